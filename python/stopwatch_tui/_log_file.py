@@ -1,0 +1,77 @@
+"""Appends rows to a JSON Lines file, and never raises."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from io import FileIO
+from pathlib import Path
+from typing import Any
+
+from ._messages import say
+
+
+def as_number(value: Any) -> float | None:
+    """The number in a Python, NumPy or tensor scalar; None for anything else."""
+    if isinstance(value, (str, bytes)):
+        return None
+    try:
+        # `item` keeps integers whole and accepts a tensor that requires a gradient.
+        number = value.item() if hasattr(value, "item") else value
+        return number if isinstance(number, int) else float(number)
+    except Exception:  # Each array library has its own error for "not a scalar".
+        return None
+
+
+def _as_json(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else as_number(value)
+
+
+encode = json.JSONEncoder(default=_as_json, separators=(",", ":"), skipkeys=True).encode
+
+
+class LogFile:
+    """Each row is one unbuffered write, so a reader never waits for half a line."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: FileIO | None = None
+        self._failing = False
+
+    def append(self, row: Mapping[str, object]) -> None:
+        try:
+            line = f"{encode(row)}\n".encode()
+            if self._file is None:
+                self._file = self._open()
+            if self._file.write(line) != len(line):
+                raise OSError("only part of a row was written")
+        except Exception as error:
+            if not self._failing:
+                say(f"cannot log to {self._path}, training goes on: {error}")
+            self._failing = True
+            self.close()
+        else:
+            self._failing = False
+
+    def close(self) -> None:
+        """The next row, if there is one, opens the file again."""
+        if self._file is not None:
+            with suppress(OSError):
+                self._file.close()
+            self._file = None
+
+    def _open(self) -> FileIO:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        file = FileIO(self._path, "a+")
+        # A writer that died in mid-line would otherwise spoil the next row too.
+        if file.seekable() and file.tell() > 0:
+            file.seek(-1, os.SEEK_END)
+            if file.read(1) != b"\n":
+                file.write(b"\n")
+        return file
+
+    def __getstate__(self) -> dict[str, object]:
+        # Frameworks pickle their callbacks, and an open file cannot be pickled.
+        return {**self.__dict__, "_file": None}

@@ -1,0 +1,10 @@
+"""What the package tells the person who runs the trainer."""
+
+import sys
+from contextlib import suppress
+
+
+def say(message: str) -> None:
+    # Not `logging`: which weights were kept must show whatever level a framework has set.
+    with suppress(OSError, ValueError):
+        print(f"stopwatch-tui: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,43 @@
+"""How the processes of a distributed job agree."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Ranks:
+    """The job's processes as `torch.distributed` has them, or else this process alone.
+
+    Subclass it for another kind of process group.
+    """
+
+    @property
+    def is_leader(self) -> bool:
+        """Whether this is rank 0, the one process that writes the log and looks for a stop."""
+        if distributed := _torch_distributed():
+            return bool(distributed.get_rank() == 0)
+        # torchrun has set these before the script makes its process group.
+        return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+    @property
+    def are_joined(self) -> bool:
+        """Whether there are other processes that `share` reaches."""
+        distributed = _torch_distributed()
+        return distributed is not None and distributed.get_world_size() > 1
+
+    def share(self, value: T) -> T:
+        """Rank 0's `value`, on every rank. All ranks must call it together."""
+        box = [value]
+        if self.are_joined:
+            _torch_distributed().broadcast_object_list(box, src=0)
+        return box[0]
+
+
+def _torch_distributed() -> Any:
+    # A job that has not imported torch has no process group, and should not pay for the import.
+    module = sys.modules.get("torch.distributed")
+    return module if module and module.is_available() and module.is_initialized() else None

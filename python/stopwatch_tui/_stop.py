@@ -1,0 +1,109 @@
+"""Stop files: where they are and what they say."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Union
+from urllib.parse import quote
+
+from ._messages import say
+
+Mode = Literal["min", "max"]
+StrPath = Union[str, "os.PathLike[str]"]
+
+
+@dataclass(frozen=True)
+class Point:
+    """One evaluation of a series. What is unknown is None."""
+
+    epoch: float | None = None
+    step: float | None = None
+    value: float | None = None
+    checkpoint: str | None = None
+
+    @classmethod
+    def from_json(cls, fields: Any) -> Point | None:
+        if not isinstance(fields, dict):
+            return None
+        epoch, step, value = (
+            number if isinstance(number, (int, float)) else None
+            for number in map(fields.get, ("epoch", "step", "value"))
+        )
+        if epoch is None and step is None:
+            return None
+        return cls(epoch, step, value, fields.get("checkpoint"))
+
+    def is_after(self, other: Point) -> bool:
+        """Compares by the coordinates that both points have."""
+        for mine, theirs in ((self.epoch, other.epoch), (self.step, other.step)):
+            if mine is not None and theirs is not None and mine != theirs:
+                return mine > theirs
+        return False
+
+    def __str__(self) -> str:
+        coordinates = {"epoch": self.epoch, "step": self.step}
+        return ", ".join(f"{name} {n:.12g}" for name, n in coordinates.items() if n is not None)
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A request to stop. A file made by `touch`, or holding other text, gives the defaults."""
+
+    reason: str = "manual"
+    metric: str | None = None
+    mode: Mode | None = None
+    at: Point | None = None
+    best: Point | None = None
+    optimum: Point | None = None
+
+
+def read_stop(path: Path) -> Stop | None:
+    """The stop that `path` asks for, or None if there is no such file."""
+    # Polled every step: `access` answers without the cost of an exception.
+    if not os.access(path, os.F_OK):
+        return None
+    try:
+        fields = json.loads(path.read_bytes())
+    except FileNotFoundError:  # Cancelled just now.
+        return None
+    except (OSError, ValueError):
+        return Stop()
+    if not isinstance(fields, dict):
+        return Stop()
+    return Stop(
+        reason=str(fields.get("reason", "manual")),
+        metric=fields["metric"] if isinstance(fields.get("metric"), str) else None,
+        mode=fields["mode"] if fields.get("mode") in ("min", "max") else None,
+        at=Point.from_json(fields.get("at")),
+        best=Point.from_json(fields.get("best")),
+        optimum=Point.from_json(fields.get("optimum")),
+    )
+
+
+def locate(log: StrPath | None) -> tuple[Path, Path]:
+    """The log and its stop file, absolute so that they survive a change of directory."""
+    exported = os.environ.get("STOPWATCH_LOG")
+    path = Path(log or exported or "run.jsonl").absolute()
+    if exported and os.path.realpath(exported) != os.path.realpath(path):
+        say(f"logging to {path}, but `run` watches {exported}; pass it --log, or name no log here")
+        return path, Path(f"{path}.stop")
+    return path, Path(os.environ.get("STOPWATCH_STOP_FILE") or f"{path}.stop").absolute()
+
+
+def for_bag(path: Path, bag: str | int) -> Path:
+    return Path(f"{path}.{quote(str(bag), safe='')}")
+
+
+def clear_stops(stop_file: Path) -> None:
+    """Removes what an earlier run left, for the whole run and for each bag."""
+    for stale in [stop_file, *stop_file.parent.glob(f"{glob.escape(stop_file.name)}.*")]:
+        try:
+            stale.unlink()
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            say(f"cannot remove an old stop file, so it will stop this run too: {error}")

@@ -1,0 +1,30 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+# Set before any framework is imported. One thread keeps small models fast and repeatable.
+os.environ.update(
+    KERAS_BACKEND="torch",
+    OMP_NUM_THREADS="1",
+    RAYON_NUM_THREADS="1",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # On every system, keeps Ray on the loopback address.
+    RAY_USAGE_STATS_ENABLED="0",
+    HF_HUB_OFFLINE="1",
+    PYTHONPATH=os.pathsep.join([str(Path(__file__).parents[1]), str(Path(__file__).parent)]),
+)
+
+
+def pytest_configure():
+    binary = shutil.which(os.environ.get("STOPWATCH_BIN", "stopwatch-tui"))
+    if binary is None:
+        raise pytest.UsageError("set STOPWATCH_BIN, or run scripts/test-frameworks")
+    os.environ["STOPWATCH_BIN"] = str(Path(binary).absolute())
+
+
+@pytest.fixture(autouse=True)
+def fresh_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("LOG", "STOP_FILE", "METRIC", "MODE"):
+        monkeypatch.delenv(f"STOPWATCH_{name}", raising=False)

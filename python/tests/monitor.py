@@ -1,0 +1,79 @@
+"""The monitor's side of a test: the real binary, or stop files written by hand."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+LOG = Path("run.jsonl")
+STOP_FILE = Path("run.jsonl.stop")
+FOR_EVER = 1_000_000
+"""More epochs or rounds than a test could wait for: only a stop ends such a job."""
+
+
+@contextmanager
+def guard(*flags):
+    """Guards the log while the block trains, and expects the guard to leave by itself."""
+    command = [os.environ["STOPWATCH_BIN"], "guard", LOG, *flags]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any(line.startswith("watching") for line in process.stderr)
+            yield
+            _, errors = process.communicate(timeout=60)
+            assert process.returncode == 0, errors
+        finally:
+            process.kill()
+
+
+def run(flags, *python_arguments):
+    """Runs Python under `stopwatch-tui run`, and returns the log's path and what was printed."""
+    command = [os.environ["STOPWATCH_BIN"], "run", *flags, "--", sys.executable, *python_arguments]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
+        try:
+            process.wait(timeout=300)
+        finally:
+            process.kill()
+    folder = max(Path("stopwatch-runs").iterdir())
+    output = (folder / "output.log").read_text()
+    assert process.returncode == 0, output
+    return folder / "metrics.jsonl", output
+
+
+def write_stop(metric, mode="min", path=STOP_FILE, **best):
+    stop = {"version": 1, "reason": "patience", "metric": metric, "mode": mode, "best": best}
+    Path(path).write_text(json.dumps(stop))
+
+
+def read_stop(path=STOP_FILE):
+    return json.loads(Path(path).read_text())
+
+
+def rows(log=LOG):
+    return [json.loads(line) for line in Path(log).read_text().splitlines()]
+
+
+def events(log=LOG):
+    return [row["event"] for row in rows(log) if row.get("event") not in (None, "checkpoint")]
+
+
+def series(metric, by="step", log=LOG, bag=None):
+    """The logged values by position."""
+    return {
+        row[by]: row[metric]
+        for row in rows(log)
+        if row.get(metric) is not None and row.get("bag") == bag
+    }
+
+
+def best_at_stop(metric, patience, by="step", log=LOG):
+    """The position and value that the stop file names, once checked against the log."""
+    stop = read_stop(f"{log}.stop")
+    assert (stop["reason"], stop["metric"]) == ("patience", metric)
+    judged = {at: value for at, value in series(metric, by, log).items() if at <= stop["at"][by]}
+    best = min(judged, key=judged.get)
+    assert stop["best"][by] == best
+    assert sum(at > best for at in judged) >= patience
+    assert events(log)[-2:] == ["stopped", "end"]
+    return best, judged[best]
