@@ -1,0 +1,94 @@
+import pickle
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+import ray
+from ray import tune
+
+from monitor import FOR_EVER, STOP_FILE, events, guard, read_stop, rows, series
+from noisy_data import X_TRAIN, X_VAL, Y_TRAIN, val_mse
+from stopwatch_tui.ray_tune import StopwatchStopper
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster():
+    # Ray's API server queries cloud metadata addresses even with usage statistics off.
+    with mock.patch("ray._private.node.Node.start_api_server"):
+        ray.init(address="local", num_cpus=2, include_dashboard=False, object_store_memory=10**8)
+    yield
+    ray.shutdown()
+
+
+def train(config):
+    """Gradient descent on a linear model with more weights than its 16 rows can fix."""
+
+    x, y, weights = X_TRAIN[:16], Y_TRAIN[:16], np.zeros(12)
+    for _ in range(config["epochs"]):
+        weights -= config["rate"] * x.T @ (x @ weights - y) / len(y)
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(f"{folder}/weights.npy", weights)
+            checkpoint = tune.Checkpoint.from_directory(folder)
+            tune.report({"val_loss": val_mse(X_VAL @ weights)}, checkpoint=checkpoint)
+
+
+def sweep(stopper, epochs, **settings):
+    results = tune.Tuner(
+        train,
+        param_space={"rate": tune.grid_search([0.2, 0.4]), "epochs": epochs},
+        run_config=tune.RunConfig(stop=stopper, storage_path=Path.cwd(), verbose=0, **settings),
+    ).fit()
+    stopper.end()
+    assert (len(results), results.num_errors) == (2, 0)
+    return results
+
+
+def val_loss(checkpoint):
+
+    return val_mse(X_VAL @ np.load(f"{checkpoint.path}/weights.npy"))
+
+
+def test_each_trial_stops_early_and_yields_its_best_checkpoint():
+    stopper = StopwatchStopper()
+    with guard("--patience", "3"):
+        results = sweep(stopper, FOR_EVER)
+    for result in results:
+        trial = result.metrics["trial_id"]
+        best = read_stop(f"{STOP_FILE}.{trial}")["best"]
+        losses = series("val_loss", bag=trial)
+        assert val_loss(stopper.best_checkpoint(result)) == best["value"] == min(losses.values())
+        assert max(losses) >= best["step"] + 3
+    assert next(row for row in rows() if "step" in row).keys() == {
+        "val_loss",
+        "step",
+        "bag",
+        "time",
+    }
+
+
+def test_a_trial_that_ends_by_itself_yields_its_best_checkpoint():
+    stopper = StopwatchStopper()
+    for result in sweep(stopper, epochs=30):
+        losses = series("val_loss", bag=result.metrics["trial_id"])
+        assert val_loss(stopper.best_checkpoint(result)) == min(losses.values()) != losses[30]
+    assert events() == ["start", "end", "end", "end"]
+
+
+def test_a_best_checkpoint_that_tune_deleted_is_an_error():
+    stopper = StopwatchStopper()
+    results = sweep(stopper, epochs=30, checkpoint_config=tune.CheckpointConfig(num_to_keep=1))
+    with pytest.raises(LookupError, match="num_to_keep"):
+        stopper.best_checkpoint(results[0])
+
+
+def test_a_stop_for_the_whole_run_ends_the_sweep_but_not_its_restoration():
+    class Toucher(tune.Callback):
+        def on_trial_result(self, *_, **__):
+            STOP_FILE.touch()
+
+    stopper = StopwatchStopper()
+    sweep(stopper, FOR_EVER, callbacks=[Toucher()])
+    assert events()[-2:] == ["stopped", "end"]
+    assert not pickle.loads(pickle.dumps(stopper)).stop_all()
