@@ -1,0 +1,18 @@
+import json
+import runpy
+from pathlib import Path
+
+from monitor import best_at_stop, run
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "train.py"
+
+
+def test_the_plain_loop_stops_early_and_leaves_its_best_weights():
+    # -I -S: the standard library alone.
+    log, _ = run(["--patience", "3"], "-I", "-S", EXAMPLE)
+    _, loss = best_at_stop("val_loss", patience=3, by="epoch", log=log)
+
+    example = runpy.run_path(EXAMPLE)
+    network = example["Network"]()
+    vars(network).update(json.loads(Path(f"{log}.weights").read_text()))
+    assert network.loss(example["make_data"]()[1]) == loss
