@@ -10,7 +10,7 @@ from typing import TypedDict
 from ._check import Preference
 from ._contenders import Evaluation, best_of, worth_holding
 from ._goals import Goals
-from ._log_file import as_number
+from ._log_file import as_number, numbers
 from ._messages import say
 from ._snapshots import Snapshots, discard, final_name, size_of
 from ._stop import Mode, Point, StrPath
@@ -212,14 +212,3 @@ class BestWeights:
         except OSError as error:
             say(f"cannot delete the other weights: {error}")
         return best
-
-
-def numbers(values: Mapping[str, object], prefix: str = "") -> dict[str, float]:
-    """A row's series, named as the monitor names them."""
-    found = {}
-    for name, value in values.items():
-        if isinstance(value, Mapping):
-            found.update(numbers(value, f"{prefix}{name}/"))
-        elif name not in ("epoch", "step") and (number := as_number(value)) is not None:
-            found[f"{prefix}{name}"] = number
-    return found

@@ -25,6 +25,17 @@ def as_number(value: Any) -> float | None:
         return None
 
 
+def numbers(values: Mapping[str, object], prefix: str = "") -> dict[str, float]:
+    """A row's series, named as the monitor names them."""
+    found = {}
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            found.update(numbers(value, f"{prefix}{name}/"))
+        elif name not in ("epoch", "step") and (number := as_number(value)) is not None:
+            found[f"{prefix}{name}"] = number
+    return found
+
+
 def _as_json(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else as_number(value)
 

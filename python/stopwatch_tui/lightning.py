@@ -12,6 +12,7 @@ from lightning.pytorch.callbacks import Checkpoint
 
 from ._best_weights import BestWeights, KeepOptions
 from ._contenders import Evaluation
+from ._log_file import numbers
 from ._messages import say
 from ._ranks import Ranks, T
 from ._stop import Point, StrPath
@@ -57,7 +58,7 @@ class StopwatchCallback(Callback):
         if trainer.global_step > 0:
             self._weights.resume(step=trainer.global_step, history=self._history or [])
         self._history = self._weights.history
-        self._seen = dict(trainer.callback_metrics)
+        self._metrics = _FreshMetrics(trainer)
         self._logged_step = trainer.global_step
         self._delayed = False
 
@@ -68,12 +69,12 @@ class StopwatchCallback(Callback):
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if _is_fitting(trainer):
-            self._log_training(trainer)
+            self._metrics.begin_validation()
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Lightning validates once more after a stop, in mid-epoch.
         if _is_fitting(trainer) and self._watch.stop is None:
-            fresh = self._fresh_metrics(trainer)
+            fresh = self._metrics.of_validation()
             self._weights.log(fresh, epoch=trainer.current_epoch, step=trainer.global_step)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -84,14 +85,9 @@ class StopwatchCallback(Callback):
         self.best = self._weights.finish(overruled=self._delayed)
         self._watch.end()
 
-    def _fresh_metrics(self, trainer: Trainer) -> dict[str, object]:
-        """Lightning repeats old values for ever, and each repeat would count against patience."""
-        seen, self._seen = self._seen, dict(trainer.callback_metrics)
-        return {name: value for name, value in self._seen.items() if value is not seen.get(name)}
-
     def _log_training(self, trainer: Trainer) -> None:
         self._logged_step = trainer.global_step
-        if self._watch.stop is None and (fresh := self._fresh_metrics(trainer)):
+        if self._watch.stop is None and (fresh := self._metrics.of_training()):
             self._watch.log(fresh, epoch=trainer.current_epoch, step=trainer.global_step)
 
     def _obey(self, trainer: Trainer, epochs_done: int) -> None:
@@ -104,6 +100,37 @@ class StopwatchCallback(Callback):
             if waiting and not self._delayed:
                 say("the stop waits for the Trainer's min_epochs and min_steps")
             self._delayed = waiting
+
+
+class _FreshMetrics:
+    """`callback_metrics` repeats old values for ever, and a repeat would count against patience."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer = trainer
+        self._before_validation: dict[str, object] = {}
+        self._validation_names: set[str] = set()
+        self._training: dict[str, float] = {}
+
+    def begin_validation(self) -> None:
+        self._before_validation = dict(self._trainer.callback_metrics)
+
+    def of_validation(self) -> dict[str, object]:
+        # Only the running loop replaces its tensors, which tells a tie from a repeat.
+        fresh = {
+            name: value
+            for name, value in self._trainer.callback_metrics.items()
+            if value is not self._before_validation.get(name)
+        }
+        self._validation_names.update(fresh)
+        return fresh
+
+    def of_training(self) -> dict[str, float]:
+        before, self._training = self._training, numbers(self._trainer.callback_metrics)
+        return {
+            name: value
+            for name, value in self._training.items()
+            if name not in self._validation_names and value != before.get(name)
+        }
 
 
 class _StrategyRanks(Ranks):

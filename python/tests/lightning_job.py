@@ -19,6 +19,7 @@ class Module(lightning.LightningModule):
     def training_step(self, batch):
         loss = torch.nn.functional.mse_loss(self.network(batch[0]), batch[1])
         self.log("train_loss", loss)
+        self.log("epoch_loss", loss, on_step=False, on_epoch=True, sync_dist=True)
         return loss
 
     def validation_step(self, batch):

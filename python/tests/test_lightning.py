@@ -24,12 +24,25 @@ def test_stops_early_on_the_best_weights(val_check_interval):
     assert val_loss(Module.load_from_checkpoint(callback.best.checkpoint).network) == final_loss
 
 
-def test_only_real_validations_are_evaluations():
-    trainer = make_trainer(StopwatchCallback(), max_epochs=3, num_sanity_val_steps=2)
+@pytest.mark.parametrize(
+    ("settings", "validated_at"),
+    [
+        ({}, [4, 8, 12]),
+        ({"val_check_interval": 0.5}, [2, 4, 6, 8, 10, 12]),
+        ({"check_val_every_n_epoch": 2}, [8]),
+    ],
+)
+def test_each_value_is_logged_once_and_the_sanity_check_never(settings, validated_at):
+    trainer = make_trainer(StopwatchCallback(), max_epochs=3, num_sanity_val_steps=2, **settings)
     fit(trainer)
     trainer.validate(trainer.lightning_module, verbose=False)
-    assert [row["step"] for row in rows() if "val_loss" in row] == [4, 8, 12]
-    assert list(series("train_loss")) == [2, 4, 6, 8, 10, 12]
+
+    def steps_with(name):
+        return [row["step"] for row in rows() if name in row]
+
+    assert steps_with("val_loss") == validated_at
+    assert steps_with("train_loss") == [2, 4, 6, 8, 10, 12]
+    assert steps_with("epoch_loss") == [4, 8, 12]
 
 
 def test_min_epochs_delays_the_stop_and_the_epochs_until_then_count(capsys):
