@@ -1,0 +1,215 @@
+//! The series on a chart, and the moments worth marking on it.
+
+use super::{Axis, Curve, Panel, Scale};
+use crate::run::{Series, SeriesId};
+use crate::text;
+use crate::verdict::Verdict;
+
+/// Past this many, marks of one kind are thinned evenly.
+const MOST_MARKS: usize = 400;
+
+pub struct Line<'a> {
+    pub verdict: Verdict<'a>,
+    pub id: SeriesId,
+    pub series: &'a Series,
+    pub label: String,
+    /// A few characters to put at its end, so that colour is not all that tells it.
+    pub tag: String,
+    /// Its place in the palette. Training is 0 and validation 1.
+    pub ink: usize,
+}
+
+impl<'a> Line<'a> {
+    pub fn curve(&self, axis: Axis) -> Curve<'a> {
+        let (run, rows) = (self.verdict.run, self.verdict.rows);
+        let length = match () {
+            () if Some(self.id) == self.verdict.watched => self.verdict.evaluations,
+            () if rows == run.rows.len() => self.series.len(),
+            () => self.series.count_while(|row| row < rows),
+        };
+        Curve::new(run, self.series, length, axis)
+    }
+
+    fn is_watched(&self) -> bool {
+        Some(self.id) == self.verdict.watched
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum MarkKind {
+    Best {
+        line: usize,
+        value: f64,
+    },
+    /// The stretch without a new best, from here to `until`.
+    Waiting {
+        until: f64,
+    },
+    /// Where the rule trips unless there is a new best.
+    Forecast,
+    Stop {
+        line: usize,
+        value: f64,
+    },
+    Resume,
+    Checkpoint,
+}
+
+pub struct Mark {
+    pub kind: MarkKind,
+    pub x: f64,
+    /// In short lines.
+    pub label: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Subject<'a> {
+    pub lines: Vec<Line<'a>>,
+    /// The lines are of several runs.
+    pub is_overlay: bool,
+    /// More evaluations are expected.
+    pub is_going: bool,
+    /// The rule has power, or has used it, so its marks can drop the "would".
+    pub is_real: bool,
+    /// The evaluation at which a stop was in fact asked for.
+    pub stopped_at: Option<usize>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn of(verdict: Verdict<'a>, panel: &Panel) -> Self {
+        let catalog = &verdict.log.catalog;
+        let mut inks = 2..;
+        let mut is_taken = [false; 2];
+        let lines = panel.series.iter().rev().filter_map(|&id| {
+            let wanted = usize::from(!catalog.is_training(id) || Some(id) == verdict.watched);
+            let ink = if std::mem::replace(&mut is_taken[wanted], true) { inks.next()? } else { wanted };
+            let is_test = catalog.entry(id).meaning.split == Some(crate::words::Split::Test);
+            let tag = if panel.series.len() < 2 {
+                ""
+            } else if is_test {
+                "test"
+            } else if catalog.is_training(id) {
+                "train"
+            } else {
+                "val"
+            };
+            Some(Line {
+                verdict,
+                id,
+                series: verdict.run.get(id)?,
+                label: catalog.name(id).to_owned(),
+                tag: tag.to_owned(),
+                ink,
+            })
+        });
+        let mut lines: Vec<_> = lines.collect();
+        lines.reverse();
+        Self { lines, ..Self::default() }
+    }
+
+    /// The main series of each run, with its name.
+    pub fn overlay(runs: impl IntoIterator<Item = (Verdict<'a>, String)>) -> Self {
+        let lines = runs.into_iter().enumerate().filter_map(|(ink, (verdict, label))| {
+            let id = *super::main_panel(&verdict).series.last()?;
+            Some(Line { verdict, id, series: verdict.run.get(id)?, label, tag: (ink + 1).to_string(), ink })
+        });
+        Self { lines: lines.collect(), is_overlay: true, ..Self::default() }
+    }
+
+    pub fn has_axis(&self, axis: Axis) -> bool {
+        let agree = |line: &Line| match &self.lines[..] {
+            [dense, ..] if axis == Axis::Step && !self.is_overlay => {
+                line.verdict.run.share_steps(line.series, dense.series)
+            }
+            _ => true,
+        };
+        self.lines.iter().all(|line| axis.fits(line.verdict.run, line.series) && agree(line))
+    }
+
+    /// The wanted axis if all lines have it. Otherwise epochs, unless a fraction of one says less than its step.
+    pub fn axis(&self, wanted: Option<Axis>) -> Axis {
+        let prefers_steps = self.lines.iter().any(|line| line.verdict.run.has_fractional_epochs);
+        let usual = if prefers_steps { [Axis::Step, Axis::Epoch] } else { [Axis::Epoch, Axis::Step] };
+        wanted.into_iter().chain(usual).find(|&axis| self.has_axis(axis)).unwrap_or(Axis::Row)
+    }
+
+    /// From the first point to the last.
+    pub fn span(&self, axis: Axis) -> Option<(f64, f64)> {
+        self.lines
+            .iter()
+            .filter_map(|line| line.curve(axis).span())
+            .reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)))
+    }
+
+    /// All points, and the forecast unless it would squeeze them.
+    pub(super) fn range(&self, axis: Axis, marks: &[Mark]) -> Scale {
+        let Some((first, last)) = self.span(axis) else { return Scale::new(0.0, 1.0, false) };
+        let forecast = marks.iter().find(|mark| mark.kind == MarkKind::Forecast).map(|mark| mark.x);
+        let end =
+            forecast.filter(|&x| x - last <= 2.0 * (last - first)).map_or(last, |x| last.max(x + 0.02 * (x - first)));
+        Scale::new(first, if end > first { end } else { first + 1.0 }, false).rounded()
+    }
+
+    pub(super) fn marks(&self, axis: Axis) -> Vec<Mark> {
+        let mut marks = Vec::new();
+        if let Some(Line { verdict, .. }) = self.lines.first().filter(|_| !self.is_overlay) {
+            let run = verdict.run;
+            let mut add = |kind, count: usize, row: &dyn Fn(usize) -> usize| {
+                let rows =
+                    (0..count).step_by(count.div_ceil(MOST_MARKS).max(1)).map(row).filter(|&row| row < verdict.rows);
+                marks.extend(rows.map(|row| Mark { kind, x: axis.of_row(run, row), label: Vec::new() }));
+            };
+            add(MarkKind::Checkpoint, run.checkpoints.len(), &|at| run.checkpoints[at].row);
+            add(MarkKind::Resume, run.resumes.len(), &|at| run.resumes[at]);
+        }
+        for (at, line) in self.lines.iter().enumerate().filter(|(_, line)| line.is_watched()) {
+            self.verdict_marks(at, line, axis, &mut marks);
+        }
+        marks.retain(|mark| mark.x.is_finite());
+        marks
+    }
+
+    fn verdict_marks(&self, at: usize, line: &Line, axis: Axis, marks: &mut Vec<Mark>) {
+        let (verdict, curve) = (&line.verdict, line.curve(axis));
+        let x = |evaluation: usize| curve.x(evaluation - 1);
+        let mut add = |kind, x, label: Vec<String>| {
+            marks.push(Mark { kind, x, label: if self.is_overlay { Vec::new() } else { label } })
+        };
+        let (Some(detector), Some(newest)) = (verdict.detector, verdict.newest()) else { return };
+        if detector.wait > 0 && !self.is_overlay {
+            let from = (detector.evaluations - detector.wait).max(1);
+            add(MarkKind::Waiting { until: x(detector.evaluations) }, x(from), Vec::new());
+        }
+        let asked = self.stopped_at.and_then(|evaluation| verdict.point(evaluation));
+        let would = verdict.stop().map(|stop| stop.at).filter(|_| !(self.is_going && self.is_real));
+        if let Some(stop) = asked.or(would) {
+            let words = if asked.is_some() { "stopped" } else { "would stop" };
+            add(
+                MarkKind::Stop { line: at, value: stop.value.0 },
+                x(stop.evaluation),
+                vec![words.to_owned(), stop.place()],
+            );
+        }
+        let expects_stop = self.is_going
+            && asked.is_none()
+            && verdict.rule.patience_trips()
+            && (self.is_real || detector.tripped.is_none());
+        if let Some(stride) = verdict.stride(|_, point| Some(curve.x(point))).filter(|_| expects_stop) {
+            let mut label = vec![if self.is_real { "stops here" } else { "would stop" }.to_owned()];
+            label.extend(
+                detector
+                    .to_beat()
+                    .into_iter()
+                    .flat_map(|value| ["unless it".to_owned(), format!("beats {}", text::value(value))]),
+            );
+            add(MarkKind::Forecast, x(newest.evaluation) + stride * verdict.misses_left() as f64, label);
+        }
+        if let Some(best) = verdict.best().filter(|best| best.value.0.is_finite()) {
+            add(
+                MarkKind::Best { line: at, value: best.value.0 },
+                x(best.evaluation),
+                vec![format!("best {}", text::value(best.value.0))],
+            );
+        }
+    }
+}

@@ -1,0 +1,320 @@
+//! The command line as it is typed.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+use regex::bytes::Regex;
+use serde::Deserialize;
+
+use crate::chart::{Axis, SMOOTHING};
+use crate::process::Trainer;
+use crate::rule::RuleOptions;
+use crate::words::Mode;
+
+const EXAMPLES: &str = "\
+Examples:
+  stopwatch-tui run.jsonl                     look; nothing is written
+  stopwatch-tui run.jsonl --patience 3        write run.jsonl.stop after 3 misses
+  stopwatch-tui run --patience 5 -- python train.py
+  stopwatch-tui check runs/                   rank a sweep by best value
+  stopwatch-tui demo
+
+Rule and display options can also stand in ./stopwatch.toml; flags win.
+Exit status: 0 success, 1 failure, 2 wrong usage.";
+
+/// Tails a training log, plots it, counts patience, and writes a stop file when the rule fires.
+#[derive(Parser)]
+#[command(name = "stopwatch-tui", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub logs: Logs,
+    #[command(flatten)]
+    pub judging: Judging,
+    #[command(flatten)]
+    pub stopping: Stopping,
+    #[command(flatten)]
+    pub display: Display,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Watch without a screen, and exit once every log is stopped or has ended
+    #[command(after_help = "Example:\n  stopwatch-tui guard run.jsonl --patience 5 &")]
+    Guard(Guard),
+    /// Start a trainer and watch it; exit with its status
+    #[command(after_help = "Example:\n  stopwatch-tui run --patience 5 -- python train.py")]
+    Run(Run),
+    /// Ask a trainer to stop, or withdraw the request
+    #[command(after_help = "Example:\n  stopwatch-tui stop run.jsonl --wait --timeout 10m")]
+    Stop(Stop),
+    /// Say how a log was understood and what the rule makes of it; write nothing
+    #[command(after_help = "Example:\n  stopwatch-tui check run.jsonl --patience 3 --json")]
+    Check(Check),
+    /// Play a finished log back as if it were live; write nothing
+    #[command(after_help = "Example:\n  stopwatch-tui replay run.jsonl --patience 3")]
+    Replay(Replay),
+    /// Show what each patience would have saved and lost
+    #[command(after_help = "Example:\n  stopwatch-tui whatif runs/ --tolerance 0.01")]
+    Whatif(Whatif),
+    /// Draw the curves as SVG or PNG
+    #[command(after_help = "Example:\n  stopwatch-tui plot run.jsonl --patience 3 -o run.png")]
+    Plot(Plot),
+    /// Write the cleaned series as CSV
+    #[command(after_help = "Example:\n  stopwatch-tui export tensorboard/run-1 -o run-1.csv")]
+    Export(Export),
+    /// Train a small network that overfits, and stop it
+    Demo(Demo),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+    #[command(hide = true)]
+    DemoTrainer(crate::demo::Options),
+}
+
+#[derive(Args)]
+pub struct Logs {
+    /// A log file, a folder of runs, or - for standard input
+    #[arg(required = true, value_name = "LOG", value_hint = ValueHint::AnyPath)]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Args, Default)]
+pub struct Judging {
+    #[command(flatten)]
+    pub rule: RuleOptions,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args, Clone, Default, Deserialize)]
+#[command(next_help_heading = "Reading the log")]
+#[serde(default)]
+pub struct Reading {
+    /// The series to watch [default: the validation loss, or else the main validation score]
+    #[arg(short, long, value_name = "NAME")]
+    pub metric: Option<String>,
+    /// Whether lower or higher is better [default: from the metric's name]
+    #[arg(long, ignore_case = true)]
+    pub mode: Option<Mode>,
+    /// The training series to compare it with
+    #[arg(long, value_name = "NAME")]
+    pub train: Option<String>,
+    /// The field that orders the rows, or `row` for their order in the file
+    #[arg(long, value_name = "NAME|row")]
+    pub x: Option<String>,
+    /// One counter and stop file for each value of FIELD [default: bag or fold]
+    #[arg(long, value_name = "FIELD|none")]
+    pub by: Option<String>,
+    /// Read text with this regular expression; each named group is a field
+    #[arg(long, value_name = "REGEX", value_parser = pattern)]
+    #[serde(skip)]
+    pub pattern: Option<Regex>,
+}
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Stopping")]
+pub struct Stopping {
+    /// Write this file instead of LOG.stop; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub stop_file: Vec<PathBuf>,
+    /// Put this text in the stop file instead of the JSON
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub stop_content: Option<String>,
+    /// Also run this shell command; the facts are in STOPWATCH_* variables
+    #[arg(long, value_name = "CMD")]
+    pub on_stop: Option<String>,
+}
+
+#[derive(Args, Clone, Default, Deserialize)]
+#[command(next_help_heading = "Display")]
+#[serde(default)]
+pub struct Display {
+    /// What runs along the bottom of charts
+    #[arg(long, ignore_case = true)]
+    pub axis: Option<Axis>,
+    /// Use a logarithmic y axis
+    #[arg(long)]
+    pub log_y: bool,
+    /// Keep even far outliers within the y range
+    #[arg(long)]
+    pub full_y: bool,
+    /// Smooth the curves, for display only
+    #[arg(long, value_name = "0-4", value_parser = clap::value_parser!(u8).range(0..SMOOTHING.len() as i64))]
+    pub smooth: Option<u8>,
+    /// Draw with plain characters, for fonts without braille
+    #[arg(long)]
+    pub ascii: bool,
+    /// Do not ring the bell
+    #[arg(long)]
+    pub no_bell: bool,
+}
+
+#[derive(Args)]
+pub struct Guard {
+    #[command(flatten)]
+    pub logs: Logs,
+    /// Give up, with status 1, after this long without an evaluation: seconds, or as in 30m
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
+    #[command(flatten)]
+    pub judging: Judging,
+    #[command(flatten)]
+    pub stopping: Stopping,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The trainer and its arguments
+    #[arg(required = true, last = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+    /// Watch this log, which the trainer writes of its own accord
+    #[arg(long, value_name = "PATH")]
+    pub log: Option<PathBuf>,
+    /// Make this run's folder in here
+    #[arg(long, value_name = "DIR", default_value = "stopwatch-runs")]
+    pub dir: PathBuf,
+    /// At the stop, also send this signal, once, to the trainer alone
+    #[arg(long, value_name = "NAME", value_parser = Trainer::parse_signal)]
+    pub signal: Option<i32>,
+    #[command(flatten)]
+    pub judging: Judging,
+    #[command(flatten)]
+    pub stopping: Stopping,
+    #[command(flatten)]
+    pub display: Display,
+}
+
+#[derive(Args)]
+pub struct Stop {
+    /// The log of the job to stop
+    pub log: PathBuf,
+    /// Stop only this bag or fold
+    #[arg(long, value_name = "NAME")]
+    pub bag: Option<String>,
+    /// Wait until the trainer acknowledges
+    #[arg(long)]
+    pub wait: bool,
+    /// Give up waiting, with status 1, after this long: seconds, or as in 30m
+    #[arg(long, value_name = "TIME", value_parser = duration, requires = "wait")]
+    pub timeout: Option<Duration>,
+    /// Withdraw a stop
+    #[arg(long, conflicts_with = "wait")]
+    pub cancel: bool,
+    #[command(flatten)]
+    pub judging: Judging,
+    #[command(flatten)]
+    pub stopping: Stopping,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub logs: Logs,
+    /// Print one line of JSON for each log
+    #[arg(long)]
+    pub json: bool,
+    /// Exit with status 3 if the rule is tripped in every log and bag
+    #[arg(long)]
+    pub exit_code: bool,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    pub log: PathBuf,
+    /// At 1, a long log takes 20 seconds
+    #[arg(long, default_value_t = 1.0, value_parser = speed)]
+    pub speed: f64,
+    /// Start paused
+    #[arg(long)]
+    pub paused: bool,
+    #[command(flatten)]
+    pub judging: Judging,
+    #[command(flatten)]
+    pub display: Display,
+}
+
+#[derive(Args)]
+pub struct Whatif {
+    #[command(flatten)]
+    pub logs: Logs,
+    /// How much worse than a run's best the kept value may be, in the metric's units
+    #[arg(long, default_value_t = 0.0, value_parser = tolerance, allow_hyphen_values = true)]
+    pub tolerance: f64,
+    /// Print every patience as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+#[derive(Args)]
+pub struct Plot {
+    #[command(flatten)]
+    pub logs: Logs,
+    /// A file ending in .svg or .png
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// The heading [default: the log's name]
+    #[arg(long)]
+    pub title: Option<String>,
+    #[command(flatten)]
+    pub judging: Judging,
+    #[command(flatten)]
+    pub display: Display,
+}
+
+#[derive(Args)]
+pub struct Export {
+    pub log: PathBuf,
+    /// Write here instead of to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// Train this many times faster
+    #[arg(long, default_value_t = 1.0, value_parser = speed)]
+    pub speed: f64,
+    #[command(flatten)]
+    pub display: Display,
+}
+
+fn pattern(text: &str) -> Result<Regex, String> {
+    let pattern = Regex::new(text).map_err(|error| error.to_string())?;
+    let has_names = pattern.capture_names().flatten().next().is_some();
+    has_names
+        .then_some(pattern)
+        .ok_or(r"it needs named groups, as in 'epoch (?P<epoch>\d+) .* (?P<val_loss>\S+)'".to_owned())
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let seconds =
+        text.parse().ok().or_else(|| text.parse::<jiff::SignedDuration>().ok().map(|span| span.as_secs_f64()));
+    let seconds = seconds.filter(|seconds| *seconds > 0.0 && *seconds < 1e9);
+    seconds.map(Duration::from_secs_f64).ok_or("give seconds above 0, or a span such as 30m or 2h".to_owned())
+}
+
+fn speed(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|speed| (0.001..=1000.0).contains(speed))
+        .ok_or("give a number from 0.001 to 1000".to_owned())
+}
+
+fn tolerance(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|tolerance: &f64| *tolerance >= 0.0 && tolerance.is_finite())
+        .ok_or("give a number of at least 0".to_owned())
+}

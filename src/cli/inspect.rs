@@ -1,0 +1,197 @@
+//! The commands that read logs to their end and never stop anything.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::args::{Check, Export, Judging, Plot, Stopping, Whatif};
+use super::settings::{Armer, File};
+use super::{FAILURE, Usage, complain, print};
+use crate::chart::{self, Subject};
+use crate::monitor::{Monitor, Watch};
+use crate::report::picture::{self, Kind};
+use crate::report::{self, Rank, summary};
+use crate::text;
+
+const TRIPPED: u8 = 3;
+const OUTPUT_BUFFER: usize = 1 << 16;
+
+pub struct Finished {
+    pub monitor: Monitor,
+    /// What is wrong with each log that cannot be used.
+    faults: Vec<String>,
+}
+
+fn fault(watch: &Watch) -> Option<String> {
+    watch.emptiness().or_else(|| watch.missing_names()).map(|why| format!("{} {why}", watch.name()))
+}
+
+impl Finished {
+    pub fn read(file: &File, paths: &[PathBuf], judging: Judging) -> Result<Self> {
+        let mut monitor = Monitor::open(paths, file.settings(judging, Stopping::default(), Armer::Nothing)?)?;
+        monitor.read_all();
+        let usable_in = |folder: &Path| {
+            monitor.shown().any(|watch| watch.feed.place.path.starts_with(folder) && fault(watch).is_none())
+        };
+        let barren = monitor.folders.iter().filter(|folder| !usable_in(folder)).map(|folder| {
+            let first_fault = monitor.shown().filter(|watch| watch.feed.place.path.starts_with(folder)).find_map(fault);
+            first_fault.unwrap_or_else(|| format!("{} holds no logs with metrics (.jsonl, .json, .csv, .tsv, .log, .txt, .out, event files, .wandb, MLflow); name the file itself", text::path(folder)))
+        });
+        // In a folder, a log without the metric is passed over, but one that cannot be read is not.
+        let is_at_fault = |watch: &&Watch| !watch.is_found || (watch.is_shown() && watch.problem.is_some());
+        let faults = monitor.watches.iter().filter(is_at_fault).filter_map(fault).chain(barren).collect();
+        Ok(Self { monitor, faults })
+    }
+
+    /// For commands that make one thing of all their logs.
+    pub fn read_whole(file: &File, paths: &[PathBuf], judging: Judging) -> Result<Self> {
+        let finished = Self::read(file, paths, judging)?;
+        match finished.faults.first() {
+            Some(fault) => bail!("{fault}"),
+            None => Ok(finished),
+        }
+    }
+
+    pub fn usable(&self) -> Vec<&Watch> {
+        self.monitor.shown().filter(|watch| fault(watch).is_none()).collect()
+    }
+
+    pub fn only(&self) -> Result<&Watch> {
+        match self.usable()[..] {
+            [only] => Ok(only),
+            ref all => bail!(Usage(format!(
+                "this takes one log, and there are {}; name one, such as {}",
+                all.len(),
+                all.first().map(|watch| watch.name()).unwrap_or_default()
+            ))),
+        }
+    }
+}
+
+pub fn check(file: &File, args: Check) -> Result<u8> {
+    let finished = Finished::read(file, &args.logs.paths, args.judging)?;
+    let mut watches = finished.usable();
+    if !finished.monitor.folders.is_empty() {
+        watches.sort_by(|a, b| Rank::of(a.latest().as_ref()).order(Rank::of(b.latest().as_ref())));
+    }
+    let printed = match watches[..] {
+        [] => Ok(()),
+        _ if args.json => {
+            let mut out = BufWriter::with_capacity(OUTPUT_BUFFER, io::stdout().lock());
+            watches.iter().try_for_each(|watch| report::json::write(&mut out, watch)).and_then(|()| out.flush())
+        }
+        [only] => print(summary::one(only)),
+        _ => print(summary::ranking(&watches)),
+    };
+    finished.faults.iter().for_each(|fault| complain(fault));
+    // A script may act on this status, so neither a preview nor a guess gives it.
+    let is_tripped = |watch: &&Watch| {
+        watch.rule.can_fire()
+            && watch.log().doubt().is_none()
+            && report::contenders(watch).all(|run| run.verdict.tripped().is_some())
+    };
+    let status = match () {
+        () if !finished.faults.is_empty() => FAILURE,
+        () if args.exit_code && watches.iter().all(is_tripped) => TRIPPED,
+        () => 0,
+    };
+    // Freeing a large log takes time that exiting does not.
+    std::mem::forget(finished);
+    match printed {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).context("cannot write the verdict"),
+        _ => Ok(status),
+    }
+}
+
+/// Why a log has no verdict, if it has none.
+pub fn unjudged(watch: &Watch) -> Option<String> {
+    let why = match (watch.log().metric(), watch.log().mode()) {
+        (None, _) => "has no validation series; name a series with --metric".to_owned(),
+        (Some(metric), None) => {
+            format!("does not say which direction is better for {metric}; pass --mode min or --mode max")
+        }
+        _ if report::contenders(watch).all(|run| run.verdict.evaluations == 0) => {
+            "has no evaluation in its newest run; try again when it has".to_owned()
+        }
+        _ => return None,
+    };
+    Some(format!("{} {why}", watch.name()))
+}
+
+pub fn whatif(file: &File, args: Whatif) -> Result<u8> {
+    let finished = Finished::read_whole(file, &args.logs.paths, args.judging)?;
+    let (judged, others): (Vec<_>, Vec<_>) = finished.usable().into_iter().partition(|watch| unjudged(watch).is_none());
+    if let Some(why) =
+        others.iter().find(|watch| !watch.is_found || judged.is_empty()).and_then(|watch| unjudged(watch))
+    {
+        bail!("{why}");
+    }
+    others.iter().filter_map(|watch| unjudged(watch)).for_each(|why| complain(&format!("left out: {why}")));
+    judged.iter().filter_map(|watch| watch.log().doubt()).take(1).for_each(|doubt| complain(&doubt));
+    let runs = judged.iter().flat_map(|watch| report::contenders(watch)).filter(|run| run.verdict.optimum().is_some());
+    let runs: Vec<_> = runs.collect();
+    if runs.is_empty() {
+        bail!("no evaluation is a finite number, so no patience has anything to keep; check the metric");
+    }
+    let study = report::whatif::Study::new(runs, args.tolerance);
+    if args.json {
+        let mut out = BufWriter::with_capacity(OUTPUT_BUFFER, io::stdout().lock());
+        study.write_json(&mut out).and_then(|()| out.flush())?;
+    } else {
+        print(study.lines())?;
+    }
+    Ok(0)
+}
+
+/// A log is never written to, not even by a slip of the hand.
+fn create(output: &Path, finished: &Finished) -> Result<std::fs::File> {
+    let target = output.canonicalize().ok();
+    let mut inputs = finished.monitor.shown().flat_map(|watch| watch.feed.reader.files());
+    if target.is_some() && inputs.any(|input| input.canonicalize().ok() == target) {
+        bail!(Usage(format!("{} is the log itself; choose another output file", text::path(output))));
+    }
+    std::fs::File::create(output)
+        .with_context(|| format!("cannot write {} (does its folder exist, and is it writable?)", text::path(output)))
+}
+
+pub fn plot(file: &File, args: Plot) -> Result<u8> {
+    let kind = Kind::of(&args.output).ok_or_else(|| Usage("the output's name must end in .svg or .png".to_owned()))?;
+    let finished = Finished::read_whole(file, &args.logs.paths, args.judging)?;
+    let mut runs: Vec<_> = finished.usable().into_iter().flat_map(report::contenders).collect();
+    runs.sort_by(|a, b| Rank::of(Some(&a.verdict)).order(Rank::of(Some(&b.verdict))));
+    let names: Vec<_> = runs.iter().map(report::Contender::name).collect();
+    let (subject, title) = match &runs[..] {
+        [only] => (Subject::of(only.verdict, &chart::main_panel(&only.verdict)), only.name()),
+        all => (
+            Subject::overlay(all.iter().map(|run| run.verdict).zip(report::distinctive(&names))),
+            text::count(all.len(), "run"),
+        ),
+    };
+    let rule = runs
+        .first()
+        .filter(|run| run.verdict.detector.is_some())
+        .map(|run| format!(" ({})", run.verdict.rule.describe().replace(" (preview)", "")));
+    let picture = picture::render(
+        kind,
+        &args.title.unwrap_or(title + &rule.unwrap_or_default()),
+        &subject,
+        &file.looks(&args.display).1,
+    )?;
+    create(&args.output, &finished)?
+        .write_all(&picture)
+        .with_context(|| format!("cannot write {}", text::path(&args.output)))?;
+    Ok(0)
+}
+
+pub fn export(file: &File, args: Export) -> Result<u8> {
+    let finished = Finished::read_whole(file, &[args.log], Judging { reading: args.reading, ..Judging::default() })?;
+    let log = finished.only()?.log();
+    let out: Box<dyn Write> = match &args.output {
+        Some(path) => Box::new(create(path, &finished)?),
+        None => Box::new(io::stdout().lock()),
+    };
+    let mut out = BufWriter::with_capacity(OUTPUT_BUFFER, out);
+    report::export::write(&mut out, log).and_then(|()| out.flush())?;
+    Ok(0)
+}

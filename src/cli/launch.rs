@@ -1,0 +1,257 @@
+//! `run` and `demo`: start a trainer, and watch it on screen or in plain lines.
+
+use std::io::{self, IsTerminal};
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use super::args::{Demo, Display, Judging, Run, Stopping};
+use super::guard::{self, Narrator, TIME_TO_FLUSH};
+use super::settings::{Armer, File};
+use super::{refuse_unreadable, screen};
+use crate::monitor::{Arming, FirstRead, Monitor, Settings, Watch};
+use crate::process::{self, Outlet, Signal, Signals, Trainer};
+use crate::report::{self, summary};
+use crate::rule::RuleOptions;
+use crate::source::{Layout, Place};
+use crate::ui::{App, Exit};
+use crate::{stop, text};
+
+const LINGER: Duration = Duration::from_secs(3);
+const DEMO_LINGER: Duration = Duration::from_secs(8);
+const DEMO_PATIENCE: i64 = 12;
+const DEMO_SECONDS_PER_EPOCH: f64 = 0.5;
+/// In plain lines, evaluations are reported no more often than this.
+const REPORT_EVERY: Duration = Duration::from_millis(200);
+const LAST_LINES: usize = 8;
+
+/// A trainer about to be started.
+struct Launch {
+    command: Command,
+    folder: PathBuf,
+    own_log: Option<PathBuf>,
+    signal: Option<i32>,
+    is_demo: bool,
+}
+
+pub fn run(file: &File, args: Run) -> Result<u8> {
+    let settings = file.settings(args.judging, args.stopping, Armer::FlagsOrFile)?;
+    let folder = fresh_folder(&args.dir).with_context(|| {
+        format!("cannot make a folder in {}; pass --dir with a writable one", text::path(&args.dir))
+    })?;
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+    Launch { command, folder, own_log: args.log, signal: args.signal, is_demo: false }.start(
+        file,
+        settings,
+        &args.display,
+    )
+}
+
+pub fn demo(args: &Demo) -> Result<u8> {
+    let (file, folder) = (File::default(), tempfile::Builder::new().prefix("stopwatch-demo-").tempdir()?);
+    let judging =
+        Judging { rule: RuleOptions { patience: Some(DEMO_PATIENCE), ..RuleOptions::default() }, ..Judging::default() };
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["demo-trainer", "--seconds-per-epoch", &(DEMO_SECONDS_PER_EPOCH / args.speed).to_string()]);
+    let launch = Launch { command, folder: folder.path().to_owned(), own_log: None, signal: None, is_demo: true };
+    launch.start(&file, file.settings(judging, Stopping::default(), Armer::Flags)?, &args.display)
+}
+
+/// Named by the time, and linked to as `latest`.
+fn fresh_folder(parent: &Path) -> io::Result<PathBuf> {
+    std::fs::create_dir_all(parent)?;
+    let stamp = jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S").to_string();
+    for number in 1.. {
+        let name = if number == 1 { stamp.clone() } else { format!("{stamp}-{number}") };
+        match std::fs::create_dir(parent.join(&name)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
+            made => made?,
+        }
+        // The link is a convenience, which some file systems do not offer.
+        #[cfg(unix)]
+        {
+            let link = parent.join("latest");
+            let _ = link.is_symlink().then(|| std::fs::remove_file(&link));
+            let _ = std::os::unix::fs::symlink(&name, link);
+        }
+        return Ok(parent.join(name));
+    }
+    Err(io::ErrorKind::AlreadyExists.into())
+}
+
+impl Launch {
+    fn start(mut self, file: &File, mut settings: Settings, display: &Display) -> Result<u8> {
+        let (fresh_log, output) = (self.folder.join("metrics.jsonl"), self.folder.join("output.log"));
+        let stop_file = stop::default_path(&fresh_log);
+        let convention = &mut settings.convention;
+        // A trainer with a log of its own may poll beside that log instead.
+        convention
+            .files
+            .extend(self.own_log.as_deref().filter(|_| convention.files.is_empty()).map(stop::default_path));
+        convention.files.insert(0, stop_file.clone());
+        let log = self.own_log.clone().unwrap_or(fresh_log);
+        self.command
+            .env("STOPWATCH_LOG", path::absolute(&log)?)
+            .env("STOPWATCH_STOP_FILE", path::absolute(&stop_file)?)
+            .env("PYTHONUNBUFFERED", "1");
+        self.command.envs(settings.overrides.metric.iter().map(|metric| ("STOPWATCH_METRIC", metric)));
+        self.command.envs(settings.overrides.mode.map(|mode| ("STOPWATCH_MODE", mode.name())));
+
+        let mut monitor = Monitor::new(settings);
+        let layout = if self.own_log.is_some() { Layout::File } else { Layout::FileOr(output.clone()) };
+        if log.is_dir() {
+            bail!(super::Usage("--log takes a file; for a folder of runs or event files, start stopwatch-tui FOLDER beside the trainer".to_owned()));
+        }
+        monitor.add(Place { path: log, layout }, FirstRead::History);
+        while !monitor.is_caught_up() {
+            monitor.poll();
+        }
+        refuse_unreadable(&monitor)?;
+        let watch = &mut monitor.watches[0];
+        watch.feed.is_own = true;
+        if let (Arming::Refused(why), true) = (watch.arming(), watch.log().runs.is_empty()) {
+            bail!("{why}");
+        }
+        let signals = Signals::listen(monitor.bell.clone())?;
+        let program = self.command.get_program().to_string_lossy().into_owned();
+        let trainer = Trainer::start(self.command, output, self.signal)
+            .with_context(|| format!("cannot start {program} (is it on PATH, and executable?)"))?;
+
+        let (look, lens) = file.looks(display);
+        let mut app = App::new(monitor, look, lens);
+        (app.trainer, app.is_demo, app.linger) =
+            (Some(trainer), self.is_demo, if self.is_demo { DEMO_LINGER } else { LINGER });
+        // With no terminal to take over, the trainer is guarded in plain lines all the same.
+        let exit = (screen::has_terminal() && io::stdin().is_terminal())
+            .then(|| screen::show(&mut app, &signals).ok())
+            .flatten();
+        if exit == Some(Exit::TerminalGone) {
+            let _ = process::leave_terminal(std::fs::File::create(self.folder.join("monitor.out")).ok().as_ref());
+        }
+        let App { monitor, trainer: Some(trainer), .. } = app else { bail!("the trainer was lost") };
+        let mut job = Job { monitor, trainer, is_demo: self.is_demo, out: Outlet::new(io::stdout()) };
+        let status = job.finish(exit, &signals);
+        job.out.drain(TIME_TO_FLUSH);
+        Ok(status)
+    }
+}
+
+struct Job {
+    monitor: Monitor,
+    trainer: Trainer,
+    is_demo: bool,
+    out: Outlet,
+}
+
+impl Job {
+    /// `exit` is how the screen closed, if there was one.
+    fn finish(&mut self, exit: Option<Exit>, signals: &Signals) -> u8 {
+        let own_status = match exit {
+            None => {
+                let watch = &self.monitor.watches[0];
+                let arming = if watch.arming() == Arming::Off { "nothing will be stopped" } else { "armed" };
+                self.out.line(&format!(
+                    "watching {}: {}; {arming}; the trainer is process {}",
+                    watch.name(),
+                    watch.rule.describe(),
+                    self.trainer.id()
+                ));
+                self.guard_in_lines(signals, true)
+            }
+            Some(Exit::TerminalGone) if !self.is_demo => self.guard_in_lines(signals, false),
+            Some(Exit::Signal(status)) => status,
+            Some(Exit::Asked | Exit::TerminalGone) => {
+                while self.trainer.status.is_some() && self.trainer.transcript.read(|_| {}) {}
+                self.trainer.transcript.last_lines(LAST_LINES).iter().for_each(|line| self.out.line(line));
+                0
+            }
+        };
+        match self.trainer.status {
+            Some(_) => self.sum_up(),
+            None if self.is_demo => self.trainer.kill(),
+            None => self.hand_over(),
+        }
+        self.trainer.status.unwrap_or(own_status)
+    }
+
+    /// Until the trainer leaves, or a signal ends us; then returns the status that reports it.
+    fn guard_in_lines(&mut self, signals: &Signals, echoes: bool) -> u8 {
+        let (started, mut narrator) = (Instant::now(), Narrator::default());
+        let mut reported = (0, started);
+        loop {
+            self.monitor.poll();
+            let watch = &mut self.monitor.watches[0];
+            self.trainer.tend(watch);
+            let (has_left, has_room) = (self.trainer.status.is_some(), self.out.backlog() < 1 << 20);
+            if echoes && has_room {
+                self.trainer.transcript.read(|line| self.out.line(line));
+            }
+            while echoes && has_left && self.trainer.transcript.read(|line| self.out.line(line)) {
+                self.out.drain(TIME_TO_FLUSH);
+            }
+            if watch.journal.evaluations != reported.0 && (reported.0 == 0 || reported.1.elapsed() >= REPORT_EVERY) {
+                reported = (watch.journal.evaluations, Instant::now());
+                progress(watch).iter().for_each(|line| self.out.line(line));
+            }
+            let is_over = has_left && !watch.stops.is_running_command();
+            narrator.tell(&mut self.monitor, started, &self.out);
+            match signals.take() {
+                _ if is_over => {
+                    self.trainer.transcript.open_line().iter().filter(|_| echoes).for_each(|line| self.out.line(line));
+                    return 0;
+                }
+                Some(Signal::Quit(status)) => return status,
+                Some(Signal::HangUp) if self.is_demo => return 0,
+                _ => self.monitor.wait((echoes && has_room && self.trainer.transcript.is_behind()).then(Instant::now)),
+            }
+        }
+    }
+
+    fn log(&self) -> PathBuf {
+        let feed = &self.monitor.watches[0].feed;
+        match feed.place.layout {
+            Layout::FileOr(_) => feed.reader.files().next().unwrap_or(&feed.place.path).to_owned(),
+            _ => feed.place.path.clone(),
+        }
+    }
+
+    fn sum_up(&self) {
+        let watch = &self.monitor.watches[0];
+        self.out.line("");
+        match watch.emptiness() {
+            Some(_) => {
+                self.out.line("The trainer logged no metrics, so nothing was judged; see stopwatch-tui run --help.")
+            }
+            None => summary::one(watch).iter().skip(1).for_each(|line| self.out.line(line)),
+        }
+        if !self.is_demo {
+            self.out.line(&format!("  output    {}", text::path(&self.trainer.output)));
+            self.out.line(&format!(
+                "  open it   stopwatch-tui {}",
+                shlex::try_quote(&text::path(&self.log())).unwrap_or_default()
+            ));
+        }
+    }
+
+    fn hand_over(&self) {
+        let command = guard::command(&self.monitor.watches[0], &[self.log()], &self.monitor.settings);
+        self.out.line(&format!(
+            "The trainer runs on as process {}, and nothing guards it now. Its output is in {}",
+            self.trainer.id(),
+            text::path(&self.trainer.output)
+        ));
+        self.out.line(&format!("  to watch it: {}", command.replacen(" guard", "", 1)));
+        if self.monitor.watches[0].rule.can_fire() {
+            self.out.line(&format!("  to guard it: {command}"));
+        }
+    }
+}
+
+fn progress(watch: &Watch) -> Option<String> {
+    let run = report::all_runs(watch).last()?;
+    let (place, what) = summary::evaluation(&run.verdict, &run.verdict.detector?)?;
+    Some(format!("[stopwatch] {} {place}: {} {what}", run.run_name(), run.verdict.metric()?).replacen("]  ", "] ", 1))
+}

@@ -1,0 +1,97 @@
+//! The commands.
+
+mod args;
+mod guard;
+mod inspect;
+mod launch;
+mod manual;
+mod screen;
+mod settings;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::{CommandFactory, Parser};
+
+use crate::monitor::{Monitor, Settings, Watch};
+use crate::text;
+use args::{Cli, Command};
+
+const FAILURE: u8 = 1;
+const USAGE: u8 = 2;
+
+/// The command line or the settings file is at fault, rather than a log.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// Runs the command line, and returns the exit status.
+pub fn main() -> u8 {
+    dispatch(Cli::parse()).unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return 0;
+        }
+        complain(&format!("{error:#}"));
+        if error.is::<Usage>() { USAGE } else { FAILURE }
+    })
+}
+
+fn dispatch(cli: Cli) -> Result<u8> {
+    let file = settings::File::load;
+    match cli.command {
+        None => screen::watch(&file()?, &cli.logs.paths, cli.judging, cli.stopping, &cli.display),
+        Some(Command::Guard(args)) => guard::guard(&file()?, args),
+        Some(Command::Run(args)) => launch::run(&file()?, args),
+        Some(Command::Stop(args)) => manual::stop(&file()?, args),
+        Some(Command::Check(args)) => inspect::check(&file()?, args),
+        Some(Command::Replay(args)) => screen::replay(&file()?, args),
+        Some(Command::Whatif(args)) => inspect::whatif(&file()?, args),
+        Some(Command::Plot(args)) => inspect::plot(&file()?, args),
+        Some(Command::Export(args)) => inspect::export(&file()?, args),
+        Some(Command::Demo(args)) => launch::demo(&args),
+        Some(Command::DemoTrainer(options)) => crate::demo::train(&options).map(|()| 0),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "stopwatch-tui", &mut script);
+            Ok(io::stdout().write_all(&script).map(|()| 0)?)
+        }
+        Some(Command::Man) => Ok(clap_mangen::Man::new(Cli::command()).render(&mut io::stdout()).map(|()| 0)?),
+    }
+}
+
+fn complain(message: &str) {
+    // With nowhere to say it, there is nothing more to do.
+    let _ = writeln!(io::stderr(), "stopwatch-tui: {}", text::printable(message));
+}
+
+fn print(lines: impl IntoIterator<Item = String>) -> io::Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    lines.into_iter().try_for_each(|line| writeln!(out, "{}", text::printable(&line)))?;
+    out.flush()
+}
+
+/// Opens logs to be watched and perhaps stopped, and reads what is there.
+fn open_live(paths: &[PathBuf], settings: Settings) -> Result<Monitor> {
+    let mut monitor = Monitor::open(paths, settings)?;
+    if !monitor.settings.convention.files.is_empty() && monitor.watches.len() > 1 {
+        while !monitor.is_caught_up() {
+            monitor.poll();
+        }
+        if monitor.shown().nth(1).is_some() {
+            bail!(Usage(
+                "--stop-file names one job's file, but there are several logs; start one watcher for each".to_owned()
+            ));
+        }
+    }
+    Ok(monitor)
+}
+
+/// A log that was asked for by name and can never be read, as opposed to one that is not there yet.
+fn refuse_unreadable(monitor: &Monitor) -> Result<()> {
+    let is_hopeless = |watch: &&Watch| !watch.is_found && watch.log().runs.is_empty();
+    match monitor.watches.iter().filter(is_hopeless).find_map(|watch| Some((watch.name(), watch.problem.as_ref()?))) {
+        Some((name, problem)) => bail!("{name} {problem}"),
+        None => Ok(()),
+    }
+}

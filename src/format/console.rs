@@ -1,0 +1,283 @@
+//! Names and numbers in console text, whichever tool printed it.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+
+use super::record::{Batch, Key, KeyCache, Origin};
+use super::tokens::{Token, Tokens};
+use crate::words::{self, Class, Meaning, Role, Split};
+
+const LONGEST_NAME: usize = 4;
+const WORDS_REMEMBERED: usize = 4096;
+
+/// What one word of a line can be.
+#[derive(Clone, Copy, PartialEq)]
+enum Sense {
+    /// An epoch, a step or a fold.
+    Place,
+    /// A count of batches, which says how far a pass has come.
+    Batch,
+    /// `valid`, alone. It covers the rest of the line.
+    Section(Split),
+    /// A split inside a longer word: `val_loss`, `valid_1's`.
+    Marked {
+        is_metric: bool,
+    },
+    Metric,
+    Rate,
+    Recap,
+    Filler,
+    Other,
+}
+
+fn sense_of(word: &str) -> Sense {
+    let meaning = Meaning::of(word);
+    match (words::role(word), words::split_word(word)) {
+        _ if words::is_in(words::FILLERS, word) => Sense::Filler,
+        _ if words::is_in(words::RECAPS, word) => Sense::Recap,
+        _ if words::is_in("batch batch_idx", word) => Sense::Batch,
+        _ if words::is_in("lr learning_rate", word) => Sense::Rate,
+        (Some((Role::Epoch | Role::Step | Role::Bag, _)), _) => Sense::Place,
+        (_, Some(split)) => Sense::Section(split),
+        // A dot makes it a file or module: `eval.py`.
+        _ if meaning.split.is_some() && (meaning.class != Class::Unknown || !word.contains('.')) => {
+            Sense::Marked { is_metric: meaning.is_metric() }
+        }
+        _ if meaning.is_metric() => Sense::Metric,
+        _ => Sense::Other,
+    }
+}
+
+pub fn without_escapes(line: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr(0x1b, line).is_none() {
+        return line.into();
+    }
+    // Tabs part one pair from the next, and stripping would take them too.
+    let cells: Vec<_> = line.split(|&byte| byte == b'\t').map(strip_ansi_escapes::strip).collect();
+    cells.join(&b'\t').into()
+}
+
+/// How a line stands to a progress bar.
+#[derive(PartialEq)]
+enum Progress {
+    NoBar,
+    Under,
+    Full,
+}
+
+fn progress(line: &[u8]) -> Progress {
+    let percent = memchr::memchr_iter(b'%', line).find(|&at| line.get(at + 1) == Some(&b'|'));
+    if let Some(at) = percent {
+        return if line[..at].ends_with(b"100") { Progress::Full } else { Progress::Under };
+    }
+    // Keras starts its bars with a bare counter.
+    let mut tokens = Tokens(line);
+    if line[0].is_ascii_digit()
+        && let Some(Token::Number { value, out_of: Some(total) }) = tokens.next()
+        && value < total
+        && matches!(tokens.0.trim_ascii_start(), [b'[', b'=' | b'.' | b'>', ..] | [0xE2, ..])
+    {
+        return Progress::Under;
+    }
+    Progress::NoBar
+}
+
+#[derive(Clone, Default)]
+pub struct Scanner {
+    senses: FxHashMap<Box<[u8]>, Sense>,
+    name: Vec<u8>,
+}
+
+/// What has been seen of one line.
+#[derive(Default)]
+struct Line<'a> {
+    /// The last words since the last number or break.
+    phrase: [Option<(&'a [u8], Sense)>; LONGEST_NAME],
+    assigned: bool,
+    section: Option<(&'a [u8], Split)>,
+    has_place: bool,
+    has_metric: bool,
+    pairs: usize,
+    is_recap: bool,
+    /// The values cover only part of a validation pass.
+    is_partial: bool,
+}
+
+impl Line<'_> {
+    fn end_phrase(&mut self) {
+        (self.phrase, self.assigned) = Default::default();
+    }
+
+    fn is_held_out(&self) -> bool {
+        self.section.is_some_and(|(_, split)| split.is_held_out())
+    }
+}
+
+impl Scanner {
+    /// Adds a record if the line holds a metric, or says where training is.
+    pub fn line(&mut self, line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
+        let line = without_escapes(line);
+        // What stands before a backspace has been rubbed out.
+        let shown = line.rsplit(|&byte| byte == 0x08).map(<[u8]>::trim_ascii).find(|part| !part.is_empty());
+        let Some(line) = shown else { return false };
+        let bar = progress(line);
+        if bar == Progress::Under {
+            return false;
+        }
+        let seen = self.scan(line, true, keys, batch);
+        let is_data = seen.has_metric || seen.has_place;
+        // "Best iteration is:" announces a reprint, which an empty record passes on.
+        let announces_recap = seen.is_recap && line.ends_with(b":") && batch.open_fields().is_empty();
+        if seen.is_partial || !(is_data || announces_recap) {
+            batch.drop_open_fields();
+            return false;
+        }
+        batch.end_record(match bar {
+            _ if seen.is_recap => Origin::Recap,
+            Progress::Full => Origin::Bar,
+            _ => Origin::Console,
+        });
+        true
+    }
+
+    /// Adds what the text before an object says of it: "Epoch 3, validation: {...}".
+    pub fn prefix(&mut self, text: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
+        let text = without_escapes(text);
+        let seen = self.scan(&text, false, keys, batch);
+        if let Some((word, _)) = seen.section.filter(|_| seen.is_held_out()) {
+            batch.text(keys.key(b"split"), word);
+        }
+    }
+
+    fn scan<'a>(&mut self, text: &'a [u8], with_series: bool, keys: &mut KeyCache, batch: &mut Batch) -> Line<'a> {
+        let mut line = Line::default();
+        let mut tokens = Tokens(text);
+        if with_series && let Some((round, rest)) = leading_round(text) {
+            batch.number(keys.key(b"iteration"), round);
+            (tokens.0, line.has_place) = (rest, true);
+        }
+        for token in tokens {
+            match token {
+                Token::Word(word) => self.word(word, &mut line),
+                Token::Assign => line.assigned = true,
+                Token::Open => {}
+                Token::Break => line.end_phrase(),
+                Token::Number { value, out_of } => {
+                    self.pair(value, out_of, with_series, &mut line, keys, batch);
+                    line.end_phrase();
+                }
+            }
+        }
+        line
+    }
+
+    fn word<'a>(&mut self, word: &'a [u8], line: &mut Line<'a>) {
+        let sense = self.senses.get(word).copied().unwrap_or_else(|| {
+            if self.senses.len() >= WORDS_REMEMBERED {
+                self.senses.clear();
+            }
+            let too_long = word.len() > crate::limits::NAME_BYTES;
+            let sense = if too_long { Sense::Filler } else { sense_of(&String::from_utf8_lossy(word)) };
+            self.senses.insert(word[..word.len().min(crate::limits::NAME_BYTES + 1)].into(), sense);
+            sense
+        });
+        if line.assigned || sense == Sense::Filler {
+            line.end_phrase();
+        }
+        match sense {
+            Sense::Filler => return,
+            Sense::Section(split) => line.section = Some((word, split)),
+            Sense::Recap => line.is_recap |= line.pairs == 0,
+            _ => {}
+        }
+        line.phrase.rotate_left(1);
+        line.phrase[LONGEST_NAME - 1] = Some((word, sense));
+    }
+
+    fn pair(
+        &mut self,
+        value: f64,
+        out_of: Option<f64>,
+        with_series: bool,
+        line: &mut Line,
+        keys: &mut KeyCache,
+        batch: &mut Batch,
+    ) {
+        let phrase = line.phrase;
+        let has = |wanted: fn(Sense) -> bool| phrase.iter().flatten().any(|&(_, sense)| wanted(sense));
+        let is_under_way = out_of.is_some_and(|total| value < total);
+        match phrase[LONGEST_NAME - 1] {
+            Some((_, Sense::Place)) if has(|sense| sense == Sense::Recap) => {}
+            Some((word, Sense::Place)) => line.has_place |= add(keys.key(word), value, batch),
+            None | Some((_, Sense::Batch)) => line.is_partial |= is_under_way && line.is_held_out() && line.pairs == 0,
+            Some((_, Sense::Section(_))) if out_of.is_some() => line.is_partial |= is_under_way && line.is_held_out(),
+            Some((_, last)) => {
+                let is_metric = |sense| matches!(sense, Sense::Metric | Sense::Marked { is_metric: true });
+                let is_bare_split = matches!(last, Sense::Section(_)) && value.fract() != 0.0;
+                if !with_series || !(line.assigned || is_metric(last) || last == Sense::Rate || is_bare_split) {
+                    return;
+                }
+                let key = self.name(line, has(is_metric), keys, batch);
+                add(key, out_of.map_or(value, |total| value / total), batch);
+                line.has_metric |= has(is_metric);
+                line.pairs += 1;
+            }
+        }
+    }
+
+    /// The phrase from its split word on; failing that, the phrase after the line's section word.
+    fn name(&mut self, line: &Line, is_metric: bool, keys: &mut KeyCache, batch: &Batch) -> Key {
+        let last = |wanted: fn(Sense) -> bool| {
+            line.phrase.iter().rposition(|word| word.is_some_and(|(_, sense)| wanted(sense)))
+        };
+        let marked = last(|sense| matches!(sense, Sense::Section(_) | Sense::Marked { .. }));
+        let start = last(|sense| sense == Sense::Recap).into_iter().chain(marked).min();
+        let start = start.unwrap_or_else(|| last(|sense| sense == Sense::Place).map_or(1, |place| place + 1));
+        let section = line.section.filter(|_| marked.is_none() && is_metric).map(|(word, _)| word);
+        self.name.clear();
+        for word in section.into_iter().chain(line.phrase[start..].iter().flatten().map(|&(word, _)| word)) {
+            self.name.extend_from_slice(word);
+            self.name.push(b' ');
+        }
+        self.name.pop();
+        let key = keys.key(&self.name);
+        match section {
+            // In "val loss 0.5, loss 0.4" the second is not a validation loss.
+            Some(word) if holds(key, batch) => keys.key(&self.name[word.len() + 1..]),
+            _ => key,
+        }
+    }
+}
+
+/// Looks only so far back, so that a line of endless pairs costs no more for each.
+fn holds(key: Key, batch: &Batch) -> bool {
+    batch.open_fields().iter().rev().take(64).any(|field| field.key() == key)
+}
+
+/// The first use of a name on a line counts; later ones are remarks such as "(best at epoch 3)".
+fn add(key: Key, value: f64, batch: &mut Batch) -> bool {
+    let is_new = !holds(key, batch);
+    if is_new {
+        batch.number(key, value);
+    }
+    is_new
+}
+
+/// Boosters start a line with its round: `[12]` or `12:`.
+fn leading_round(line: &[u8]) -> Option<(f64, &[u8])> {
+    let (opened, closer) = line.strip_prefix(b"[").map_or((line, b':'), |rest| (rest, b']'));
+    let mut tokens = Tokens(opened);
+    let Token::Number { value, .. } =
+        opened.trim_ascii_start().first().filter(|byte| byte.is_ascii_digit()).and_then(|_| tokens.next())?
+    else {
+        return None;
+    };
+    match tokens.0 {
+        // After a space it could be a rank, as `srun --label` prints it.
+        [end, b'\t', rest @ ..] if *end == closer => Some((value, rest)),
+        [b']', b' ', rest @ ..] if closer == b']' && value.fract() == 0.0 => Some((value, rest)),
+        [b':', b' ', rest @ ..] if rest.trim_ascii_start().starts_with(b"learn") => Some((value, rest)),
+        _ => None,
+    }
+}

@@ -1,0 +1,203 @@
+//! Whole JSON documents: arrays of rows, objects of arrays, and objects that hold either.
+
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
+use serde::Deserialize;
+
+use super::json::{ObjectReader, jiter};
+use super::number;
+use super::record::{Batch, Key, KeyCache, Origin};
+use crate::limits;
+use crate::words::{self, Meaning};
+
+/// Why bytes are not a document.
+#[derive(Debug, PartialEq)]
+pub enum Flaw {
+    Unfinished,
+    Invalid,
+}
+
+impl From<JiterError> for Flaw {
+    fn from(error: JiterError) -> Self {
+        use JsonErrorType::{EofWhileParsingList, EofWhileParsingObject, EofWhileParsingString, EofWhileParsingValue};
+        match error.error_type {
+            JiterErrorType::JsonError(
+                EofWhileParsingList | EofWhileParsingObject | EofWhileParsingString | EofWhileParsingValue,
+            ) => Self::Unfinished,
+            _ => Self::Invalid,
+        }
+    }
+}
+
+/// The length of the JSON value that `bytes` starts with.
+pub fn first_value(bytes: &[u8]) -> Result<usize, Flaw> {
+    let mut json = jiter(bytes);
+    json.next_skip()?;
+    Ok(json.current_index())
+}
+
+/// Reads a document, or several in a row. Returns whether any held a history rather than one row.
+pub fn decode(bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> Result<bool, Flaw> {
+    let mut walk =
+        Walk { rest: bytes, objects: ObjectReader::default(), columns: Vec::new(), is_row: false, keys, batch };
+    let mut holds_history = false;
+    while !walk.rest.trim_ascii_start().is_empty() {
+        holds_history |= walk.document()?;
+    }
+    Ok(holds_history)
+}
+
+/// CatBoost lists its metrics once, and then gives their values by position.
+#[derive(Deserialize)]
+struct CatBoostMeta {
+    learn_sets: Vec<String>,
+    test_sets: Vec<String>,
+    learn_metrics: Vec<CatBoostMetric>,
+    test_metrics: Vec<CatBoostMetric>,
+}
+
+#[derive(Deserialize)]
+struct CatBoostMetric {
+    name: String,
+}
+
+struct Walk<'a> {
+    rest: &'a [u8],
+    objects: ObjectReader,
+    columns: Vec<(Key, Vec<Option<f64>>)>,
+    /// The outermost object has an epoch or step of its own.
+    is_row: bool,
+    keys: &'a mut KeyCache,
+    batch: &'a mut Batch,
+}
+
+impl Walk<'_> {
+    /// Takes one step with a fresh parser, so that the object reader can take others.
+    fn step<T>(&mut self, step: impl FnOnce(&mut Jiter) -> Result<T, JiterError>) -> Result<T, Flaw> {
+        let mut json = jiter(self.rest);
+        let result = step(&mut json)?;
+        self.rest = &self.rest[json.current_index()..];
+        Ok(result)
+    }
+
+    fn document(&mut self) -> Result<bool, Flaw> {
+        let peek = self.step(|json| json.peek())?;
+        let (start, mark, before) = (self.rest, self.batch.mark(), self.batch.len());
+        self.is_row = false;
+        match peek {
+            Peek::Array => self.array("")?,
+            Peek::Object => self.object("", 0)?,
+            _ => return Err(Flaw::Invalid),
+        }
+        let columns = std::mem::take(&mut self.columns);
+        if self.batch.len() == before {
+            self.transpose(&columns);
+        }
+        if peek == Peek::Array || (self.batch.len() > before && !self.is_row) {
+            return Ok(true);
+        }
+        self.batch.back_to(mark);
+        self.rest = start;
+        self.row(None).map(|()| false)
+    }
+
+    fn row(&mut self, label: Option<(&[u8], &str)>) -> Result<(), Flaw> {
+        let Some(length) = self.objects.read(self.rest, self.keys, self.batch) else {
+            return Err(first_value(self.rest).err().unwrap_or(Flaw::Invalid));
+        };
+        self.rest = &self.rest[length..];
+        if let Some((key, text)) = label {
+            self.batch.text(self.keys.key(key), text.as_bytes());
+        }
+        self.batch.end_record(Origin::Row);
+        Ok(())
+    }
+
+    fn object(&mut self, path: &str, depth: usize) -> Result<(), Flaw> {
+        if depth >= limits::NESTING || path.len() > limits::NAME_BYTES {
+            return Err(Flaw::Invalid);
+        }
+        let (mut numbered, mut has_history) = (Vec::new(), false);
+        let mut member = self.step(|json| Ok(json.next_object()?.map(str::to_owned)))?;
+        while let Some(name) = member {
+            let peek = self.step(|json| json.peek())?;
+            let is_index = name.trim_start_matches("epoch_").parse::<u32>().is_ok();
+            let full = || if path.is_empty() { name.clone() } else { format!("{path}/{name}") };
+            has_history |= name.contains("history");
+            match peek {
+                Peek::Object if is_index => self.row(Some((b"epoch", name.trim_start_matches("epoch_"))))?,
+                Peek::Object if depth == 0 && name == "meta" => self.meta()?,
+                Peek::Object => self.object(&if name == "history" { path.to_owned() } else { full() }, depth + 1)?,
+                Peek::Array => self.array(&full())?,
+                // pandas writes a column as an object from row number to value.
+                _ if is_index => numbered.push(self.element(peek)?),
+                _ => {
+                    self.is_row |= depth == 0 && peek.is_num() && words::is_position(&name);
+                    self.step(|json| json.next_skip())?;
+                }
+            }
+            member = self.step(|json| Ok(json.next_key()?.map(str::to_owned)))?;
+        }
+        self.is_row &= !(depth == 0 && has_history);
+        self.column(path, numbered);
+        Ok(())
+    }
+
+    fn array(&mut self, path: &str) -> Result<(), Flaw> {
+        let split = Meaning::of(path).split.map(|_| (&b"split"[..], path));
+        let mut values = Vec::new();
+        let mut element = self.step(|json| json.next_array())?;
+        while let Some(peek) = element {
+            match peek {
+                Peek::Object => self.row(split)?,
+                _ => values.push(self.element(peek)?),
+            }
+            element = self.step(|json| json.array_step())?;
+        }
+        self.column(path, values);
+        Ok(())
+    }
+
+    fn element(&mut self, peek: Peek) -> Result<Option<f64>, Flaw> {
+        self.step(|json| match peek {
+            Peek::String => Ok(number::parse(json.known_str()?.as_bytes())),
+            _ if peek.is_num() => json.known_float(peek).map(Some),
+            _ => json.known_skip(peek).map(|()| None),
+        })
+    }
+
+    fn column(&mut self, path: &str, values: Vec<Option<f64>>) {
+        if !path.is_empty() && values.iter().any(Option::is_some) {
+            self.columns.push((self.keys.key(path.as_bytes()), values));
+        }
+    }
+
+    /// Only columns of one length share rows: a shorter one was sampled at other epochs.
+    fn transpose(&mut self, columns: &[(Key, Vec<Option<f64>>)]) {
+        let mut columns: Vec<_> = columns.iter().collect();
+        columns.sort_by_key(|(_, values)| std::cmp::Reverse(values.len()));
+        for group in columns.chunk_by(|a, b| a.1.len() == b.1.len()) {
+            for row in 0..group[0].1.len() {
+                for (key, values) in group {
+                    if let Some(value) = values[row] {
+                        self.batch.number(*key, value);
+                    }
+                }
+                self.batch.end_record(Origin::Row);
+            }
+        }
+    }
+
+    fn meta(&mut self) -> Result<(), Flaw> {
+        let (object, rest) = self.rest.split_at(first_value(self.rest)?);
+        self.rest = rest;
+        let Ok(meta) = serde_json::from_slice::<CatBoostMeta>(object) else { return Ok(()) };
+        for (sets, metrics) in [(meta.learn_sets, meta.learn_metrics), (meta.test_sets, meta.test_metrics)] {
+            for set in sets.iter().take(64) {
+                let names =
+                    metrics.iter().map(|metric| self.keys.key(format!("{set}/{}", metric.name).as_bytes())).collect();
+                self.objects.elements.insert(self.keys.key(set.as_bytes()), names);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,135 @@
+//! One JSON object or Python dict to fields. Nested names are joined with `/`.
+
+use jiter::{Jiter, Peek};
+use rustc_hash::FxHashMap;
+
+use super::record::{Batch, Key, KeyCache};
+use super::shapes::{Shapes, Slot};
+use super::{number, python};
+use crate::limits;
+
+/// Names for the elements of arrays, by the array's key.
+pub type Elements = FxHashMap<Key, Vec<Key>>;
+
+#[derive(Clone, Default)]
+pub struct ObjectReader {
+    pub elements: Elements,
+    shapes: Shapes,
+    path: Vec<u8>,
+    slots: Vec<Slot>,
+    /// A slash in an object's own name makes its depth ambiguous, so its shape cannot be reused.
+    shape_is_plain: bool,
+    translated: Vec<u8>,
+}
+
+pub fn jiter(bytes: &[u8]) -> Jiter<'_> {
+    Jiter::new(bytes).with_allow_inf_nan()
+}
+
+impl ObjectReader {
+    /// Adds the fields of the object that `bytes` starts with, and returns its length.
+    #[inline]
+    pub fn read(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> Option<usize> {
+        let mark = batch.mark();
+        let use_shapes = self.shapes.pay_off();
+        if use_shapes {
+            let elements = &self.elements;
+            let length = self.shapes.follow(bytes, |key, rest| value_at(rest, key, elements, batch));
+            if length.is_some() {
+                return length;
+            }
+            batch.back_to(mark);
+        }
+        if let Some(length) = self.parse(bytes, keys, batch, use_shapes) {
+            return Some(length);
+        }
+        let mut json = std::mem::take(&mut self.translated);
+        let length = python::to_json(bytes, &mut json)
+            .filter(|_| self.parse(String::from_utf8_lossy(&json).as_bytes(), keys, batch, false).is_some());
+        self.translated = json;
+        length
+    }
+
+    fn parse(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch, learn: bool) -> Option<usize> {
+        let (mark, mut json) = (batch.mark(), jiter(bytes));
+        self.path.clear();
+        self.slots.clear();
+        self.shape_is_plain = true;
+        if self.members(&mut json, 0, keys, batch).is_none() {
+            batch.back_to(mark);
+            return None;
+        }
+        if learn && self.shape_is_plain {
+            self.shapes.learn(&bytes[..json.current_index()], &self.slots);
+        }
+        Some(json.current_index())
+    }
+
+    fn members(&mut self, json: &mut Jiter, depth: usize, keys: &mut KeyCache, batch: &mut Batch) -> Option<()> {
+        let parent = self.path.len();
+        let mut name = json.next_object().ok()?;
+        while let Some(text) = name {
+            self.path.truncate(parent);
+            self.path.extend_from_slice(text.as_bytes());
+            let peek = json.peek().ok()?;
+            if peek != Peek::Object {
+                let (key, start) = (keys.key(&self.path), json.current_index());
+                value(json, peek, key, &self.elements, batch)?;
+                self.shape_is_plain &= key != Key::OVER_LIMIT;
+                self.slots.push(Slot { key, depth, span: start..json.current_index() });
+            } else if depth + 1 < limits::NESTING {
+                self.shape_is_plain &= !self.path[parent..].contains(&b'/');
+                self.path.push(b'/');
+                self.members(json, depth + 1, keys, batch)?;
+            } else {
+                return None;
+            }
+            name = json.next_key().ok()?;
+        }
+        Some(())
+    }
+}
+
+/// Reads the value that `bytes` starts with, and returns its length.
+#[inline(always)]
+fn value_at(bytes: &[u8], key: Key, elements: &Elements, batch: &mut Batch) -> Option<usize> {
+    if let [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] = bytes {
+        let (value, length) = number::leading(bytes)?;
+        batch.number(key, value);
+        return Some(length);
+    }
+    let mut json = jiter(bytes);
+    let peek = json.peek().ok()?;
+    value(&mut json, peek, key, elements, batch)?;
+    Some(json.current_index())
+}
+
+fn value(json: &mut Jiter, peek: Peek, key: Key, elements: &Elements, batch: &mut Batch) -> Option<()> {
+    match peek {
+        Peek::Null => json.known_null().ok()?,
+        Peek::True | Peek::False => batch.text(key, if json.known_bool(peek).ok()? { b"true" } else { b"false" }),
+        Peek::String => batch.text(key, json.known_str().ok()?.as_bytes()),
+        Peek::Array => array(json, key, elements, batch)?,
+        _ => batch.number(key, json.known_float(peek).ok()?),
+    }
+    Some(())
+}
+
+/// An array holds series only if its elements are named, or it wraps a single number.
+fn array(json: &mut Jiter, key: Key, elements: &Elements, batch: &mut Batch) -> Option<()> {
+    let names = elements.get(&key).map_or(std::slice::from_ref(&key), Vec::as_slice);
+    let (mark, mut length) = (batch.mark(), 0);
+    let mut element = json.known_array().ok()?;
+    while let Some(peek) = element {
+        match names.get(length) {
+            Some(&name) if peek.is_num() => batch.number(name, json.known_float(peek).ok()?),
+            _ => json.known_skip(peek).ok()?,
+        }
+        length += 1;
+        element = json.array_step().ok()?;
+    }
+    if length > names.len() {
+        batch.back_to(mark);
+    }
+    Some(())
+}

@@ -1,0 +1,139 @@
+//! Logs with a record to a line: JSON Lines, and console text, which may hold JSON too.
+
+use regex::bytes::Regex;
+
+use super::console::Scanner;
+use super::json::ObjectReader;
+use super::number;
+use super::record::{Batch, KeyCache, Origin};
+
+/// How many braces from the end of a broken line are tried as the start of a whole row.
+const RECOVERY_TRIES: usize = 8;
+
+#[derive(Clone, Default)]
+pub struct LineReader {
+    objects: ObjectReader,
+    scanner: Scanner,
+}
+
+/// The lines of `bytes` that are not blank, without surrounding space.
+pub fn split(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    memchr::memchr2_iter(b'\n', b'\r', bytes)
+        .chain([bytes.len()])
+        .map(move |end| bytes[std::mem::replace(&mut start, end + 1)..end].trim_ascii())
+        .filter(|line| !line.is_empty())
+}
+
+impl LineReader {
+    pub fn json_lines(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
+        for line in split(bytes) {
+            if self.objects(line, Origin::Row, keys, batch) {
+            } else if line.starts_with(b"{") {
+                batch.skip_damaged();
+            } else {
+                batch.skipped += 1;
+            }
+        }
+    }
+
+    pub fn console(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
+        for line in split(bytes) {
+            if !self.objects(line, Origin::Console, keys, batch) && !self.text(line, keys, batch) {
+                batch.skipped += 1;
+            }
+        }
+    }
+
+    pub fn text(&mut self, line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
+        // The pairs in a broken object may be cut short.
+        !line.starts_with(b"{") && self.scanner.line(line, keys, batch)
+    }
+
+    /// Reads the objects in a line. Returns whether there were any.
+    #[inline]
+    pub fn objects(&mut self, line: &[u8], origin: Origin, keys: &mut KeyCache, batch: &mut Batch) -> bool {
+        let Some(start) = (if line[0] == b'{' { Some(0) } else { memchr::memchr(b'{', line) }) else { return false };
+        let Some(length) = self.objects.read(&line[start..], keys, batch) else {
+            return self.recover(&line[start..], origin, keys, batch);
+        };
+        if batch.open_fields().is_empty() {
+            return start == 0;
+        }
+        if start > 0 {
+            self.scanner.prefix(&line[..start], keys, batch);
+        }
+        batch.end_record(origin);
+        // A writer killed before its newline leaves the next row on the same line.
+        let mut rest = &line[start + length..];
+        while rest.starts_with(b"{") {
+            let Some(length) = self.objects.read(rest, keys, batch) else {
+                self.recover(rest, origin, keys, batch);
+                break;
+            };
+            batch.end_record(origin);
+            rest = &rest[length..];
+        }
+        true
+    }
+
+    /// The length of the whole objects that an unfinished line starts with.
+    pub fn whole_objects(&mut self, line: &[u8], keys: &mut KeyCache) -> usize {
+        let mut end = 0;
+        let mut start = memchr::memchr(b'{', line);
+        while let Some(at) = start
+            && let Some(length) = self.objects.read(&line[at..], keys, &mut Batch::default())
+        {
+            end = at + length;
+            start = line[end..].starts_with(b"{").then_some(end);
+        }
+        end
+    }
+
+    /// A writer killed in mid-line and restarted leaves a whole row behind the stump of another.
+    #[cold]
+    fn recover(&mut self, line: &[u8], origin: Origin, keys: &mut KeyCache, batch: &mut Batch) -> bool {
+        for start in memchr::memrchr_iter(b'{', line).take(RECOVERY_TRIES).filter(|&start| start > 0) {
+            let ends_line = self.objects.read(&line[start..], keys, batch) == Some(line.len() - start);
+            // After a colon it may be a nested object instead, whose names would lose their prefix.
+            let may_be_nested = matches!(line[..start].trim_ascii_end().last(), Some(b':' | b'[' | b','));
+            let has_position =
+                || batch.open_fields().iter().any(|field| crate::words::is_position(&keys.name(field.key())));
+            if ends_line && (!may_be_nested || has_position()) {
+                batch.end_record(origin);
+                batch.skip_damaged();
+                return true;
+            }
+            batch.drop_open_fields();
+        }
+        false
+    }
+}
+
+/// Each line that matches the user's pattern is a record, and each named group a field.
+pub fn by_pattern(pattern: &Regex, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
+    let groups: Vec<_> =
+        pattern.capture_names().enumerate().filter_map(|(at, name)| Some((at, keys.key(name?.as_bytes())))).collect();
+    let mut found = pattern.capture_locations();
+    for line in split(bytes) {
+        let line = super::console::without_escapes(line);
+        let mut at = 0;
+        while at < line.len()
+            && let Some(whole) = pattern.captures_read_at(&mut found, &line, at)
+        {
+            for &(group, key) in &groups {
+                let Some((start, end)) = found.get(group) else { continue };
+                match number::parse(&line[start..end]) {
+                    Some(value) => batch.number(key, value),
+                    None => batch.text(key, &line[start..end]),
+                }
+            }
+            at = whole.end().max(at + 1);
+        }
+        if batch.open_fields().is_empty() {
+            batch.skipped += 1;
+        } else {
+            batch.end_record(Origin::Console);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Bytes to records. No format does I/O, or knows what a field means to a run.
+
+mod console;
+mod document;
+mod json;
+mod lines;
+mod mlflow;
+pub mod number;
+mod protobuf;
+mod python;
+mod record;
+mod shapes;
+mod sniff;
+mod table;
+mod tensorboard;
+mod tokens;
+mod wandb;
+
+use std::sync::Arc;
+
+use regex::bytes::Regex;
+
+pub use console::without_escapes;
+pub use document::Flaw;
+pub use record::{Batch, Field, Key, KeyCache, Keys, Origin, Record};
+pub use sniff::{Guess, sniff};
+
+#[derive(Clone, Debug)]
+pub enum Format {
+    JsonLines,
+    Document,
+    Table(table::Table),
+    Console,
+    Pattern(Regex),
+    /// `folder` is empty, or a sub-folder's name and a slash.
+    TensorBoard {
+        folder: Arc<str>,
+    },
+    Wandb,
+    Mlflow {
+        metric: Arc<str>,
+    },
+}
+
+impl Format {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::JsonLines => "jsonl",
+            Self::Document => "json",
+            Self::Table(table) if table.delimiter == b'\t' => "tsv",
+            Self::Table(_) => "csv",
+            Self::Console | Self::Pattern(_) => "text",
+            Self::TensorBoard { .. } => "tfevents",
+            Self::Wandb => "wandb",
+            Self::Mlflow { .. } => "mlflow",
+        }
+    }
+
+    pub fn is_binary(&self) -> bool {
+        matches!(self, Self::TensorBoard { .. } | Self::Wandb)
+    }
+
+    /// Whether bytes decoded as `self` would be decoded alike as `other`, which is the same file's
+    /// format at another point. Only a table changes, when a new header comes.
+    pub fn reads_like(&self, other: &Self) -> bool {
+        !matches!((self, other), (Self::Table(ours), Self::Table(theirs)) if ours != theirs)
+    }
+}
+
+fn whole_lines(bytes: &[u8]) -> usize {
+    memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |last| last + 1)
+}
+
+/// Decodes the chunks of one file, in any order: all it keeps between them is caches.
+#[derive(Clone)]
+pub struct Decoder {
+    keys: KeyCache,
+    lines: lines::LineReader,
+}
+
+impl Decoder {
+    pub fn new(keys: Keys) -> Self {
+        Self { keys: KeyCache::new(keys), lines: lines::LineReader::default() }
+    }
+
+    /// The length of the whole records in `bytes`, which lies at `offset` in its file.
+    /// `at_end` says that nothing follows for now.
+    pub fn whole_records(&mut self, format: &Format, bytes: &[u8], offset: u64, at_end: bool) -> usize {
+        match format {
+            Format::Document => bytes.len(),
+            Format::Table(_) => table::whole_rows(bytes),
+            Format::TensorBoard { .. } => tensorboard::whole_records(bytes),
+            Format::Wandb => wandb::whole_records(bytes, offset),
+            Format::JsonLines | Format::Console if at_end => {
+                let end = whole_lines(bytes);
+                end + self.lines.whole_objects(&bytes[end..], &mut self.keys)
+            }
+            _ => whole_lines(bytes),
+        }
+    }
+
+    /// Adds the records in `bytes` to `batch`. A flawed document adds none.
+    pub fn decode(&mut self, format: &mut Format, bytes: &[u8], offset: u64, batch: &mut Batch) -> Result<(), Flaw> {
+        let keys = &mut self.keys;
+        match format {
+            Format::JsonLines => self.lines.json_lines(bytes, keys, batch),
+            Format::Document => drop(document::decode(bytes, keys, batch).inspect_err(|_| batch.clear())?),
+            Format::Table(table) => table.decode(bytes, keys, batch),
+            Format::Console => self.lines.console(bytes, keys, batch),
+            Format::Pattern(pattern) => lines::by_pattern(pattern, bytes, keys, batch),
+            Format::TensorBoard { folder } => tensorboard::decode(bytes, folder, keys, batch),
+            Format::Wandb => wandb::decode(bytes, offset, keys, batch),
+            Format::Mlflow { metric } => mlflow::decode(bytes, metric, keys, batch),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,226 @@
+//! The one record type that every format produces.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::limits;
+
+/// A field's name, numbered within one log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key(pub u32);
+
+impl Key {
+    /// Stands for every name that is too long, or comes after the log has too many.
+    pub const OVER_LIMIT: Self = Self(0);
+}
+
+/// The names of one log's fields, shared by the threads that decode it.
+#[derive(Clone, Default)]
+pub struct Keys(Arc<Mutex<KeyTable>>);
+
+#[derive(Default)]
+struct KeyTable {
+    keys: FxHashMap<Arc<[u8]>, Key>,
+    names: Vec<Arc<[u8]>>,
+}
+
+impl Keys {
+    pub fn key(&self, name: &[u8]) -> Key {
+        let mut table = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&key) = table.keys.get(name) {
+            return key;
+        }
+        if name.len() > limits::NAME_BYTES || table.names.len() >= limits::SERIES {
+            return Key::OVER_LIMIT;
+        }
+        let name = Arc::<[u8]>::from(name);
+        table.names.push(name.clone());
+        let key = Key(table.names.len() as u32);
+        table.keys.insert(name, key);
+        key
+    }
+
+    pub fn name(&self, key: Key) -> Option<String> {
+        let table = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = table.names.get((key.0 as usize).checked_sub(1)?)?;
+        Some(String::from_utf8_lossy(name).into_owned())
+    }
+}
+
+/// One thread's way to [`Keys`], which takes the lock only for a name that is new to it.
+#[derive(Clone, Default)]
+pub struct KeyCache {
+    shared: Keys,
+    known: FxHashMap<Box<[u8]>, Key>,
+}
+
+impl KeyCache {
+    pub fn new(shared: Keys) -> Self {
+        Self { shared, known: FxHashMap::default() }
+    }
+
+    pub fn key(&mut self, name: &[u8]) -> Key {
+        if let Some(&key) = self.known.get(name) {
+            return key;
+        }
+        let key = self.shared.key(name);
+        if key != Key::OVER_LIMIT {
+            self.known.insert(name.into(), key);
+        }
+        key
+    }
+
+    pub fn name(&self, key: Key) -> String {
+        self.shared.name(key).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Field {
+    Number {
+        key: Key,
+        value: f64,
+    },
+    /// A range of the batch's text.
+    Text {
+        key: Key,
+        start: u32,
+        end: u32,
+    },
+}
+
+impl Field {
+    pub fn key(self) -> Key {
+        let (Self::Number { key, .. } | Self::Text { key, .. }) = self;
+        key
+    }
+}
+
+/// How a record was written, which bears on how far it can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// A row of named values.
+    Row,
+    /// A store that gives every value a step, and 0 where the trainer gave none.
+    Store,
+    /// Console text, whose epoch or fold may stand on an earlier line.
+    Console,
+    /// A progress bar, which goes on showing old values.
+    Bar,
+    /// Console text that reads like a reminder of an earlier result.
+    Recap,
+}
+
+/// Records, in the order written.
+#[derive(Default)]
+pub struct Batch {
+    fields: Vec<Field>,
+    /// Where each record's fields end.
+    records: Vec<(u32, Origin)>,
+    text: Vec<u8>,
+    /// Lines or binary records that held nothing to read.
+    pub skipped: usize,
+    /// Those of them that looked like data but were broken.
+    pub damaged: usize,
+}
+
+/// A length of a batch to go back to.
+#[derive(Clone, Copy)]
+pub struct Mark(usize);
+
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub fields: &'a [Field],
+    pub origin: Origin,
+    text: &'a [u8],
+}
+
+impl<'a> Record<'a> {
+    pub fn text(&self, field: Field) -> Option<&'a [u8]> {
+        match field {
+            Field::Text { start, end, .. } => Some(&self.text[start as usize..end as usize]),
+            Field::Number { .. } => None,
+        }
+    }
+
+    /// The field as a number, which may have been written as a string.
+    #[inline]
+    pub fn number(&self, field: Field) -> Option<f64> {
+        match field {
+            Field::Number { value, .. } => Some(value),
+            Field::Text { .. } => super::number::parse(self.text(field)?),
+        }
+    }
+}
+
+impl Batch {
+    pub fn clear(&mut self) {
+        self.fields.clear();
+        self.records.clear();
+        self.text.clear();
+        (self.skipped, self.damaged) = (0, 0);
+    }
+
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    #[inline]
+    pub fn record(&self, index: usize) -> Record<'_> {
+        let start = index.checked_sub(1).map_or(0, |before| self.records[before].0);
+        let (end, origin) = self.records[index];
+        Record { fields: &self.fields[start as usize..end as usize], origin, text: &self.text }
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        (0..self.len()).map(|index| self.record(index))
+    }
+
+    #[inline]
+    pub fn number(&mut self, key: Key, value: f64) {
+        self.fields.push(Field::Number { key, value });
+    }
+
+    /// Long text is prose, which no series, label or path needs.
+    pub fn text(&mut self, key: Key, text: &[u8]) {
+        if text.len() <= limits::NAME_BYTES {
+            let start = self.text.len() as u32;
+            self.text.extend_from_slice(text);
+            self.fields.push(Field::Text { key, start, end: self.text.len() as u32 });
+        }
+    }
+
+    /// The fields added since the last record ended.
+    pub fn open_fields(&self) -> &[Field] {
+        &self.fields[self.records.last().map_or(0, |last| last.0 as usize)..]
+    }
+
+    #[inline]
+    pub fn end_record(&mut self, origin: Origin) {
+        self.records.push((self.fields.len() as u32, origin));
+    }
+
+    pub fn drop_open_fields(&mut self) {
+        self.fields.truncate(self.fields.len() - self.open_fields().len());
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.fields.len())
+    }
+
+    pub fn back_to(&mut self, mark: Mark) {
+        self.fields.truncate(mark.0);
+        self.records.truncate(self.records.partition_point(|record| record.0 as usize <= mark.0));
+    }
+
+    pub fn skip_damaged(&mut self) {
+        self.drop_open_fields();
+        self.skipped += 1;
+        self.damaged += 1;
+    }
+}

@@ -1,0 +1,149 @@
+//! Tells formats apart by the start of a file.
+//!
+//! Lines are weighed in order, and the first format with enough of them wins for good. So a log gets
+//! the same answer however much of it has been written, once there is that much.
+
+use super::document::{self, Flaw};
+use super::lines::{self, LineReader};
+use super::record::{Batch, KeyCache, Record};
+use super::table::{self, Table};
+use super::{Format, tensorboard, wandb};
+use crate::words::{self, Meaning};
+
+const CONVINCING_LINES: usize = 8;
+
+pub struct Guess {
+    pub format: Format,
+    /// Where the records start: a table's title and header come before.
+    pub start: usize,
+    /// The lines before `start` that were passed over.
+    pub skipped: usize,
+    /// Whether more bytes could not change the answer.
+    pub is_sure: bool,
+}
+
+impl Guess {
+    pub fn new(format: Format, is_sure: bool) -> Self {
+        Self { format, start: 0, skipped: 0, is_sure }
+    }
+}
+
+/// `None` for a binary file of some other kind.
+pub fn sniff(head: &[u8], keys: &mut KeyCache) -> Option<Guess> {
+    if head.starts_with(wandb::MAGIC) {
+        return Some(Guess::new(Format::Wandb, true));
+    }
+    if tensorboard::is_event_file(head) {
+        return Some(Guess::new(Format::TensorBoard { folder: "".into() }, true));
+    }
+    if is_document(head.trim_ascii_start()) {
+        return Some(Guess::new(Format::Document, false));
+    }
+    let tally = Tally::of(head, keys);
+    let found_nothing = tally.objects + tally.text == 0 && tally.table.is_none();
+    (!found_nothing || !head.contains(&0)).then(|| tally.guess())
+}
+
+fn is_document(head: &[u8]) -> bool {
+    let opens_rows =
+        head.strip_prefix(b"[").is_some_and(|rest| matches!(rest.trim_ascii_start(), [] | [b'{', ..] | [b']']));
+    if !opens_rows && !head.starts_with(b"{") {
+        return false;
+    }
+    match document::first_value(head) {
+        Err(flaw) => flaw == Flaw::Unfinished,
+        Ok(length) => {
+            let (first, rest) = (&head[..length], head[length..].trim_ascii_start());
+            let holds_history = || document::decode(first, &mut KeyCache::default(), &mut Batch::default()) == Ok(true);
+            if first.contains(&b'\n') {
+                rest.is_empty() || (rest.starts_with(b"{") && !is_one_line(rest))
+            } else {
+                rest.is_empty() && holds_history()
+            }
+        }
+    }
+}
+
+fn is_one_line(bytes: &[u8]) -> bool {
+    document::first_value(bytes).is_ok_and(|length| !bytes[..length].contains(&b'\n'))
+}
+
+/// The lines that speak for each format.
+#[derive(Default)]
+struct Tally {
+    objects: usize,
+    /// Objects with a metric or a position.
+    json: usize,
+    text: usize,
+    rows: usize,
+    table: Option<(Table, usize, usize)>,
+}
+
+impl Tally {
+    fn of(head: &[u8], keys: &mut KeyCache) -> Self {
+        let (mut tally, mut reader, mut batch) = (Self::default(), LineReader::default(), Batch::default());
+        // Names met on the way may belong to no record, so they stay out of the log's table.
+        let mut trial = KeyCache::default();
+        let (mut previous, mut number): (Option<&[u8]>, usize) = (None, 0);
+        for row in head.split_inclusive(|byte| b"\r\n".contains(byte)).filter(|row| !table::is_blank(row)) {
+            let cells = row.strip_suffix(b"\n").or(row.strip_suffix(b"\r")).unwrap_or(row);
+            if tally.table.is_none()
+                && let Some(header) = previous
+            {
+                let start = header.as_ptr().addr() - head.as_ptr().addr() + header.len();
+                tally.table = Table::recognise(header, cells, keys).map(|table| (table, start, number - 1));
+            }
+            (previous, number) = (Some(cells), number + 1);
+            batch.clear();
+            let line = lines::split(row).next().unwrap_or(b"-");
+            if tally.table.as_mut().is_some_and(|(table, ..)| table.examine(cells)) {
+                tally.rows += 1;
+            } else if reader.objects(line, super::Origin::Row, &mut trial, &mut batch) {
+                tally.objects += 1;
+                tally.json +=
+                    usize::from(batch.records().any(|record| {
+                        names(record, &trial).any(|name| is_telling(&name) || words::is_position(&name))
+                    }));
+            } else if reader.text(line, &mut trial, &mut batch) {
+                tally.text +=
+                    usize::from(batch.records().any(|record| names(record, &trial).any(|name| is_telling(&name))));
+            }
+            if tally.is_sure() {
+                break;
+            }
+        }
+        tally
+    }
+
+    fn is_sure(&self) -> bool {
+        let knows_decimal = self.table.as_ref().is_some_and(|(table, ..)| table.decimal.is_some());
+        self.json >= CONVINCING_LINES
+            || (self.text >= CONVINCING_LINES && self.text_leads())
+            || self.rows >= if knows_decimal { CONVINCING_LINES } else { 100 * CONVINCING_LINES }
+    }
+
+    /// A trainer that logs rows often prints them too, so text must lead by far.
+    fn text_leads(&self) -> bool {
+        self.text > 2 * self.json.max(self.rows)
+    }
+
+    fn guess(self) -> Guess {
+        let (is_sure, text_leads) = (self.is_sure(), self.text_leads());
+        match self.table {
+            Some((table, start, skipped)) if !text_leads && self.rows >= self.json => {
+                Guess { format: Format::Table(table), start, skipped, is_sure }
+            }
+            _ if self.objects > 0 && !text_leads => Guess::new(Format::JsonLines, is_sure),
+            _ => Guess::new(Format::Console, is_sure),
+        }
+    }
+}
+
+fn names<'a>(record: Record<'a>, keys: &'a KeyCache) -> impl Iterator<Item = String> + 'a {
+    record.fields.iter().map(|field| keys.name(field.key()))
+}
+
+fn is_telling(name: &str) -> bool {
+    let meaning = Meaning::of(name);
+    meaning.is_metric() || (meaning.split.is_some() && meaning.stem.is_empty())
+}

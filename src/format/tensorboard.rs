@@ -1,0 +1,104 @@
+//! TensorBoard event files: `Event` messages, each framed by its length and two checksums.
+
+use super::protobuf::{Value, children, fields};
+use super::record::{Batch, KeyCache, Origin};
+use crate::limits;
+
+const HEADER: usize = 12;
+const FOOTER: usize = 4;
+
+fn checksum(bytes: &[u8]) -> [u8; 4] {
+    crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes()
+}
+
+/// The length of the payload, if `bytes` starts with a sound header.
+fn payload_length(bytes: &[u8]) -> Option<usize> {
+    let (length, rest) = bytes.split_first_chunk::<8>()?;
+    let size = usize::try_from(u64::from_le_bytes(*length)).ok().filter(|&size| size <= limits::DOCUMENT_BYTES)?;
+    rest.starts_with(&checksum(length)).then_some(size)
+}
+
+pub fn is_event_file(head: &[u8]) -> bool {
+    payload_length(head).is_some()
+}
+
+/// The length of the first record, or of the damage before it; `None` if more is to come.
+fn frame_length(bytes: &[u8]) -> Option<usize> {
+    match payload_length(bytes) {
+        Some(size) => Some(HEADER + size + FOOTER).filter(|&length| length <= bytes.len()),
+        None => (1..bytes.len()).find(|&at| is_event_file(&bytes[at..])),
+    }
+}
+
+pub fn whole_records(bytes: &[u8]) -> usize {
+    let mut end = 0;
+    while let Some(length) = frame_length(&bytes[end..]) {
+        end += length;
+    }
+    end
+}
+
+/// `folder` is put before each tag.
+pub fn decode(mut bytes: &[u8], folder: &str, keys: &mut KeyCache, batch: &mut Batch) {
+    let (step_key, time_key) = (keys.key(b"step"), keys.key(b"timestamp"));
+    let mut name = folder.as_bytes().to_vec();
+    while let Some(frame) = frame_length(bytes).and_then(|length| bytes.split_off(..length)) {
+        let sound =
+            frame.get(HEADER..).and_then(<[u8]>::split_last_chunk).filter(|(event, sum)| checksum(event) == **sum);
+        let Some((event, _)) = sound else {
+            batch.skip_damaged();
+            continue;
+        };
+        let (mut time, mut step, mut summary) = (0.0, 0, &[][..]);
+        for field in fields(event) {
+            match field {
+                (1, Value::Double(wall_time)) => time = wall_time,
+                (2, Value::Varint(number)) => step = number as i64,
+                (5, Value::Bytes(message)) => summary = message,
+                _ => {}
+            }
+        }
+        batch.number(time_key, time);
+        batch.number(step_key, step as f64);
+        for (tag, value) in children(summary, 1).filter_map(scalar) {
+            name.truncate(folder.len());
+            name.extend_from_slice(tag);
+            batch.number(keys.key(&name), value);
+        }
+        if batch.open_fields().len() > 2 { batch.end_record(Origin::Store) } else { batch.drop_open_fields() }
+    }
+}
+
+/// The tag and number of a `Summary.Value`, unless it is an image, a histogram or text.
+fn scalar(message: &[u8]) -> Option<(&[u8], f64)> {
+    let (mut tag, mut value) = (None, None);
+    for field in fields(message) {
+        match field {
+            (1, Value::Bytes(text)) => tag = Some(text),
+            (2, Value::Float(simple)) => value = Some(f64::from(simple)),
+            (8, Value::Bytes(message)) => value = tensor(message),
+            _ => {}
+        }
+    }
+    tag.zip(value)
+}
+
+fn tensor(message: &[u8]) -> Option<f64> {
+    const FLOAT: u64 = 1;
+    const DOUBLE: u64 = 2;
+    let (mut kind, mut value) = (0, None);
+    for field in fields(message) {
+        match field {
+            (1, Value::Varint(dtype)) => kind = dtype,
+            // Raw content and packed lists are both little-endian; a scalar fills them exactly.
+            (4..=6, Value::Bytes(raw)) if kind == FLOAT => {
+                value = Some(f64::from(f32::from_le_bytes(raw.try_into().ok()?)))
+            }
+            (4..=6, Value::Bytes(raw)) if kind == DOUBLE => value = Some(f64::from_le_bytes(raw.try_into().ok()?)),
+            (5, Value::Float(number)) => value = Some(f64::from(number)),
+            (6, Value::Double(number)) => value = Some(number),
+            _ => {}
+        }
+    }
+    value
+}

@@ -1,0 +1,22 @@
+//! Bounds on input, set well above real use. `docs/limits.md` says what happens past each.
+
+const MIB: usize = 1 << 20;
+
+/// One line of text, or one binary record.
+pub const RECORD_BYTES: usize = 16 * MIB;
+/// A file that can only be read whole: a JSON document, or UTF-16 text.
+pub const DOCUMENT_BYTES: usize = 256 * MIB;
+/// Objects inside objects.
+pub const NESTING: usize = 32;
+/// A series name, or a text value.
+pub const NAME_BYTES: usize = 1024;
+/// Distinct field names in one log, and so its series.
+pub const SERIES: usize = 50_000;
+/// Runs, bags and folds in one log.
+pub const RUNS: usize = 10_000;
+/// Series summed over the runs of one log.
+pub const SERIES_IN_ALL_RUNS: usize = 1_000_000;
+/// Logs found in folders.
+pub const LOGS: usize = 10_000;
+/// Levels of a folder that are searched for logs.
+pub const FOLDER_DEPTH: usize = 8;

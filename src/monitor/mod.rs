@@ -1,0 +1,280 @@
+//! Drives the rest: finds logs, reads them as they change, and lets each one's rule act.
+
+mod bell;
+mod feed;
+mod growth;
+mod journal;
+mod schedule;
+mod status;
+mod stops;
+mod watch;
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, bail};
+use rayon::prelude::*;
+use regex::bytes::Regex;
+use rustc_hash::FxHashSet;
+
+pub use bell::Bell;
+pub use feed::FirstRead;
+pub use journal::{Entry, Level};
+pub use status::{Activity, StopPhase};
+pub use stops::Standing;
+pub use watch::{Arming, Watch};
+
+use crate::rule::Rule;
+use crate::run::Overrides;
+use crate::source::{self, Layout, Pipe, Place};
+use crate::stop::Convention;
+use crate::{limits, text};
+use schedule::Schedule;
+
+/// The longest that reading may keep a key waiting.
+const SLICE: Duration = Duration::from_millis(8);
+/// Folders are searched again after this long, or after so many times what the search took.
+const SEARCH_AGAIN: (Duration, u32) = (Duration::from_secs(1), 500);
+const SEARCH_AGAIN_ON_EVENT: (Duration, u32) = (Duration::from_millis(100), 20);
+/// A file held open can be read to its end after a rotation, but descriptors are few.
+const MOST_FILES_HELD_OPEN: usize = 128;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub rule: Rule,
+    pub overrides: Overrides,
+    pub pattern: Option<Regex>,
+    pub convention: Convention,
+    pub arm: bool,
+}
+
+pub struct Monitor {
+    pub watches: Vec<Watch>,
+    pub settings: Settings,
+    pub bell: Bell,
+    /// Where new logs may appear.
+    pub folders: Vec<PathBuf>,
+    /// Paths that did not exist when given, and may turn out to be folders.
+    unborn: Vec<usize>,
+    known: FxHashSet<PathBuf>,
+    started: SystemTime,
+    /// When folders were last searched, how long that took, and whether an event calls for another search.
+    search: (Instant, Duration, bool),
+    schedule: Option<Schedule>,
+    queue: VecDeque<usize>,
+    is_queued: Vec<bool>,
+    /// Watches that asked to be polled at some time.
+    timers: Vec<(usize, Instant)>,
+}
+
+#[cfg(unix)]
+fn is_pipe(path: &Path) -> bool {
+    std::fs::metadata(path).is_ok_and(|file| std::os::unix::fs::FileTypeExt::is_fifo(&file.file_type()))
+}
+
+#[cfg(not(unix))]
+fn is_pipe(_: &Path) -> bool {
+    false
+}
+
+impl Monitor {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            watches: Vec::new(),
+            settings,
+            bell: Bell::default(),
+            folders: Vec::new(),
+            unborn: Vec::new(),
+            known: FxHashSet::default(),
+            started: SystemTime::now(),
+            search: (Instant::now(), Duration::ZERO, false),
+            schedule: None,
+            queue: VecDeque::new(),
+            is_queued: Vec::new(),
+            timers: Vec::new(),
+        }
+    }
+
+    /// Each path is a file, a folder of runs, or `-`. Nothing is read yet.
+    pub fn open(paths: &[PathBuf], settings: Settings) -> anyhow::Result<Self> {
+        let mut monitor = Self::new(settings);
+        for path in paths {
+            if path.is_dir() {
+                monitor.folders.push(path.clone());
+                monitor.search_folder(path, FirstRead::History);
+            } else if path == "-" || is_pipe(path) {
+                let bell = monitor.bell.clone();
+                let pipe = Pipe::start((path != "-").then(|| path.clone()), move || bell.ring_for_everything());
+                let pipe =
+                    pipe.context("cannot make a temporary file for piped input; set TMPDIR to a writable folder")?;
+                monitor.add(Place { path: path.clone(), layout: Layout::Pipe(pipe) }, FirstRead::History);
+            } else if monitor.add(Place::file(path.clone()), FirstRead::History).is_some() && !path.exists() {
+                monitor.unborn.push(monitor.watches.len() - 1);
+            }
+        }
+        if monitor.known.len() > limits::LOGS {
+            bail!(
+                "there are over {} logs, which is the limit; name a smaller folder",
+                text::position(limits::LOGS as f64)
+            );
+        }
+        Ok(monitor)
+    }
+
+    /// `None` if the log is watched already.
+    pub fn add(&mut self, place: Place, first_read: FirstRead) -> Option<&mut Watch> {
+        let identity = if matches!(place.layout, Layout::Checkpoints) {
+            place.path.join("checkpoint-*")
+        } else {
+            place.path.clone()
+        };
+        if self.known.len() > limits::LOGS || !self.known.insert(identity) {
+            return None;
+        }
+        self.queue.push_back(self.watches.len());
+        self.is_queued.push(true);
+        self.watches.push(Watch::new(place, &self.settings, first_read));
+        self.watches.last_mut()
+    }
+
+    fn search_folder(&mut self, folder: &Path, first_read: FirstRead) {
+        for place in source::search(folder) {
+            // One stop file cannot stand for several jobs, so a log that appears later is only shown.
+            let shares_stop = first_read != FirstRead::History
+                && !self.settings.convention.files.is_empty()
+                && self.shown().next().is_some();
+            if let Some(watch) = self.add(place, first_read) {
+                watch.is_found = true;
+                watch.is_armed &= !shares_stop;
+            }
+        }
+    }
+
+    /// The watches that hold a log, or were asked for by name.
+    pub fn shown(&self) -> impl Iterator<Item = &Watch> {
+        self.watches.iter().filter(|watch| watch.is_shown())
+    }
+
+    /// Reads every log to its end, and a pipe until it closes.
+    pub fn read_all(&mut self) {
+        let is_open = |watch: &Watch| matches!(watch.feed.place.layout, Layout::Pipe(_)) && !watch.is_pipe_closed();
+        while self.watches.iter().any(is_open) {
+            self.bell.wait(Instant::now() + Duration::from_secs(1));
+        }
+        let read = |watch: &mut Watch| {
+            watch.poll(Instant::now(), None);
+            watch.feed.reader.rest(false);
+        };
+        match &mut self.watches[..] {
+            [only] => read(only),
+            all => all.par_iter_mut().for_each(read),
+        }
+    }
+
+    pub fn is_caught_up(&self) -> bool {
+        self.watches.iter().all(|watch| watch.feed.is_caught_up)
+    }
+
+    /// Sleeps until there is something to do, or until `until`.
+    pub fn wait(&self, until: Option<Instant>) {
+        if let Some(schedule) = self.schedule.as_ref().filter(|_| self.queue.is_empty()) {
+            let times = self.timers.iter().map(|timer| timer.1).chain(until).chain(self.next_search());
+            self.bell.wait(times.fold(schedule.next_poll, Instant::min));
+        }
+    }
+
+    fn next_search(&self) -> Option<Instant> {
+        let (then, took, is_called_for) = self.search;
+        let (least, factor) = if is_called_for { SEARCH_AGAIN_ON_EVENT } else { SEARCH_AGAIN };
+        (!self.folders.is_empty()).then(|| then + least.max(took * factor))
+    }
+
+    /// Reads for a slice of time. Returns whether anything changed.
+    pub fn poll(&mut self) -> bool {
+        let now = Instant::now();
+        let mut schedule = self.schedule.take().unwrap_or_else(|| Schedule::new(self.bell.clone()));
+        let mut is_changed = self.fill_queue(&mut schedule, now);
+        let deadline = Instant::now() + SLICE;
+        while Instant::now() < deadline
+            && let Some(at) = self.queue.pop_front()
+        {
+            self.is_queued[at] = false;
+            let watch = &mut self.watches[at];
+            if self.unborn.contains(&at) && watch.feed.place.path.is_dir() {
+                schedule.next_poll = now;
+                self.adopt_folders();
+                continue;
+            }
+            // Before the first read, so that no event falls in between, and after, for files that it found.
+            schedule.cover(at, watch);
+            let now = Instant::now();
+            is_changed |= watch.poll(now, Some(deadline));
+            schedule.cover(at, watch);
+            if watch.feed.is_caught_up {
+                watch.feed.reader.rest(at < MOST_FILES_HELD_OPEN);
+            }
+            match watch.next_poll(now) {
+                // Only a few large logs load at a time, so that only a few hold buffers.
+                Some(_) if !watch.feed.is_caught_up => {
+                    self.queue.insert(self.queue.len().min(8), at);
+                    self.is_queued[at] = true;
+                }
+                Some(time) => self.timers.push((at, time)),
+                None => {}
+            }
+        }
+        if now >= schedule.next_poll {
+            schedule.polled(now);
+        }
+        self.schedule = Some(schedule);
+        is_changed
+    }
+
+    /// Queues the watches that an event, a timer or the slow poll calls for. Returns whether a stop changed.
+    fn fill_queue(&mut self, schedule: &mut Schedule, now: Instant) -> bool {
+        let rings = self.bell.take();
+        let mut urgent: Vec<_> = self.timers.extract_if(.., |timer| timer.1 <= now).map(|timer| timer.0).collect();
+        for path in &rings.paths {
+            let owners = schedule.owners(path);
+            self.search.2 |= owners.is_empty();
+            urgent.extend(owners);
+        }
+        for at in urgent {
+            if std::mem::replace(&mut self.is_queued[at], true) {
+                self.queue.retain(|&queued| queued != at);
+            }
+            self.queue.push_front(at);
+        }
+        let is_poll = now >= schedule.next_poll;
+        if is_poll {
+            self.adopt_folders();
+            self.folders.iter().for_each(|folder| schedule.watch_folder(folder));
+        }
+        if self.next_search().is_some_and(|time| now >= time) {
+            for folder in self.folders.clone() {
+                self.search_folder(&folder, FirstRead::NewsSince(self.started));
+            }
+            self.search = (Instant::now(), now.elapsed(), false);
+        }
+        if is_poll || rings.everything {
+            let idle = (0..self.watches.len()).filter(|&at| !std::mem::replace(&mut self.is_queued[at], true));
+            self.queue.extend(idle);
+        }
+        is_poll && self.watches.iter_mut().fold(false, |is_changed, watch| watch.look_for_bag_stops(now) | is_changed)
+    }
+
+    /// A path that was waited for and turns out to be a folder is searched, and its own watch hidden.
+    fn adopt_folders(&mut self) {
+        let born: Vec<_> = self.unborn.extract_if(.., |&mut at| self.watches[at].feed.place.path.exists()).collect();
+        for at in born {
+            let watch = &mut self.watches[at];
+            if watch.feed.place.path.is_dir() {
+                watch.is_found = true;
+                self.known.remove(&watch.feed.place.path);
+                self.folders.push(watch.feed.place.path.clone());
+                self.search.2 = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! When to look at which log: on its file events, and on a slow poll in case there are none.
+
+use std::path::{self, Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+use super::{Bell, Watch};
+use crate::source::{Alarm, Layout};
+
+const POLL: Duration = Duration::from_millis(500);
+/// For logs that no file event covers, such as one whose folder does not exist yet.
+const POLL_WITHOUT_EVENTS: Duration = Duration::from_millis(100);
+const POLL_FOR_EACH_LOG: Duration = Duration::from_millis(5);
+/// In a flood of events, pausing this long lets the kernel merge them.
+const FLOOD_PAUSE: Duration = Duration::from_millis(1);
+
+pub struct Schedule {
+    alarm: Alarm,
+    /// The watches that a file, or any file in a folder, belongs to.
+    owners: FxHashMap<PathBuf, Vec<usize>>,
+    /// For each watch, how many files it had when events were last seen to cover it.
+    covered: Vec<Option<usize>>,
+    pub next_poll: Instant,
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+impl Schedule {
+    pub fn new(bell: Bell) -> Self {
+        let mut last = None;
+        let alarm = Alarm::new(move |path: PathBuf| {
+            bell.ring_for(path.clone());
+            if last
+                .as_ref()
+                .is_some_and(|(rung, then): &(PathBuf, Instant)| *rung == path && then.elapsed() < FLOOD_PAUSE)
+            {
+                thread::sleep(FLOOD_PAUSE);
+            }
+            last = Some((path, Instant::now()));
+        });
+        Self { alarm, owners: FxHashMap::default(), covered: Vec::new(), next_poll: Instant::now() }
+    }
+
+    pub fn watch_folder(&mut self, folder: &Path) {
+        self.alarm.watch(&absolute(folder));
+    }
+
+    /// Asks for the events of a watch's files, if it has new ones or lost its cover.
+    pub fn cover(&mut self, at: usize, watch: &Watch) {
+        self.covered.resize(self.covered.len().max(at + 1), None);
+        let (place, count) = (&watch.feed.place, watch.feed.reader.files().count());
+        if self.covered[at] == Some(count) {
+            return;
+        }
+        let mut files: Vec<_> = watch.feed.reader.files().map(absolute).collect();
+        let mut folders = Vec::new();
+        match &place.layout {
+            Layout::Pipe(_) => files.clear(),
+            Layout::File => files.extend([Ok(absolute(&place.path)), place.path.canonicalize()].into_iter().flatten()),
+            Layout::FileOr(other) => files.extend([absolute(&place.path), absolute(other)]),
+            _ => folders.extend(
+                files.iter().filter_map(|file| file.parent()).map(Path::to_owned).chain([absolute(&place.path)]),
+            ),
+        }
+        files.extend(watch.stops.files.paths(None).map(|path| absolute(&path)));
+        let watched = files.iter().filter_map(|file| file.parent()).chain(folders.iter().map(PathBuf::as_path));
+        let holds = watched.fold(true, |holds, folder| self.alarm.watch(folder) & holds);
+        self.covered[at] = holds.then_some(count);
+        for path in files.into_iter().chain(folders) {
+            let owners = self.owners.entry(path).or_default();
+            if !owners.contains(&at) {
+                owners.push(at);
+            }
+        }
+    }
+
+    /// The watches that a change to `path` concerns.
+    pub fn owners(&mut self, path: &Path) -> &[usize] {
+        if self.alarm.doubt(path) {
+            self.covered.fill(None);
+            self.next_poll = self.next_poll.min(Instant::now() + POLL_WITHOUT_EVENTS);
+        }
+        self.owners.get(path).or_else(|| self.owners.get(path.parent()?)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn polled(&mut self, now: Instant) {
+        let least = if self.covered.contains(&None) { POLL_WITHOUT_EVENTS } else { POLL };
+        self.next_poll = now + least.max(POLL_FOR_EACH_LOG * self.covered.len() as u32);
+    }
+}

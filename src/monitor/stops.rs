@@ -1,0 +1,199 @@
+//! The stops of one log, whoever asked for them, from request to withdrawal.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use super::journal::{Journal, Level};
+use crate::rule::Reason;
+use crate::stop::{Convention, Found, Hook, Request, StopFiles, Unwritable};
+use crate::text;
+
+/// A stop that stands, for the whole job or for one bag.
+#[derive(Clone)]
+pub struct Standing {
+    /// `None` where a command is the only way to stop.
+    pub file: Option<Found>,
+    pub reason: Option<Reason>,
+    /// It was there before watching began, and nobody has asked again since.
+    pub is_old: bool,
+    pub noticed: Instant,
+    /// How many evaluations there were then.
+    pub evaluations: usize,
+    is_ours: bool,
+}
+
+pub struct Stops {
+    pub files: StopFiles,
+    /// The last write failed, for this reason.
+    pub failure: Option<String>,
+    pub has_failed_command: bool,
+    log: PathBuf,
+    command: Option<String>,
+    /// By bag; the empty name stands for the whole job.
+    standing: FxHashMap<String, Standing>,
+    hooks: Vec<(String, Hook)>,
+}
+
+fn whose(bag: Option<&str>) -> String {
+    bag.map(|name| format!(" for {name}")).unwrap_or_default()
+}
+
+impl Stops {
+    pub fn new(log: &Path, is_pipe: bool, convention: &Convention) -> Self {
+        Self {
+            files: StopFiles::new((!is_pipe).then_some(log), convention),
+            failure: None,
+            has_failed_command: false,
+            log: log.to_owned(),
+            command: convention.command.clone(),
+            standing: FxHashMap::default(),
+            hooks: Vec::new(),
+        }
+    }
+
+    pub fn can_reach_trainer(&self) -> bool {
+        self.command.is_some() || self.files.paths(None).next().is_some()
+    }
+
+    /// The stop that a bag, or the whole job, is under.
+    pub fn standing(&self, bag: Option<&str>) -> Option<&Standing> {
+        bag.and_then(|name| self.standing.get(name)).or_else(|| self.standing.get(""))
+    }
+
+    /// Looks at the disk. Returns whether anything changed.
+    pub fn look(
+        &mut self,
+        bag: Option<&str>,
+        evaluations: usize,
+        is_first_look: bool,
+        now: Instant,
+        journal: &mut Journal,
+    ) -> bool {
+        let (key, found) = (bag.unwrap_or_default(), self.files.find(bag));
+        if self.standing.get(key).and_then(|standing| standing.file.as_ref()) == found.as_ref() {
+            return false;
+        }
+        let Some(found) = found else {
+            self.standing.remove(key);
+            journal.add(Level::Note, format!("the stop file{} was removed", whose(bag)));
+            return true;
+        };
+        if is_first_look {
+            let age = found.modified.elapsed().unwrap_or_default().as_secs_f64();
+            journal.add(
+                Level::Warning,
+                format!("{} was already there, written {}", text::path(&found.path), text::age(age)),
+            );
+        } else {
+            journal
+                .add(Level::Alert, format!("stop requested{} from elsewhere: {}", whose(bag), text::path(&found.path)));
+        }
+        let standing = Standing {
+            reason: found.reason(),
+            file: Some(found),
+            is_old: is_first_look,
+            noticed: now,
+            evaluations,
+            is_ours: false,
+        };
+        self.standing.insert(key.to_owned(), standing);
+        true
+    }
+
+    /// Writes the files and starts the command, once for each stop. Returns false if it must be tried again.
+    pub fn request(
+        &mut self,
+        bag: Option<&str>,
+        request: &Request,
+        runs_command: bool,
+        now: Instant,
+        journal: &mut Journal,
+    ) -> bool {
+        let key = bag.unwrap_or_default();
+        if self.standing.get(key).is_some_and(|standing| standing.is_ours) && self.failure.is_none() {
+            return true;
+        }
+        let failure = self.files.write(bag, request).err().as_ref().map(Unwritable::to_string);
+        if let Some(failure) = failure.as_ref().filter(|_| self.failure.is_none()) {
+            journal.add(Level::Alert, format!("NOT STOPPED, trying again: {failure}"));
+        }
+        let is_retry = std::mem::replace(&mut self.failure, failure).is_some();
+        let file = self.files.find(bag);
+        if !is_retry {
+            self.start_command(bag, file.as_ref(), request, runs_command, journal);
+        }
+        if self.failure.is_some() {
+            return false;
+        }
+        let at = request.at.map(|at| format!(" at {}", at.place())).unwrap_or_default();
+        let best = request.best.map(|best| format!("; best {}", best.describe())).unwrap_or_default();
+        let path = file.as_ref().map(|file| format!(" → {}", text::path(&file.path))).unwrap_or_default();
+        journal
+            .add(Level::Alert, format!("stop requested{}{at}: {}{best}{path}", whose(bag), request.reason.describe()));
+        let evaluations = request.at.map_or(0, |at| at.evaluation);
+        self.standing.insert(
+            key.to_owned(),
+            Standing { file, reason: Some(request.reason), is_old: false, noticed: now, evaluations, is_ours: true },
+        );
+        true
+    }
+
+    fn start_command(
+        &mut self,
+        bag: Option<&str>,
+        file: Option<&Found>,
+        request: &Request,
+        is_allowed: bool,
+        journal: &mut Journal,
+    ) {
+        let Some(command) = &self.command else { return };
+        if !is_allowed {
+            return journal.add(
+                Level::Warning,
+                "--on-stop was not run for one bag, as it may end them all; pass --by FIELD to run it for each",
+            );
+        }
+        match Hook::start(command, &self.log, file.map(|file| file.path.as_path()), bag, request) {
+            Ok(hook) => self.hooks.push((bag.unwrap_or_default().to_owned(), hook)),
+            Err(error) => self.command_failed(&error.to_string(), journal),
+        }
+    }
+
+    fn command_failed(&mut self, why: &str, journal: &mut Journal) {
+        self.has_failed_command = true;
+        journal.add(Level::Alert, format!("the --on-stop command failed ({why}); check that the trainer has stopped"));
+    }
+
+    pub fn is_running_command(&self) -> bool {
+        !self.hooks.is_empty()
+    }
+
+    pub fn collect_commands(&mut self, journal: &mut Journal) {
+        for (bag, mut hook) in std::mem::take(&mut self.hooks) {
+            match hook.outcome() {
+                None => self.hooks.push((bag, hook)),
+                Some(Ok(printed)) => journal.add(Level::Note, format!("the --on-stop command ran{printed}")),
+                Some(Err(why)) => {
+                    self.command_failed(&why, journal);
+                    // The next miss tries it again.
+                    self.standing.entry(bag).and_modify(|standing| standing.is_ours = false);
+                }
+            }
+        }
+    }
+
+    /// With no file for the trainer to clear, a new run is what ends a stop.
+    pub fn forget_fileless(&mut self) {
+        self.standing.retain(|_, standing| standing.file.is_some());
+    }
+
+    /// Withdraws the whole job's stop and the bag's. Returns whether there was one.
+    pub fn cancel(&mut self, bag: Option<&str>) -> Result<bool, Unwritable> {
+        let removed = self.files.remove(None)? | self.files.remove(bag)?;
+        self.standing.retain(|key, _| !key.is_empty() && Some(key.as_str()) != bag);
+        self.failure = None;
+        Ok(removed)
+    }
+}

@@ -1,0 +1,11 @@
+//! This process and its child: signals, output that never blocks, and the trainer under `run`.
+
+mod outlet;
+mod signals;
+mod trainer;
+mod transcript;
+
+pub use outlet::Outlet;
+pub use signals::{Signal, Signals, leave_terminal, terminal_is_gone};
+pub use trainer::Trainer;
+pub use transcript::Transcript;

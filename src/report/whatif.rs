@@ -1,0 +1,118 @@
+//! `whatif`, as a table or as JSON.
+
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+
+use super::{Contender, aligned};
+use crate::text;
+use crate::verdict::{Outcome, Point, WhatIf};
+use crate::words::Mode;
+
+const ROWS_IN_TABLE: usize = 24;
+pub const HEADER: [&str; 6] = ["patience", "stops at", "keeps", "saves", "time saved", "loses"];
+
+pub struct Study<'a> {
+    runs: Vec<(Contender<'a>, WhatIf<'a>)>,
+    tolerance: f64,
+}
+
+pub fn cells(outcome: &Outcome) -> [String; 6] {
+    [
+        text::position(outcome.patience as f64),
+        outcome.stop.map_or("never".to_owned(), |stop| stop.place()),
+        outcome.best.map_or("nothing".to_owned(), |best| best.describe()),
+        text::percent(outcome.saved.0),
+        outcome.saved_seconds.map_or("-".to_owned(), |seconds| text::duration(seconds.0)),
+        outcome.lost.map_or("-".to_owned(), |lost| text::value(lost.0.abs())),
+    ]
+}
+
+impl<'a> Study<'a> {
+    pub fn new(runs: Vec<Contender<'a>>, tolerance: f64) -> Self {
+        Self { runs: runs.into_iter().map(|run| (run.clone(), WhatIf::new(run.verdict))).collect(), tolerance }
+    }
+
+    /// The smallest patience that is within the tolerance in every run.
+    fn recommended(&self) -> Option<usize> {
+        self.runs.iter().try_fold(1, |most, (_, whatif)| Some(whatif.smallest_within(self.tolerance)?.max(most)))
+    }
+
+    fn conclusion(&self) -> String {
+        let (tolerance, runs) = (text::exact(self.tolerance), text::count(self.runs.len(), "run"));
+        let Some(patience) = self.recommended() else {
+            return format!(
+                "No patience loses as little as {tolerance} in all of {runs}: the rule's other settings give up more than that."
+            );
+        };
+        let saved =
+            self.runs.iter().map(|(_, whatif)| whatif.outcome(patience).saved.0).sum::<f64>() / self.runs.len() as f64;
+        format!(
+            "Patience {patience} is the smallest that loses no more than {tolerance} in any run, and saves {} on average. This is hindsight on {runs}: the next may need more.",
+            text::percent(saved)
+        )
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (run, whatif) in &self.runs {
+            let verdict = &run.verdict;
+            let optimum = verdict.optimum().map(|best| format!(", best {}", best.describe())).unwrap_or_default();
+            lines.push(format!(
+                "{}: {}, {}{optimum}",
+                run.name(),
+                verdict.metric().unwrap_or_default(),
+                text::count(verdict.evaluations, "evaluation")
+            ));
+            let rows = whatif.highlights(ROWS_IN_TABLE).into_iter().map(|patience| cells(&whatif.outcome(patience)));
+            lines.extend(
+                aligned(&[HEADER.map(str::to_owned)].into_iter().chain(rows).collect::<Vec<_>>())
+                    .into_iter()
+                    .map(|line| format!("  {line}")),
+            );
+            lines.push(String::new());
+        }
+        lines.push(self.conclusion());
+        lines
+    }
+
+    pub fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Report<'a> {
+            tolerance: f64,
+            recommended_patience: Option<usize>,
+            conclusion: String,
+            runs: Vec<RunReport<'a>>,
+        }
+        #[derive(Serialize)]
+        struct RunReport<'a> {
+            log: String,
+            name: Option<&'a str>,
+            metric: Option<&'a str>,
+            mode: Option<Mode>,
+            evaluations: usize,
+            optimum: Option<Point<'a>>,
+            #[serde(serialize_with = "every_outcome")]
+            outcomes: &'a WhatIf<'a>,
+        }
+        fn every_outcome<S: Serializer>(whatif: &&WhatIf, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq((1..=whatif.last_patience()).map(|patience| whatif.outcome(patience)))
+        }
+        let runs = self.runs.iter().map(|(Contender { watch, verdict, .. }, outcomes)| RunReport {
+            log: watch.feed.place.path.to_string_lossy().into_owned(),
+            name: verdict.run.name.as_deref(),
+            metric: verdict.metric(),
+            mode: verdict.mode,
+            evaluations: verdict.evaluations,
+            optimum: verdict.optimum(),
+            outcomes,
+        });
+        let report = Report {
+            tolerance: self.tolerance,
+            recommended_patience: self.recommended(),
+            conclusion: self.conclusion(),
+            runs: runs.collect(),
+        };
+        super::json::write_line(out, &report)
+    }
+}

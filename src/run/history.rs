@@ -1,0 +1,282 @@
+//! How a row joins a run: as new points, a repeat, a late arrival or a resume.
+
+use std::cmp::Ordering;
+
+use super::{Choice, Notice, Notices, Position, Run, Series, SeriesId};
+use crate::format::Origin;
+
+/// A late evaluation is put in its place only this far back, since all after it must move.
+const FURTHEST_INSERT: usize = 4096;
+
+/// A row's points, on their way into a run.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival<'a> {
+    pub position: Position,
+    /// The row gave no position, and takes that of the rows before it.
+    pub is_inherited: bool,
+    pub time: f64,
+    pub values: &'a [(SeriesId, f64)],
+    pub origin: Origin,
+    /// The row's number in the log.
+    pub serial: u64,
+    pub watched: Option<(SeriesId, f64)>,
+    pub training: Option<(SeriesId, f64)>,
+}
+
+impl Arrival<'_> {
+    #[inline]
+    pub fn find_anchors(&mut self, choice: Choice) {
+        (self.watched, self.training) = (None, None);
+        for &(id, value) in self.values {
+            if Some(id) == choice.watched {
+                self.watched = Some((id, value));
+            } else if Some(id) == choice.pace || (Some(id) == choice.train && self.training.is_none()) {
+                self.training = Some((id, value));
+            }
+        }
+    }
+
+    fn anchors(&self) -> impl Iterator<Item = (SeriesId, f64)> {
+        self.training.into_iter().chain(self.watched)
+    }
+}
+
+/// What a row that lies before the newest one means.
+pub(super) enum StepBack {
+    Restart,
+    /// A resume, found by this series.
+    Resume(SeriesId),
+    /// An evaluation that belongs before this many others.
+    Late(usize),
+    /// The best result, printed again.
+    Reprint,
+}
+
+impl Run {
+    fn order(&self, id: SeriesId, position: Position) -> Option<Ordering> {
+        position.compare(self.series.get(id.index())?.last)
+    }
+
+    /// Whether the row takes the watched or the training series further.
+    pub(super) fn is_advanced_by(&self, row: &Arrival) -> bool {
+        row.anchors().any(|(id, _)| self.order(id, row.position).is_none_or(Ordering::is_gt))
+    }
+
+    #[inline]
+    pub(super) fn step_back(&self, row: &Arrival, choice: Choice) -> Option<StepBack> {
+        let (id, _) = row.anchors().find(|&(id, _)| self.order(id, row.position) == Some(Ordering::Less))?;
+        Some(self.explain_step_back(id, row, choice))
+    }
+
+    #[cold]
+    fn explain_step_back(&self, stepped: SeriesId, row: &Arrival, choice: Choice) -> StepBack {
+        let firsts = [choice.watched, choice.train, choice.pace].into_iter().filter_map(|id| self.get(id?));
+        let is_at_start = firsts.map(|series| self.position(series, 0)).all(|first| !row.position.is_after(first));
+        let (mut is_best_again, mut late) = (false, None);
+        if let Some((id, value)) = row.watched
+            && let Some(series) = self.get(id)
+        {
+            let before = self.points_before(series, row.position);
+            if before < series.len() && self.position(series, before).is_at(row.position) {
+                let extent = series.values.extent(0..series.len());
+                let is_best = value == if self.higher_is_better { extent.max } else { extent.min };
+                is_best_again = is_best && value == series.values.get(before);
+            } else if row.training.is_none() {
+                late = Some(series.len() - before);
+            }
+        }
+        match late {
+            _ if is_best_again && !(is_at_start && row.training.is_some()) => StepBack::Reprint,
+            _ if is_at_start => StepBack::Restart,
+            Some(after) => StepBack::Late(after),
+            None => StepBack::Resume(stepped),
+        }
+    }
+
+    fn points_before(&self, series: &Series, position: Position) -> usize {
+        series.count_while(|row| self.rows.position(row).compare(position).is_none_or(Ordering::is_lt))
+    }
+
+    /// Abandons everything from `position` on.
+    pub(super) fn rewind(&mut self, stepped: SeriesId, position: Position, choice: Choice) {
+        // Series may count steps in different units, so nothing older than the last good point goes.
+        let series = &self.series[stepped.index()];
+        let last_good_row = self.points_before(series, position).checked_sub(1).map(|point| series.row(point));
+        for id in (0..self.series.len() as u32).map(SeriesId) {
+            let series = &self.series[id.index()];
+            let old = last_good_row.map_or(0, |good| series.count_while(|row| row <= good));
+            let kept = match position.compare(series.last) {
+                Some(Ordering::Greater) => continue,
+                Some(_) if id == stepped => self.points_before(series, position),
+                Some(_) => self.points_before(series, position).max(old),
+                None => old,
+            };
+            self.abandon(id, kept, choice);
+        }
+        self.checkpoints.retain(|checkpoint| checkpoint.position.is_before(position));
+        self.resumes.push(self.rows.len());
+        self.frontier = position;
+        self.arrived_at = 0;
+    }
+
+    fn abandon(&mut self, id: SeriesId, kept: usize, choice: Choice) {
+        if kept < self.series[id.index()].len() {
+            let tail = self.series[id.index()].split_off(kept, &self.rows);
+            self.abandoned.entry(id).or_default().push(tail);
+            if Some(id) == choice.watched {
+                self.unchanged = self.unchanged.min(kept);
+                // A reset in the abandoned tail gave the run more time, and it keeps that.
+                self.resets.iter_mut().rev().take_while(|reset| **reset > kept).for_each(|reset| *reset = kept);
+            }
+        }
+    }
+
+    /// Puts a late evaluation before the `after` that overtook it.
+    pub(super) fn insert(&mut self, row: &Arrival, after: usize, choice: Choice, notices: &mut Notices) {
+        if after > FURTHEST_INSERT {
+            return notices.add(Notice::TooLate);
+        }
+        notices.add(Notice::Inserted);
+        self.rows.push(row.position, row.time);
+        for &(id, value) in row.values {
+            let before = self.points_before(&self.series[id.index()], row.position);
+            let series = &mut self.series[id.index()];
+            if series.len() - before <= FURTHEST_INSERT {
+                let tail = series.split_off(before, &self.rows);
+                series.push(self.rows.len() - 1, row.position, value);
+                series.extend(&tail, 0, &self.rows);
+            }
+            if Some(id) == choice.watched {
+                self.unchanged = self.unchanged.min(before);
+                self.resets.iter_mut().rev().take_while(|reset| **reset > before).for_each(|reset| *reset += 1);
+                self.arrived_at = row.serial;
+            }
+        }
+    }
+
+    /// Adds a row whose watched and training series do not step back.
+    #[inline]
+    pub(super) fn append(&mut self, row: &Arrival, choice: Choice, notices: &mut Notices) {
+        let trains_on = row.training.is_some_and(|(id, value)| match self.order(id, row.position) {
+            Some(Ordering::Equal) => self.trains_on_in_place(id, value, row),
+            _ => true,
+        });
+        let shares_row =
+            self.rows.ends_at(row.position) && !(trains_on && self.last_training_row == Some(self.rows.len() - 1));
+        if !shares_row {
+            self.note_steps(row);
+            self.rows.push(row.position, row.time);
+        }
+        let at = self.rows.len() - 1;
+        for &(id, value) in row.values {
+            let series = &mut self.series[id.index()];
+            let is_watched = Some(id) == choice.watched;
+            if row.position.compare(series.last).is_some_and(Ordering::is_le) || is_watched {
+                if !self.make_room(id, value, row, trains_on, choice, notices) {
+                    continue;
+                }
+                self.series[id.index()].push(at, row.position, value);
+                self.series[id.index()].last_is_inherited = row.is_inherited;
+            } else {
+                series.push(at, row.position, value);
+            }
+        }
+        if trains_on {
+            self.last_training_row = Some(at);
+        }
+        if !row.position.is_before(self.frontier) && row.position.is_known() {
+            self.frontier = row.position;
+        }
+    }
+
+    fn note_steps(&mut self, row: &Arrival) {
+        let (new, old) = (row.position, self.rows.last);
+        self.has_moved |= new.is_after(old);
+        self.has_fractional_epochs |= !self.has_fractional_epochs && new.epoch.fract().abs() > 0.0;
+        self.steps_restart |= new.epoch > old.epoch && new.step <= old.step && row.training.is_some();
+    }
+
+    /// Whether a training value at the position of the last one is a further point, not a repeat.
+    #[cold]
+    fn trains_on_in_place(&self, id: SeriesId, value: f64, row: &Arrival) -> bool {
+        let series = &self.series[id.index()];
+        let is_alone = |back: usize| {
+            series
+                .len()
+                .checked_sub(back + 2)
+                .is_none_or(|point| !self.position(series, point).is_at(self.position(series, point + 1)))
+        };
+        let has_one_an_epoch = series.len() > 1 && is_alone(0) && is_alone(1);
+        let is_coarse =
+            row.position.step.is_nan() && (self.has_fractional_epochs || (row.watched.is_none() && !has_one_an_epoch));
+        self.lacks_steps(row) || (!is_last(series, value) && (row.is_inherited || is_coarse))
+    }
+
+    fn lacks_steps(&self, row: &Arrival) -> bool {
+        row.origin == Origin::Store && row.position.step == 0.0 && !self.has_moved && !self.rows.is_empty()
+    }
+
+    /// Settles a value that may repeat or precede the series' last. Returns whether to push it.
+    fn make_room(
+        &mut self,
+        id: SeriesId,
+        value: f64,
+        row: &Arrival,
+        trains_on: bool,
+        choice: Choice,
+        notices: &mut Notices,
+    ) -> bool {
+        let series = &self.series[id.index()];
+        let (length, is_watched) = (series.len(), Some(id) == choice.watched);
+        let is_new = match row.position.compare(series.last) {
+            _ if is_watched && row.origin == Origin::Bar && is_last(series, value) => return false,
+            // The same result, logged once without a position and once with.
+            _ if is_watched && series.last_is_inherited && !row.is_inherited && is_last(series, value) => false,
+            None | Some(Ordering::Greater) => true,
+            // A field that late rows share with training rows, such as the learning rate.
+            Some(Ordering::Less) if row.watched.is_some() || row.training.is_some() => return false,
+            Some(Ordering::Less) => {
+                self.abandon(id, self.points_before(series, row.position), choice);
+                true
+            }
+            Some(Ordering::Equal) => {
+                let trained_between = self.last_training_row.is_some_and(|trained| trained > series.last_row);
+                let counts_steps =
+                    !row.is_inherited && length > 1 && self.position(series, length - 2).step < row.position.step;
+                let is_new = (trains_on && series.last_row != self.rows.len() - 1)
+                    || self.lacks_steps(row)
+                    || (trained_between && !counts_steps && row.training.is_none());
+                if !is_new && is_watched && row.is_inherited && !series.last_is_inherited {
+                    notices.add(Notice::Repeated);
+                    return false;
+                }
+                is_new
+            }
+        };
+        if !is_new {
+            self.series[id.index()].truncate(length - 1, &self.rows);
+        }
+        if is_watched && is_new {
+            self.note_evaluation(id, row);
+        } else if is_watched {
+            self.unchanged = self.unchanged.min(length - 1);
+            notices.add(Notice::Replaced);
+        }
+        true
+    }
+
+    fn note_evaluation(&mut self, id: SeriesId, row: &Arrival) {
+        let series = &self.series[id.index()];
+        let follows_at_once =
+            row.training.is_none() && self.last_training_row.is_some_and(|trained| trained <= series.last_row);
+        self.back_to_back +=
+            usize::from(follows_at_once && row.position.epoch == series.last.epoch && !self.has_fractional_epochs);
+        self.has_left_nan |=
+            series.values.last().is_some_and(f64::is_nan) && row.watched.is_some_and(|(_, value)| value.is_finite());
+        (self.arrived_at, self.is_open) = (row.serial, row.serial == 0);
+    }
+}
+
+fn is_last(series: &Series, value: f64) -> bool {
+    series.values.last().is_some_and(|last| last.to_bits() == value.to_bits())
+}

@@ -1,0 +1,177 @@
+//! Which files make up a log, and which logs a folder holds.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::Pipe;
+use crate::{limits, words};
+
+const LOG_EXTENSIONS: &str = "jsonl ndjson json csv tsv log txt out err wandb";
+/// Folders that hold no run of their own.
+const PASSED_OVER: &str = "node_modules __pycache__ site-packages artifacts media";
+/// Files that trainers put beside their logs. Some are very large.
+const NOT_LOGS: &str = "config tokenizer tokenizer_config vocab merges requirements wandb-summary wandb-metadata \
+    debug debug-internal all_results eval_results train_results test_results predict_results time_left";
+const TRAINER_STATE: &str = "trainer_state.json";
+
+/// One log. Its stop file is its path with `.stop` added.
+#[derive(Clone)]
+pub struct Place {
+    pub path: PathBuf,
+    pub layout: Layout,
+}
+
+#[derive(Clone)]
+pub enum Layout {
+    File,
+    Pipe(Pipe),
+    /// The file, or this one until something is written to it.
+    FileOr(PathBuf),
+    /// TensorBoard event files, in the folder and in sub-folders named after splits.
+    Events,
+    Mlflow,
+    /// A transformers output folder, whose newest checkpoint holds the history.
+    Checkpoints,
+}
+
+/// One file of a log.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Part {
+    pub path: PathBuf,
+    /// What its place in the folder adds to its series' names.
+    pub name: String,
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn children(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+fn is_event_file(path: &Path) -> bool {
+    let name = file_name(path);
+    name.contains("tfevents") && !name.starts_with('.') && !is_stop_file(&name)
+}
+
+fn is_stop_file(name: &str) -> bool {
+    name.ends_with(".stop") || name.contains(".stop.")
+}
+
+fn checkpoint_number(path: &Path) -> Option<u64> {
+    file_name(path).strip_prefix("checkpoint-")?.parse().ok()
+}
+
+fn is_split_folder(path: &Path) -> bool {
+    words::split_of_file(&file_name(path)).is_some()
+}
+
+impl Place {
+    pub fn file(path: PathBuf) -> Self {
+        Self { path, layout: Layout::File }
+    }
+
+    /// The log's files as they are now.
+    pub fn parts(&self) -> Vec<Part> {
+        let unnamed = |path: PathBuf| Part { path, name: String::new() };
+        let mut parts = match &self.layout {
+            Layout::FileOr(other) if !fs::metadata(&self.path).is_ok_and(|file| file.len() > 0) => {
+                vec![unnamed(other.clone())]
+            }
+            Layout::File | Layout::Pipe(_) | Layout::FileOr(_) => vec![unnamed(self.path.clone())],
+            Layout::Events => children(&self.path)
+                .into_iter()
+                .flat_map(|child| {
+                    let (files, name) = if is_split_folder(&child) {
+                        (children(&child), file_name(&child) + "/")
+                    } else {
+                        (vec![child], String::new())
+                    };
+                    files
+                        .into_iter()
+                        .filter(|file| is_event_file(file))
+                        .map(move |path| Part { path, name: name.clone() })
+                })
+                .collect(),
+            Layout::Mlflow => {
+                let metrics = self.path.join("metrics");
+                let files = WalkDir::new(&metrics).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+                files
+                    .filter_map(|file| {
+                        let name = file.path().strip_prefix(&metrics).ok()?.to_string_lossy().replace('\\', "/");
+                        (!name.starts_with('.')).then(|| Part { path: file.into_path(), name })
+                    })
+                    .collect()
+            }
+            Layout::Checkpoints => {
+                let states = children(&self.path)
+                    .into_iter()
+                    .filter_map(|child| Some((checkpoint_number(&child)?, child.join(TRAINER_STATE))));
+                states.filter(|(_, state)| state.is_file()).max().map(|(_, state)| unnamed(state)).into_iter().collect()
+            }
+        };
+        parts.sort();
+        parts
+    }
+}
+
+/// The logs in a folder and below it, in order of name. Stops one past [`limits::LOGS`].
+pub fn search(root: &Path) -> Vec<Place> {
+    let mut found = Vec::new();
+    search_in(root, 0, false, &mut found);
+    found
+}
+
+fn search_in(folder: &Path, depth: usize, events_are_taken: bool, found: &mut Vec<Place>) {
+    let whole = |layout| Place { path: folder.to_owned(), layout };
+    let mut entries: Vec<_> = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| Some((entry.path(), entry.file_type().ok()?)))
+        .collect();
+    entries.retain(|(path, _)| !file_name(path).starts_with('.'));
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    let holds = |name: &str| entries.iter().any(|(path, _)| path.ends_with(name));
+    if holds("meta.yaml") && holds("metrics") {
+        return found.push(whole(Layout::Mlflow));
+    }
+    // A split folder with tables of its own is a run that happens to be called `train`.
+    let is_part = |path: &Path| {
+        is_split_folder(path) && {
+            let files = children(path);
+            files.iter().any(|file| is_event_file(file))
+                && !files.iter().any(|file| file.extension().is_some_and(|end| end == "csv"))
+        }
+    };
+    let has_events = !events_are_taken
+        && entries.iter().any(|(path, kind)| if kind.is_dir() { is_part(path) } else { is_event_file(path) });
+    if has_events {
+        found.push(whole(Layout::Events));
+    }
+    if entries.iter().any(|(path, _)| checkpoint_number(path).is_some() && path.join(TRAINER_STATE).is_file()) {
+        found.push(whole(Layout::Checkpoints));
+    }
+    let has_checkpoints = matches!(found.last(), Some(Place { layout: Layout::Checkpoints, path }) if path == folder);
+    for (path, kind) in &entries {
+        let name = file_name(path);
+        if found.len() > limits::LOGS {
+            return;
+        } else if kind.is_dir() {
+            if depth < limits::FOLDER_DEPTH && checkpoint_number(path).is_none() && !words::is_in(PASSED_OVER, &name) {
+                search_in(path, depth + 1, has_events && is_split_folder(path), found);
+            }
+        } else if let Some((stem, extension)) = name.rsplit_once('.')
+            && words::is_in(LOG_EXTENSIONS, extension)
+            && !words::is_in(NOT_LOGS, stem)
+            && !is_stop_file(&name)
+            && !(has_checkpoints && name == TRAINER_STATE)
+            && (kind.is_file() || path.is_file())
+        {
+            found.push(Place::file(path.clone()));
+        }
+    }
+}

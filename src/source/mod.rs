@@ -1,0 +1,11 @@
+//! Bytes: where logs are, what has been added to them, and when to look.
+
+mod alarm;
+mod discover;
+mod pipe;
+mod tail;
+
+pub use alarm::Alarm;
+pub use discover::{Layout, Part, Place, search};
+pub use pipe::Pipe;
+pub use tail::{Change, Tail};

@@ -1,0 +1,152 @@
+//! Follows one file by its path.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::Pipe;
+
+/// How much of each end of the bytes read is remembered. Inodes get reused, so only content can
+/// tell a file that grew from one that took its place.
+const FINGERPRINT: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Missing,
+    None,
+    /// Written to, and still starting with what was read.
+    Grown,
+    Replaced,
+}
+
+pub struct Tail {
+    path: PathBuf,
+    pipe: Option<Pipe>,
+    file: Option<File>,
+    /// The file is being written, so it stays open: if it is rotated, its last rows can still be read.
+    is_active: bool,
+    length: u64,
+    modified: Option<SystemTime>,
+    offset: u64,
+    first: Vec<u8>,
+    last: Vec<u8>,
+}
+
+impl Tail {
+    pub fn new(path: PathBuf, pipe: Option<Pipe>) -> Self {
+        Self {
+            path,
+            pipe,
+            file: None,
+            is_active: false,
+            length: 0,
+            modified: None,
+            offset: 0,
+            first: Vec::new(),
+            last: Vec::new(),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    pub fn modified(&self) -> Option<SystemTime> {
+        self.modified
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.offset >= self.length
+    }
+
+    /// Opens the path afresh, which also makes a network file system check its cache.
+    pub fn look(&mut self) -> io::Result<Change> {
+        let change = match self.open() {
+            Ok(file) if self.continues_in(&file)? => return self.follow(file),
+            Ok(_) => Change::Replaced,
+            Err(error) if error.kind() == ErrorKind::NotFound => Change::Missing,
+            Err(error) => return Err(error),
+        };
+        if let Some(old) = self.file.take()
+            && old.metadata().is_ok_and(|old| old.len() > self.offset)
+            && self.continues_in(&old)?
+        {
+            return self.follow(old);
+        }
+        Ok(change)
+    }
+
+    fn open(&self) -> io::Result<File> {
+        if let Some(pipe) = &self.pipe {
+            return pipe.reader();
+        }
+        // Opening a named pipe or a device could block for ever.
+        if !fs::metadata(&self.path)?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        File::open(&self.path)
+    }
+
+    fn follow(&mut self, file: File) -> io::Result<Change> {
+        let metadata = file.metadata()?;
+        let seen = (metadata.len(), metadata.modified().ok());
+        let is_changed = seen != (self.length, self.modified);
+        self.is_active |= is_changed && self.modified.is_some();
+        (self.length, self.modified) = seen;
+        self.file = Some(file);
+        Ok(if is_changed { Change::Grown } else { Change::None })
+    }
+
+    fn continues_in(&self, mut file: &File) -> io::Result<bool> {
+        let mut found = [0; FINGERPRINT];
+        for (known, at) in [(&self.first, 0), (&self.last, self.offset - self.last.len() as u64)] {
+            file.seek(SeekFrom::Start(at))?;
+            match file.read_exact(&mut found[..known.len()]) {
+                Err(error) if error.kind() != ErrorKind::UnexpectedEof => return Err(error),
+                Ok(()) if found.starts_with(known) => {}
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    /// Appends up to `limit` of the bytes that the last look found.
+    pub fn read(&mut self, bytes: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+        let wanted = self.length.saturating_sub(self.offset).min(limit as u64);
+        let file = match self.file.take() {
+            Some(file) => file,
+            None => self.open()?,
+        };
+        let file = self.file.insert(file);
+        let start = bytes.len();
+        bytes.resize(start + wanted as usize, 0);
+        let read = file.seek(SeekFrom::Start(self.offset)).and_then(|_| file.read(&mut bytes[start..]));
+        bytes.truncate(start + read.as_ref().map_or(0, |read| *read));
+        if read? == 0 {
+            // Cut short under us; the next look finds out how.
+            self.length = self.offset;
+        }
+        let new = &bytes[start..];
+        self.offset += new.len() as u64;
+        self.first.extend(new.iter().take(FINGERPRINT - self.first.len()));
+        self.last.extend_from_slice(&new[new.len().saturating_sub(FINGERPRINT)..]);
+        self.last.drain(..self.last.len().saturating_sub(FINGERPRINT));
+        Ok(())
+    }
+
+    /// Lets go of the file, so that a sweep of finished logs holds no descriptors.
+    pub fn rest(&mut self, may_stay_open: bool) {
+        if !(self.is_active && may_stay_open) {
+            self.file = None;
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! One stop file on disk.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::rule::Reason;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Found {
+    pub path: PathBuf,
+    pub modified: SystemTime,
+    is_file: bool,
+}
+
+impl Found {
+    pub(super) fn at(path: PathBuf) -> Option<Self> {
+        let metadata = fs::metadata(&path).ok()?;
+        Some(Self { path, modified: metadata.modified().ok()?, is_file: metadata.is_file() })
+    }
+
+    /// `None` for a file made by `touch`, or with other content.
+    pub fn reason(&self) -> Option<Reason> {
+        #[derive(serde::Deserialize)]
+        struct Content {
+            reason: Reason,
+        }
+        let file = self.is_file.then(|| File::open(&self.path))?.ok()?;
+        serde_json::from_reader::<_, Content>(io::BufReader::new(file.take(1 << 16))).ok().map(|content| content.reason)
+    }
+}
+
+fn folder(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn test_writable(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        // A byte is written, since a full disk still takes an empty file.
+        _ => tempfile::tempfile_in(folder(path)).and_then(|mut probe| probe.write_all(b"\n")),
+    }
+}
+
+/// The file appears whole or not at all, and the first writer wins.
+pub fn create(path: &Path, content: &[u8]) -> io::Result<()> {
+    if path.is_file() {
+        return Ok(());
+    }
+    // The draft's name must match nothing that a trainer polls.
+    let mut draft = tempfile::Builder::new().prefix(".stopwatch-").suffix(".tmp").tempfile_in(folder(path))?;
+    draft.as_file_mut().write_all(content)?;
+    // The trainer may run as another user. File systems without permissions refuse this, to no harm.
+    #[cfg(unix)]
+    let _ = draft.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
+    match draft.persist_noclobber(path) {
+        Err(failure) if !path.is_file() => Err(failure.error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,295 @@
+//! What keys do.
+
+use std::io::Write;
+use std::path::Path;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+
+use super::app::{Dialog, Order, View};
+use super::editor::Editor;
+use super::keys::{self, Action, Scope};
+use super::{App, Exit};
+use crate::chart::{self, SMOOTHING};
+use crate::monitor::{Arming, Level};
+use crate::report::picture::{self, Kind};
+
+const LONGEST_FILTER: usize = 100;
+const ORDERS: [Order; 5] = [Order::Best, Order::Name, Order::State, Order::Wait, Order::Age];
+
+impl App {
+    pub fn handle(&mut self, event: &Event) {
+        match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.press(*key),
+            Event::Mouse(mouse) if self.dialog.is_none() => self.point(*mouse),
+            // Pasted text in particular must not be taken for keys.
+            _ => {}
+        }
+    }
+
+    pub(super) fn applies(&self, scope: Scope) -> bool {
+        match scope {
+            Scope::Grid => self.view() == View::Metrics,
+            Scope::Table => self.view() == View::Runs,
+            Scope::List => self.view() != View::Chart,
+            Scope::Replay => self.replay.is_some(),
+            Scope::Live => self.replay.is_none(),
+            Scope::Anywhere => true,
+        }
+    }
+
+    fn press(&mut self, key: KeyEvent) {
+        (self.flash, self.closes_at) = (None, None);
+        match self.dialog.take() {
+            Some(dialog) => self.answer(dialog, key),
+            None => keys::look_up(key, |scope| self.applies(scope))
+                .into_iter()
+                .for_each(|(action, way)| self.act(action, way)),
+        }
+    }
+
+    fn answer(&mut self, dialog: Dialog, key: KeyEvent) {
+        let is_interrupt = key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL);
+        let code = if is_interrupt { KeyCode::Null } else { key.code };
+        let has_trainer = self.has_running_trainer();
+        match (dialog, code) {
+            (Dialog::Stop, KeyCode::Char('y' | 'Y')) => self.stop(true),
+            (Dialog::Stop, KeyCode::Char('A')) => self.stop(false),
+            (Dialog::Quit, KeyCode::Char('s')) if has_trainer => {
+                self.stop(false);
+                self.is_leaving = true;
+            }
+            (Dialog::Quit, KeyCode::Char('l') | KeyCode::Null) if has_trainer => self.exit = Some(Exit::Asked),
+            (Dialog::Quit, KeyCode::Char('y' | 'Y') | KeyCode::Null) if !has_trainer => self.exit = Some(Exit::Asked),
+            (Dialog::Edit(editor), KeyCode::Enter) => self.commit(editor),
+            (Dialog::Filter, KeyCode::Esc | KeyCode::Null) => self.filter().clear(),
+            (Dialog::Stop | Dialog::Quit, _) | (_, KeyCode::Esc | KeyCode::Null | KeyCode::Enter) => {}
+            (Dialog::Edit(mut editor), _) => {
+                self.watch().into_iter().for_each(|watch| editor.press(key, watch.log()));
+                self.dialog = Some(Dialog::Edit(editor));
+            }
+            (Dialog::Filter, code) => {
+                match code {
+                    KeyCode::Char(c) if self.filter().len() < LONGEST_FILTER => self.filter().push(c),
+                    KeyCode::Backspace => drop(self.filter().pop()),
+                    _ => {}
+                }
+                (self.item, self.dialog) = (0, Some(Dialog::Filter));
+                if self.view() == View::Runs {
+                    self.selected = (None, None);
+                }
+            }
+        }
+    }
+
+    pub(super) fn has_running_trainer(&self) -> bool {
+        self.trainer.as_ref().is_some_and(|trainer| trainer.status.is_none())
+    }
+
+    fn filter(&mut self) -> &mut String {
+        if self.view() == View::Runs { &mut self.run_filter } else { &mut self.metric_filter }
+    }
+
+    fn stop(&mut self, only_selected_bag: bool) {
+        let Some((at, run)) = self.selection() else { return };
+        let watch = &mut self.monitor.watches[at];
+        let is_bag = only_selected_bag && watch.log().runs.get(run).is_some_and(|run| run.name.is_some());
+        watch.stop(is_bag.then_some(run), self.now);
+    }
+
+    fn commit(&mut self, mut editor: Box<Editor>) {
+        let Some(id) = self.selection() else { return };
+        editor.try_on(self.monitor.watches[id.0].log(), None);
+        match editor.draft {
+            Ok(draft) => self.monitor.watches[id.0].edit(draft.rule, draft.metric, draft.given_mode),
+            Err(_) => self.dialog = Some(Dialog::Edit(editor)),
+        }
+    }
+
+    fn act(&mut self, action: Action, way: isize) {
+        let length = self.replay_length();
+        match action {
+            Action::Stop | Action::Arm | Action::CancelStop | Action::Edit | Action::Reset => self.act_on_rule(action),
+            Action::WhatIf => self.toggle(View::WhatIf),
+            Action::Metrics => self.toggle(View::Metrics),
+            Action::Runs => self.toggle(View::Runs),
+            Action::Info => self.toggle(View::Info),
+            Action::Help => self.toggle(View::Help),
+            Action::Output if self.trainer.is_none() => {
+                self.say(Level::Note, "the trainer's output is shown under: stopwatch-tui run -- COMMAND")
+            }
+            Action::Output => self.shows_output = !self.shows_output,
+            Action::Back => self.go_back(),
+            Action::Quit => self.quit(),
+            Action::Switch => self.switch(way),
+            Action::Cursor => self.move_cursor(way),
+            Action::Pan => self.pan(way as f64 / 4.0),
+            Action::Zoom => self.zoom(way, None),
+            Action::Unzoom => (self.lens.window, self.cursor) = (None, None),
+            Action::LogScale => self.lens.log_y = !self.lens.log_y,
+            Action::FullRange => self.lens.full_y = !self.lens.full_y,
+            Action::Axis => self.next_axis(),
+            Action::Smooth => {
+                self.lens.smoothing = self.lens.smoothing.saturating_add_signed(way).min(SMOOTHING.len() - 1)
+            }
+            Action::SaveSvg => self.save(Kind::Svg, "svg"),
+            Action::SavePng => self.save(Kind::Png, "png"),
+            Action::Move => self.scroll(way * self.geometry.columns.max(1) as isize),
+            Action::MoveAcross => self.scroll(way),
+            Action::Page => self.scroll(way * self.geometry.page.max(1) as isize),
+            Action::Ends => self.scroll(way * isize::MAX),
+            Action::Open => self.open(),
+            Action::Filter => self.dialog = matches!(self.view(), View::Metrics | View::Runs).then_some(Dialog::Filter),
+            Action::Choose => match self.selection() {
+                Some(id) if self.overlaid.contains(&id) => self.overlaid.retain(|&other| other != id),
+                chosen => self.overlaid.extend(chosen),
+            },
+            Action::Sort if way < 0 => self.order.1 = !self.order.1,
+            Action::Sort => self.order = (ORDERS[(self.order.0 as usize + 1) % ORDERS.len()], false),
+            Action::Pause | Action::Step | Action::Seek | Action::SeekEnds | Action::Speed => {
+                let Some(replay) = &mut self.replay else { return };
+                match action {
+                    Action::Pause => replay.toggle(length),
+                    Action::Speed => replay.change_speed(way),
+                    Action::Seek => replay.seek(way * length.div_ceil(10) as isize, length),
+                    _ => {
+                        replay.seek(if action == Action::Step { way } else { way * isize::MAX }, length);
+                        replay.is_paused = true;
+                    }
+                }
+            }
+        }
+    }
+
+    fn act_on_rule(&mut self, action: Action) {
+        let Some((at, run)) = self.selection() else { return };
+        // A table that sorts itself anew must not move another run under an open question.
+        self.select((at, run));
+        let watch = &mut self.monitor.watches[at];
+        let bag = watch.log().runs.get(run).and_then(|run| run.name.clone());
+        match action {
+            Action::Stop => {
+                self.selected.1 = self.selected.1.or(bag.map(|_| run));
+                self.dialog = Some(Dialog::Stop);
+            }
+            Action::Arm if watch.arming() == Arming::Off => {
+                if let Err(why) = watch.arm() {
+                    self.say(Level::Warning, format!("not armed: {why} (e sets metric and mode too)"));
+                }
+            }
+            Action::Arm => {
+                watch.disarm();
+                watch.journal.add(Level::Note, "disarmed");
+            }
+            Action::CancelStop if watch.stops.standing(bag.as_deref()).is_none() && watch.stops.failure.is_none() => {
+                self.say(Level::Note, "there is no stop to withdraw")
+            }
+            Action::CancelStop => {
+                watch.cancel_stop(bag.as_deref());
+                self.is_leaving = false;
+            }
+            Action::Reset => watch.reset(run),
+            _ => {
+                self.dialog = Some(Dialog::Edit(Box::new(Editor::new(&watch.rule, watch.log()))));
+                (self.view, self.enlarged) = (Some(View::Chart), Vec::new());
+            }
+        }
+    }
+
+    fn toggle(&mut self, view: View) {
+        let current = self.view();
+        if current == view {
+            return self.close_view();
+        }
+        if let Some(id) = self.selection().filter(|_| current == View::Runs) {
+            self.select(id);
+        }
+        if matches!(current, View::Chart | View::Runs) {
+            self.view_before = Some(current).filter(|_| view != View::Runs);
+        }
+        (self.view, self.item) = (Some(view), 0);
+    }
+
+    fn close_view(&mut self) {
+        if let Some(id) = self.selection().filter(|_| self.view() == View::Runs) {
+            self.select(id);
+        }
+        self.view = Some(self.view_before.take().unwrap_or(View::Chart));
+    }
+
+    fn go_back(&mut self) {
+        match self.view() {
+            View::Chart | View::Runs | View::Metrics if self.cursor.is_some() => self.cursor = None,
+            View::Runs | View::Metrics if !self.filter().is_empty() => self.filter().clear(),
+            View::Chart if !self.enlarged.is_empty() => (self.view, self.enlarged) = (Some(View::Metrics), Vec::new()),
+            View::Chart if self.has_many_logs() => self.view = Some(View::Runs),
+            View::Runs if self.has_many_logs() => {}
+            _ => self.close_view(),
+        }
+    }
+
+    fn quit(&mut self) {
+        let is_at_stake = self.has_running_trainer() || self.monitor.shown().any(|watch| self.protects(watch));
+        if is_at_stake && !self.is_demo {
+            self.dialog = Some(Dialog::Quit);
+        } else {
+            self.exit = Some(Exit::Asked);
+        }
+    }
+
+    fn switch(&mut self, way: isize) {
+        let mut runs: Vec<_> = self.table().into_iter().map(|row| row.0).collect();
+        if self.view() != View::Runs {
+            runs.sort_unstable();
+        }
+        let at = runs.iter().position(|&id| Some(id) == self.selection()).unwrap_or(0);
+        if !runs.is_empty() {
+            self.select(runs[(at as isize + way).rem_euclid(runs.len() as isize) as usize]);
+        }
+    }
+
+    pub(super) fn scroll(&mut self, by: isize) {
+        if self.view() != View::Runs {
+            return self.item = self.item.saturating_add_signed(by).min(self.geometry.items.saturating_sub(1));
+        }
+        let (runs, selection): (Vec<_>, _) = (self.table().into_iter().map(|row| row.0).collect(), self.selection());
+        let at = runs.iter().position(|&id| Some(id) == selection).unwrap_or(0);
+        if let Some(&id) = runs.get(at.saturating_add_signed(by)).or(runs.last()) {
+            self.select(id);
+        }
+    }
+
+    fn open(&mut self) {
+        if self.view() == View::Metrics
+            && let Some(verdict) = self.verdict()
+        {
+            let panel = chart::panels(&verdict, &self.metric_filter).into_iter().nth(self.item);
+            self.enlarged = panel
+                .into_iter()
+                .flat_map(|panel| panel.series)
+                .map(|id| verdict.log.catalog.name(id).to_owned())
+                .collect();
+        }
+        self.view_before = None;
+        self.close_view();
+    }
+
+    /// Saves the chart on show in the working directory, under a name that is free.
+    fn save(&mut self, kind: Kind, extension: &str) {
+        let title = self.watch().filter(|_| self.view() != View::Runs).map_or("runs".to_owned(), |watch| watch.name());
+        let stem = Path::new(&title)
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .replace(|c: char| !c.is_alphanumeric(), "-");
+        let mut names = (1..).map(|number| format!("stopwatch-{stem}-{number}.{extension}"));
+        let name = names.find(|name| Path::new(name).symlink_metadata().is_err()).unwrap_or_default();
+        let saved = picture::render(kind, &title, &self.subject(), &self.lens)
+            .and_then(|bytes| Ok(std::fs::File::create_new(&name)?.write_all(&bytes)?));
+        match saved {
+            Ok(()) => self.say(Level::Note, format!("saved {name}")),
+            Err(error) => {
+                self.say(Level::Warning, format!("cannot write {name}: {error}; use stopwatch-tui plot -o PATH"))
+            }
+        }
+    }
+}

@@ -1,0 +1,393 @@
+//! The screen's state, and what follows from it.
+
+use std::cmp::Ordering;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::editor::Editor;
+use super::panels::Geometry;
+use super::{Look, Replay};
+use crate::chart::{self, Axis, Lens, Panel, Subject};
+use crate::monitor::{Activity, Arming, Level, Monitor, StopPhase, Watch};
+use crate::process::Trainer;
+use crate::report::{self, Contender, Rank};
+use crate::rule::{Rule, Sweep};
+use crate::text;
+use crate::verdict::Verdict;
+
+const FLASH: Duration = Duration::from_secs(6);
+/// With no runs chosen, the overlay shows this many from the top of the table.
+const RUNS_IN_OVERLAY: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    Chart,
+    Metrics,
+    Runs,
+    WhatIf,
+    Info,
+    Help,
+}
+
+pub enum Dialog {
+    Stop,
+    Quit,
+    Edit(Box<Editor>),
+    Filter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// The user quit, or the trainer left.
+    Asked,
+    Signal(u8),
+    TerminalGone,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Best,
+    Name,
+    State,
+    Wait,
+    Age,
+}
+
+/// A log, and one of its runs.
+pub type RunId = (usize, usize);
+
+/// Whether the best checkpoint is really there.
+#[derive(Clone, PartialEq)]
+pub struct Weights {
+    pub path: String,
+    pub is_on_disk: bool,
+    pub has_vanished: bool,
+}
+
+pub struct App {
+    pub monitor: Monitor,
+    pub trainer: Option<Trainer>,
+    pub replay: Option<Replay>,
+    pub look: Look,
+    pub lens: Lens,
+    /// How long the screen stays once the trainer has left, unless a key is pressed.
+    pub linger: Duration,
+    /// The trainer is the demo's own, and goes when the screen does.
+    pub is_demo: bool,
+    pub exit: Option<Exit>,
+    pub(super) now: Instant,
+    /// `None` until the user picks one: then it depends on how many logs there are.
+    pub(super) view: Option<View>,
+    /// The view that closing help or what-if goes back to.
+    pub(super) view_before: Option<View>,
+    pub(super) dialog: Option<Dialog>,
+    /// The log on show and its run. `None` follows the first log, and the run that began last.
+    pub(super) selected: (Option<usize>, Option<usize>),
+    /// The names of the series enlarged in place of the verdict's own.
+    pub(super) enlarged: Vec<String>,
+    pub(super) cursor: Option<(Axis, f64)>,
+    /// The chosen chart of the grid, row of what-if, or first line of a text.
+    pub(super) item: usize,
+    pub(super) metric_filter: String,
+    pub(super) run_filter: String,
+    pub(super) order: (Order, bool),
+    pub(super) overlaid: Vec<RunId>,
+    pub(super) shows_output: bool,
+    pub(super) flash: Option<(Level, String, Instant)>,
+    pub(super) wants_bell: bool,
+    pub(super) weights: Option<Weights>,
+    pub(super) sweep: Option<(SweepKey, Sweep)>,
+    pub(super) geometry: Geometry,
+    pub(super) dragged_from: Option<u16>,
+    pub(super) closes_at: Option<Instant>,
+    /// The user asked to stop the trainer and quit.
+    pub(super) is_leaving: bool,
+}
+
+type SweepKey = (RunId, usize, u64, Rule);
+
+impl App {
+    pub fn new(monitor: Monitor, look: Look, lens: Lens) -> Self {
+        Self {
+            monitor,
+            trainer: None,
+            replay: None,
+            look,
+            lens,
+            linger: Duration::ZERO,
+            is_demo: false,
+            exit: None,
+            now: Instant::now(),
+            view: None,
+            view_before: None,
+            dialog: None,
+            selected: (None, None),
+            enlarged: Vec::new(),
+            cursor: None,
+            item: 0,
+            metric_filter: String::new(),
+            run_filter: String::new(),
+            order: (Order::Best, false),
+            overlaid: Vec::new(),
+            shows_output: true,
+            flash: None,
+            wants_bell: false,
+            weights: None,
+            sweep: None,
+            geometry: Geometry::default(),
+            dragged_from: None,
+            closes_at: None,
+            is_leaving: false,
+        }
+    }
+
+    pub(super) fn view(&self) -> View {
+        self.view.unwrap_or(if self.has_many_logs() { View::Runs } else { View::Chart })
+    }
+
+    pub(super) fn has_many_logs(&self) -> bool {
+        self.monitor.shown().nth(1).is_some()
+    }
+
+    /// In the table, with nothing picked yet, the top row stands for the selection.
+    pub(super) fn selection(&self) -> Option<RunId> {
+        if self.selected.0.is_none()
+            && self.view() == View::Runs
+            && let Some(&(top, _)) = self.table().first()
+        {
+            return Some(top);
+        }
+        let at = self.selected.0.or_else(|| self.monitor.watches.iter().position(Watch::is_shown))?;
+        let newest = self.monitor.watches[at].log().runs.len().saturating_sub(1);
+        Some((at, self.selected.1.map_or(newest, |run| run.min(newest))))
+    }
+
+    pub(super) fn select(&mut self, (at, run): RunId) {
+        // The newest unnamed run is followed into its successor.
+        let is_followed =
+            self.monitor.watches[at].log().runs.get(run).is_none_or(|run| run.name.is_none() && !run.is_superseded);
+        self.selected = (Some(at), (!is_followed).then_some(run));
+    }
+
+    pub(super) fn watch(&self) -> Option<&Watch> {
+        self.selection().map(|(at, _)| &self.monitor.watches[at])
+    }
+
+    /// Under the rule as it stands, at the replay's moment if there is one.
+    pub(super) fn verdict_of(&self, (at, run): RunId) -> Option<Verdict<'_>> {
+        let verdict = self.monitor.watches.get(at)?.verdict(run)?;
+        Some(self.replay.as_ref().map_or(verdict, |replay| verdict.after(replay.evaluations())))
+    }
+
+    /// The selected run, under the rule being typed if there is one.
+    pub(super) fn verdict(&self) -> Option<Verdict<'_>> {
+        let verdict = self.verdict_of(self.selection()?)?;
+        Some(match &self.dialog {
+            Some(Dialog::Edit(editor)) if let Ok(draft) = &editor.draft => {
+                verdict.tried(&draft.rule, &draft.judge, draft.watched, draft.mode)
+            }
+            _ => verdict,
+        })
+    }
+
+    pub(super) fn replay_length(&self) -> usize {
+        self.selection()
+            .and_then(|(at, run)| self.monitor.watches[at].verdict(run))
+            .map_or(0, |verdict| verdict.evaluations)
+    }
+
+    /// The rows of the table of runs, filtered and in order.
+    pub(super) fn table(&self) -> Vec<(RunId, Contender<'_>)> {
+        let (filter, wants_all) = (self.run_filter.to_lowercase(), !self.has_many_logs());
+        let watches = self.monitor.watches.iter().enumerate().filter(|(_, watch)| watch.is_shown());
+        let runs = watches.flat_map(|(at, watch)| report::all_runs(watch).map(move |run| ((at, run.run), run)));
+        let is_listed = |run: &Contender| {
+            (wants_all || !run.verdict.run.is_superseded)
+                && filter.split_whitespace().all(|word| run.name().to_lowercase().contains(word))
+        };
+        let mut rows: Vec<_> = runs.filter(|(_, run)| is_listed(run)).collect();
+        if let Some(replay) = &self.replay {
+            rows.iter_mut().for_each(|(_, run)| run.verdict = run.verdict.after(replay.evaluations()));
+        }
+        let key = |run: &Contender| match self.order.0 {
+            Order::State => f64::from(run.watch.activity(self.now) as u8),
+            Order::Wait => -(run.verdict.wait() as f64) / run.verdict.patience().max(1) as f64,
+            Order::Age => run.watch.age(self.now).map_or(f64::MAX, f64::floor),
+            Order::Best | Order::Name => 0.0,
+        };
+        let mut keys: Vec<_> =
+            rows.iter().enumerate().map(|(at, (_, run))| (key(run), Rank::of(Some(&run.verdict)), at)).collect();
+        keys.sort_by(|a, b| {
+            let by_name = || rows[a.2].1.watch.feed.place.path.cmp(&rows[b.2].1.watch.feed.place.path);
+            let order = match self.order.0 {
+                Order::Best => a.1.order(b.1),
+                Order::Name => by_name().then(a.2.cmp(&b.2)),
+                _ => a.0.partial_cmp(&b.0).unwrap_or(Ordering::Equal),
+            };
+            if self.order.1 { order.reverse() } else { order }
+        });
+        keys.into_iter().map(|(.., at)| rows[at].clone()).collect()
+    }
+
+    /// The chosen runs; with none chosen, the top of the table and the selected one.
+    pub(super) fn overlay(&self, table: &[(RunId, Contender)], selection: Option<RunId>) -> Vec<RunId> {
+        if !self.overlaid.is_empty() {
+            return self.overlaid.clone();
+        }
+        let listed = table.iter().map(|row| row.0).enumerate();
+        listed.filter(|&(at, id)| at < RUNS_IN_OVERLAY || Some(id) == selection).map(|(_, id)| id).collect()
+    }
+
+    pub(super) fn overlay_subject(&self, runs: &[RunId]) -> Subject<'_> {
+        let runs = runs.iter().filter_map(|&id| {
+            Some(Contender { watch: &self.monitor.watches[id.0], run: id.1, verdict: self.verdict_of(id)? })
+        });
+        let (verdicts, names): (Vec<_>, Vec<_>) = runs.map(|run| (run.verdict, run.name())).unzip();
+        Subject::overlay(verdicts.into_iter().zip(report::distinctive(&names)))
+    }
+
+    pub(super) fn panel_subject<'a>(&'a self, verdict: Verdict<'a>, panel: &Panel) -> Subject<'a> {
+        let Some(watch) = self.watch() else { return Subject::default() };
+        let phase = watch.stop_phase(Some(&verdict)).filter(|_| self.replay.is_none());
+        let stopped_at = phase.filter(|(_, standing)| !standing.is_old).map(|(_, standing)| standing.evaluations);
+        let is_real = watch.arming() == Arming::On && !verdict.rule.preview;
+        Subject { is_going: self.is_going(watch, &verdict), is_real, stopped_at, ..Subject::of(verdict, panel) }
+    }
+
+    /// Whether more evaluations are expected.
+    pub(super) fn is_going(&self, watch: &Watch, verdict: &Verdict) -> bool {
+        match &self.replay {
+            Some(replay) => replay.evaluations() < verdict.run.count(verdict.watched),
+            None => {
+                verdict.run.ending.is_none()
+                    && !verdict.run.is_superseded
+                    && matches!(watch.activity(self.now), Activity::Live | Activity::Stalled)
+            }
+        }
+    }
+
+    /// The chart that keys act on.
+    pub(super) fn subject(&self) -> Subject<'_> {
+        if self.view() == View::Runs {
+            return self.overlay_subject(&self.overlay(&self.table(), self.selection()));
+        }
+        let Some(verdict) = self.verdict() else { return Subject::default() };
+        let enlarged = Panel {
+            series: self
+                .enlarged
+                .iter()
+                .filter_map(|name| verdict.log.catalog.find(name))
+                .filter(|&id| verdict.run.get(id).is_some())
+                .collect(),
+        };
+        let panel = match self.view() {
+            View::Metrics => chart::panels(&verdict, &self.metric_filter).into_iter().nth(self.item),
+            View::Chart if !enlarged.series.is_empty() => Some(enlarged),
+            _ => None,
+        };
+        self.panel_subject(verdict, &panel.unwrap_or_else(|| chart::main_panel(&verdict)))
+    }
+
+    pub(super) fn say(&mut self, level: Level, text: impl Into<String>) {
+        self.flash = Some((level, text.into(), self.now + FLASH));
+    }
+
+    /// Whether closing the screen would leave a job without the protection it has now.
+    pub fn protects(&self, watch: &Watch) -> bool {
+        let is_stopped = watch.stop_phase(None).is_some_and(|(phase, _)| phase != StopPhase::Old);
+        let is_over = watch.activity(self.now) == Activity::Finished;
+        matches!(watch.arming(), Arming::On | Arming::Waiting) && !is_stopped && !is_over
+    }
+
+    /// Reads what is new, and moves the clocks on. Returns whether the screen has changed.
+    pub fn update(&mut self, now: Instant) -> bool {
+        let before = self.clock_face();
+        self.now = now;
+        let mut is_changed = self.monitor.poll();
+        is_changed |= self.tend_trainer();
+        let length = self.replay.as_ref().map_or(0, |_| self.replay_length());
+        is_changed |= self.replay.as_mut().is_some_and(|replay| replay.advance(now, length));
+        is_changed |= self.flash.take_if(|flash| flash.2 <= now).is_some();
+        self.hear_news();
+        is_changed | self.find_weights() || before != self.clock_face()
+    }
+
+    /// All on screen that time alone can change.
+    fn clock_face(&self) -> Vec<(Activity, Option<String>)> {
+        let watches: Vec<_> =
+            if self.view() == View::Runs { self.monitor.shown().collect() } else { self.watch().into_iter().collect() };
+        let countdown = self
+            .closes_at
+            .map(|time| (Activity::Finished, Some(time.saturating_duration_since(self.now).as_secs().to_string())));
+        watches
+            .into_iter()
+            .map(|watch| (watch.activity(self.now), watch.age(self.now).map(text::age)))
+            .chain(countdown)
+            .collect()
+    }
+
+    pub(super) fn next_change(&self) -> Option<Instant> {
+        let replay = self.replay.as_ref().and_then(|replay| replay.next_change(self.replay_length()));
+        let output = self.trainer.as_ref().filter(|trainer| trainer.transcript.is_behind()).map(|_| self.now);
+        [replay, output, self.closes_at].into_iter().flatten().min()
+    }
+
+    fn tend_trainer(&mut self) -> bool {
+        let (Some(trainer), Some(watch)) = (&mut self.trainer, self.monitor.watches.first_mut()) else { return false };
+        let was_running = trainer.status.is_none();
+        let is_changed = trainer.tend(watch) | (trainer.transcript.read(|_| {}) && self.shows_output);
+        if was_running && trainer.status.is_some() {
+            self.closes_at = Some(self.now + if self.is_leaving { Duration::ZERO } else { self.linger });
+            self.dialog.take_if(|dialog| matches!(dialog, Dialog::Stop | Dialog::Quit));
+        }
+        if self.closes_at.is_some_and(|time| time <= self.now) {
+            self.exit = Some(Exit::Asked);
+        }
+        is_changed
+    }
+
+    fn hear_news(&mut self) {
+        let has_many = self.has_many_logs();
+        let mut alert = None;
+        for watch in self.monitor.watches.iter_mut().filter(|watch| watch.journal.has_unread()) {
+            let name = watch.name();
+            let newest = watch.journal.take_unread().filter(|entry| entry.level == Level::Alert).last();
+            alert = newest.map(|entry| format!("{name}: {}", entry.text)).or(alert);
+        }
+        self.wants_bell |= alert.is_some() && !self.look.no_bell;
+        if let Some(text) = alert.filter(|_| has_many) {
+            self.say(Level::Alert, text);
+        }
+    }
+
+    /// Returns whether the answer changed.
+    fn find_weights(&mut self) -> bool {
+        let find = || {
+            let path = (self.view() == View::Chart).then(|| self.verdict()?.best()?.checkpoint)??;
+            // A relative path is the trainer's, whose folder is ours or one above the log.
+            let folders = self.watch()?.feed.place.path.ancestors().skip(1).chain([Path::new("")]);
+            let is_on_disk = folders.into_iter().any(|folder| folder.join(path).exists());
+            let was_there =
+                self.weights.as_ref().is_some_and(|old| old.path == path && (old.is_on_disk || old.has_vanished));
+            Some(Weights { path: path.to_owned(), is_on_disk, has_vanished: was_there && !is_on_disk })
+        };
+        let found = find();
+        std::mem::replace(&mut self.weights, found) != self.weights
+    }
+
+    /// Works out what a frame needs and is too costly to work out in each.
+    pub(super) fn prepare(&mut self) {
+        let mut dialog = self.dialog.take();
+        if let (Some(Dialog::Edit(editor)), Some(id)) = (&mut dialog, self.selection()) {
+            editor.try_on(self.monitor.watches[id.0].log(), self.verdict_of(id));
+        }
+        self.dialog = dialog;
+        let Some((id, verdict)) = self.selection().zip(self.verdict()).filter(|_| self.view() == View::WhatIf) else {
+            return self.sweep = None;
+        };
+        let key = (id, verdict.evaluations, verdict.run.arrived_at, *verdict.rule);
+        if self.sweep.as_ref().is_none_or(|(known, _)| *known != key) {
+            self.sweep = Some((key, verdict.judge.sweep(verdict.run, verdict.evaluations)));
+        }
+    }
+}

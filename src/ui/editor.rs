@@ -1,0 +1,110 @@
+//! The form that edits the rule. Its fields are the flags, so they are checked as flags are.
+
+use clap::{Parser, ValueEnum};
+use crossterm::event::{KeyCode, KeyEvent};
+
+use crate::rule::{Rule, RuleName, RuleOptions};
+use crate::run::{Log, SeriesId};
+use crate::verdict::{Judge, Verdict};
+use crate::words::Mode;
+
+const LONGEST_ENTRY: usize = 200;
+
+#[derive(Parser)]
+#[command(no_binary_name = true)]
+struct Flags {
+    #[command(flatten)]
+    rule: RuleOptions,
+    #[arg(long)]
+    metric: Option<String>,
+    #[arg(long, ignore_case = true)]
+    mode: Option<Mode>,
+}
+
+/// What the form says, when it makes sense.
+pub struct Draft {
+    pub rule: Rule,
+    pub metric: Option<String>,
+    pub given_mode: Option<Mode>,
+    pub watched: Option<SeriesId>,
+    pub mode: Option<Mode>,
+    pub judge: Judge,
+}
+
+pub struct Editor {
+    pub fields: Vec<(&'static str, String)>,
+    pub at: usize,
+    /// The field is as it was, and typing replaces it.
+    pub is_untouched: bool,
+    pub draft: Result<Draft, String>,
+}
+
+impl Editor {
+    pub fn new(rule: &Rule, log: &Log) -> Self {
+        let given = log.overrides();
+        let mut fields = rule.flags().to_vec();
+        fields.extend([
+            ("metric", given.metric.clone().unwrap_or_default()),
+            ("mode", given.mode.map_or("", Mode::name).to_owned()),
+        ]);
+        Self { fields, at: 0, is_untouched: true, draft: Err(String::new()) }
+    }
+
+    pub fn press(&mut self, key: KeyEvent, log: &Log) {
+        let (count, was_untouched) = (self.fields.len(), std::mem::take(&mut self.is_untouched));
+        let entry = &mut self.fields[self.at].1;
+        match key.code {
+            KeyCode::Down | KeyCode::Tab => (self.at, self.is_untouched) = ((self.at + 1) % count, true),
+            KeyCode::Up | KeyCode::BackTab => (self.at, self.is_untouched) = ((self.at + count - 1) % count, true),
+            KeyCode::Left => self.turn(-1, log),
+            KeyCode::Right => self.turn(1, log),
+            KeyCode::Backspace => drop(entry.pop()),
+            KeyCode::Delete => entry.clear(),
+            KeyCode::Char(c) if was_untouched => *entry = c.to_string(),
+            KeyCode::Char(c) if entry.len() < LONGEST_ENTRY => entry.push(c),
+            _ => {}
+        }
+    }
+
+    /// Steps a count, or goes through the choices of a field that has few.
+    fn turn(&mut self, way: isize, log: &Log) {
+        let (flag, entry) = &mut self.fields[self.at];
+        let mut choices: Vec<String> = match *flag {
+            "rule" => RuleName::value_variants()[1..].iter().map(RuleName::to_string).collect(),
+            "mode" => vec!["min".to_owned(), "max".to_owned()],
+            "metric" => log.catalog.candidates().into_iter().map(|id| log.catalog.name(id).to_owned()).collect(),
+            "patience" | "start-from" | "adaptive-floor" => {
+                return *entry = entry.parse::<usize>().unwrap_or(0).saturating_add_signed(way).to_string();
+            }
+            _ => return,
+        };
+        choices.insert(0, String::new());
+        let at = choices.iter().position(|choice| choice == entry).unwrap_or(0);
+        *entry = choices.swap_remove((at as isize + way).rem_euclid(choices.len() as isize) as usize);
+    }
+
+    /// Judges the run under what the form says now.
+    pub fn try_on(&mut self, log: &Log, verdict: Option<Verdict>) {
+        let given = self.fields.iter().filter(|(_, entry)| !entry.trim().is_empty());
+        let flags = Flags::try_parse_from(given.map(|(flag, entry)| format!("--{flag}={}", entry.trim())));
+        let complaint = |error: clap::Error| {
+            error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
+        };
+        self.draft = flags.map_err(complaint).and_then(|flags| {
+            let rule = flags.rule.resolve()?;
+            let watched =
+                match &flags.metric {
+                    Some(name) if log.overrides().metric.as_ref() == Some(name) => log.catalog.choice.watched,
+                    Some(name) => Some(log.catalog.find(name).ok_or_else(|| {
+                        format!("no series {name}; try {}", log.catalog.nearest_names(name).join(", "))
+                    })?),
+                    None if log.overrides().metric.is_none() => log.catalog.choice.watched,
+                    None => log.catalog.candidates().first().copied(),
+                };
+            let mode = flags.mode.or_else(|| log.catalog.entry(watched?).meaning.mode);
+            let judge =
+                verdict.map(|verdict| verdict.judge.trial(verdict.run, watched, &rule, mode)).unwrap_or_default();
+            Ok(Draft { rule, metric: flags.metric, given_mode: flags.mode, watched, mode, judge })
+        });
+    }
+}

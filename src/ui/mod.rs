@@ -1,0 +1,18 @@
+//! The screen. One thread owns the state, and a frame is drawn from it without changing it.
+
+mod actions;
+mod app;
+mod editor;
+pub mod keys;
+mod navigate;
+mod panels;
+mod replay;
+mod session;
+mod terminal;
+mod theme;
+
+pub use app::{App, Exit};
+pub use panels::draw;
+pub use replay::Replay;
+pub use session::run;
+pub use theme::Look;

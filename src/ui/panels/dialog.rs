@@ -1,0 +1,47 @@
+//! The questions asked before a stop, and before quitting.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Rect};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Clear, Padding, Paragraph, Widget, Wrap};
+
+use super::{Scene, border};
+use crate::text;
+use crate::ui::app::Dialog;
+use crate::ui::theme;
+
+pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
+    let (app, bag) = (scene.app, scene.verdict.and_then(|verdict| verdict.run.name.as_deref()));
+    let (title, mut text, answers) = match (&app.dialog, scene.watch) {
+        (Some(Dialog::Stop), Some(watch)) => {
+            let how = watch.stops.files.paths(bag).next().map_or("runs the --on-stop command".to_owned(), |path| format!("writes {}", text::path(&path)));
+            let best = scene.verdict.and_then(|verdict| verdict.best()).map(|best| format!(" The best so far is {}.", best.describe()));
+            let answers = if bag.is_some() { vec![("y", "stop this one"), ("A", "stop them all"), ("n", "go on")] } else { vec![("y", "stop"), ("n", "go on")] };
+            (bag.map_or(" Stop the trainer? ".to_owned(), |name| format!(" Stop {}? ", text::printable(name))), format!("This {how}.{}", best.unwrap_or_default()), answers)
+        }
+        (Some(Dialog::Quit), _) if app.has_running_trainer() => (
+            " The trainer is still running ".to_owned(),
+            "If you leave it running, nothing guards it until you run the guard command, which is printed on the way out.".to_owned(),
+            vec![("s", "stop it and quit"), ("l", "leave it running"), ("n", "stay")],
+        ),
+        (Some(Dialog::Quit), _) => (
+            " Quit while armed? ".to_owned(),
+            "Quitting ends the protection. The guard command that keeps it up without a screen is printed on the way out.".to_owned(),
+            vec![("y", "quit"), ("n", "stay")],
+        ),
+        _ => return,
+    };
+    text = text::printable(&text).into_owned();
+    let answers: Line = answers
+        .into_iter()
+        .flat_map(|(key, words)| [Span::styled(key, theme::KEY), Span::raw(format!(" {words}   "))])
+        .collect();
+    let block =
+        border().border_style(theme::WARN).title(Span::styled(title, theme::STRONG)).padding(Padding::symmetric(2, 1));
+    let paragraph = Paragraph::new(vec![Line::from(text), Line::default(), answers]).wrap(Wrap { trim: true });
+    let width = area.width.min(64);
+    let height = paragraph.line_count(width.saturating_sub(6)) as u16 + 4;
+    let area = area.centered(Constraint::Length(width), Constraint::Length(height));
+    Clear.render(area, buffer);
+    paragraph.block(block).render(area, buffer);
+}

@@ -1,0 +1,190 @@
+//! The top line, and the terminal's title.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::Widget;
+
+use super::{Scene, bar};
+use crate::monitor::{Activity, Arming, StopPhase, Watch};
+use crate::report::summary;
+use crate::text;
+use crate::ui::app::View;
+use crate::ui::{App, theme};
+use crate::verdict::Verdict;
+
+const SHORTEST_NAME: usize = 12;
+
+pub fn state(activity: Activity) -> (&'static str, Style) {
+    match activity {
+        Activity::Live => ("● live", theme::GOOD),
+        Activity::Loading => ("◌ loading", theme::QUIET),
+        Activity::Stalled => ("○ stalled", theme::WARN),
+        Activity::Waiting => ("◌ waiting", theme::QUIET),
+        Activity::Idle => ("○ idle", theme::QUIET),
+        Activity::Finished => ("■ finished", theme::QUIET),
+    }
+}
+
+/// The newest value of the watched or the training series, if it is not finite.
+pub fn not_finite<'a>(verdict: &Verdict<'a>) -> Option<(&'a str, f64)> {
+    [verdict.watched, verdict.log.catalog.choice.pace].into_iter().flatten().find_map(|id| {
+        let series = verdict.run.get(id)?;
+        let value = series.values.get(series.count_while(|row| row < verdict.rows).checked_sub(1)?);
+        (!value.is_finite()).then(|| (verdict.log.catalog.name(id), value))
+    })
+}
+
+/// What most needs a look, in a word or three.
+pub fn attention(app: &App, watch: &Watch, verdict: Option<&Verdict>) -> Option<(&'static str, Style)> {
+    let is_going = verdict.is_some_and(|verdict| app.is_going(watch, verdict));
+    Some(match watch.stop_phase(verdict).filter(|_| app.replay.is_none()) {
+        _ if watch.stops.failure.is_some() => ("STOP FAILED", theme::BAD),
+        Some((StopPhase::Acknowledged, _)) => ("■ stopped", theme::WARN),
+        Some((StopPhase::Requested | StopPhase::StillLogging, _)) => ("■ stopping", theme::BAD),
+        _ if verdict.and_then(not_finite).is_some() => ("× NaN", theme::BAD),
+        _ if watch.activity(app.now) == Activity::Stalled => state(Activity::Stalled),
+        _ if is_going
+            && verdict.is_some_and(|verdict| verdict.wait() > 0 && verdict.wait() + 1 == verdict.patience()) =>
+        {
+            ("● 1 miss left", theme::WARN)
+        }
+        _ => return None,
+    })
+}
+
+pub fn title(app: &App) -> String {
+    let (Some(watch), verdict) = (app.watch(), app.verdict()) else { return "stopwatch-tui".to_owned() };
+    let alarm = attention(app, watch, verdict.as_ref())
+        .map(|(words, _)| format!("{} - ", words.trim_start_matches(|c: char| !c.is_ascii_alphanumeric())));
+    let counter =
+        verdict.filter(|verdict| verdict.detector.is_some()).map(|verdict| format!("{} ", summary::counter(&verdict)));
+    format!(
+        "{}{}{} - stopwatch-tui",
+        alarm.unwrap_or_default(),
+        counter.unwrap_or_default(),
+        text::keep_end(&watch.name(), 40)
+    )
+}
+
+fn badge(scene: Scene, watch: &Watch) -> (Span<'static>, String) {
+    let loud =
+        |words: &str, style: Style| Span::styled(format!(" {words} "), style.patch(theme::CHOSEN).patch(theme::STRONG));
+    if scene.app.replay.is_some() {
+        return (loud("REPLAY", theme::KEY), String::new());
+    }
+    let bag = scene.verdict.and_then(|verdict| verdict.run.name.as_deref());
+    let path = watch.stops.files.paths(bag).next().map_or("--on-stop".to_owned(), |path| text::path(&path));
+    match (watch.stop_phase(scene.verdict.as_ref()), watch.arming()) {
+        (Some((StopPhase::Acknowledged, _)), _) => (loud("STOPPED", theme::WARN), String::new()),
+        (Some((StopPhase::Requested | StopPhase::StillLogging, _)), _) => (loud("STOPPING", theme::BAD), path),
+        (_, Arming::On | Arming::Waiting) => (loud("ARMED", theme::GOOD), path),
+        (_, Arming::Refused(_)) => (loud("NOT ARMED", theme::BAD), String::new()),
+        (_, Arming::Off) => {
+            (Span::styled(if watch.rule.preview { "preview" } else { "disarmed" }, theme::QUIET), String::new())
+        }
+    }
+}
+
+fn progress(read: u64, all: u64) -> Vec<Span<'static>> {
+    let fraction = read as f64 / all.max(1) as f64;
+    [Span::styled("loading ", theme::QUIET)]
+        .into_iter()
+        .chain(bar(fraction, 10, theme::KEY))
+        .chain([Span::raw(format!(" {:.0}%", fraction * 100.0))])
+        .collect()
+}
+
+/// The state, and the detail that is dropped when room is short.
+fn activity(scene: Scene, watch: &Watch) -> (Vec<Span<'static>>, String) {
+    let app = scene.app;
+    if let Some(replay) = &app.replay {
+        let words =
+            if replay.is_paused { "‖ paused".to_owned() } else { format!("▶ {}×", text::exact(replay.speed)) };
+        return (
+            vec![Span::styled(words, theme::KEY)],
+            format!(", {} of {}", replay.evaluations().min(app.replay_length()), app.replay_length()),
+        );
+    }
+    match watch.activity(app.now) {
+        Activity::Loading => (progress(watch.feed.reader.progress().0, watch.feed.reader.progress().1), String::new()),
+        activity => {
+            let (words, style) = state(activity);
+            (
+                vec![Span::styled(words, style)],
+                watch.age(app.now).map(|age| format!(", {}", text::age(age))).unwrap_or_default(),
+            )
+        }
+    }
+}
+
+fn pace(watch: &Watch, verdict: &Verdict) -> Option<String> {
+    let seconds = watch.seconds_per_evaluation(verdict)?;
+    Some(match verdict.epochs_per_evaluation() {
+        Some(epochs) => format!(" · {}/epoch", text::duration(seconds / epochs)),
+        None => format!(" · {}/eval", text::duration(seconds)),
+    })
+}
+
+fn sweep_line(app: &App) -> Line<'static> {
+    let count = |holds: &dyn Fn(&Watch) -> bool| app.monitor.shown().filter(|watch| holds(watch)).count();
+    let mut spans = vec![Span::styled(format!(" {}  ", text::count(count(&|_| true), "log")), theme::STRONG)];
+    if app.monitor.is_caught_up() {
+        spans.push(Span::styled(
+            format!("● {} live", count(&|watch| watch.activity(app.now) == Activity::Live)),
+            theme::GOOD,
+        ));
+        spans.push(Span::raw(format!(
+            " · {} armed · {} stopped",
+            count(&|watch| app.protects(watch)),
+            count(&|watch| watch.stop_phase(None).is_some())
+        )));
+    } else {
+        let watches = &app.monitor.watches;
+        spans.extend(progress(
+            watches.iter().filter(|watch| watch.feed.is_caught_up).count() as u64,
+            watches.len() as u64,
+        ));
+    }
+    spans.into()
+}
+
+pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
+    let app = scene.app;
+    let Some(watch) = scene.watch.filter(|_| app.view() != View::Runs || !app.has_many_logs()) else {
+        return sweep_line(app).render(area, buffer);
+    };
+    let ((badge, path), (state, age)) = (badge(scene, watch), activity(scene, watch));
+    let newest = scene.verdict.and_then(|verdict| match verdict.rows {
+        rows if rows == verdict.run.rows.len() => Some(verdict.run.frontier),
+        rows => Some(verdict.run.rows.position(rows.checked_sub(1)?)),
+    });
+    let position =
+        newest.map(|position| position.parts().collect::<Vec<_>>().join(" · ")).filter(|parts| !parts.is_empty());
+    let position =
+        position.or_else(|| Some(format!("row {}", text::position(scene.verdict?.rows as f64)))).unwrap_or_default();
+    let pace = scene.verdict.and_then(|verdict| pace(watch, &verdict)).unwrap_or_default();
+
+    let width = |text: &str| Span::raw(text).width();
+    let (name, fixed) = (watch.name(), Line::from(state.clone()).width() + width(&position) + badge.width() + 8);
+    let least = width(&name).min(SHORTEST_NAME);
+    let mut room = usize::from(area.width).saturating_sub(fixed + least);
+    let mut fit =
+        |text: String| room.checked_sub(width(&text)).map(|left| room = left).map_or(String::new(), |()| text);
+    let path = if path.is_empty() {
+        path
+    } else {
+        format!(" → {}", text::keep_end(&path, usize::from(area.width / 4).max(18)))
+    };
+    let (pace, path, age) = (fit(pace), fit(path), fit(age));
+    let mut left = vec![Span::styled(format!(" {}  ", text::keep_end(&name, least + room)), theme::STRONG)];
+    left.extend(state);
+    left.extend([
+        Span::styled(age, theme::QUIET),
+        Span::raw(format!("  {position}")),
+        Span::styled(pace, theme::QUIET),
+    ]);
+    Line::from(vec![badge, Span::styled(path + " ", theme::QUIET)]).right_aligned().render(area, buffer);
+    Line::from(left).render(area, buffer);
+}

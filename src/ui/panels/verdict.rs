@@ -1,0 +1,159 @@
+//! Is it still improving, when will it stop, which weights do I keep?
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Paragraph, Widget, Wrap};
+
+use super::{Scene, frame, gauge, take_top};
+use crate::monitor::{Arming, Watch};
+use crate::text;
+use crate::ui::theme;
+use crate::verdict::Verdict;
+use crate::words::Mode;
+
+const LABEL: usize = 9;
+
+fn labelled<'a>(label: &str, spans: impl IntoIterator<Item = Span<'a>>) -> Line<'a> {
+    [Span::styled(format!("{label:<LABEL$}"), theme::QUIET)].into_iter().chain(spans).collect()
+}
+
+fn heading(verdict: &Verdict, width: usize) -> Line<'static> {
+    let newest = verdict.newest().map(|newest| text::value(newest.value.0)).unwrap_or_default();
+    let arrow = verdict.mode.map_or(" ?", |mode| if mode == Mode::Min { " ↓" } else { " ↑" });
+    let name = Span::styled(
+        text::keep_end(verdict.metric().unwrap_or_default(), width.saturating_sub(newest.len() + 3)) + arrow,
+        theme::STRONG.fg(theme::ink(1)),
+    );
+    let space = " ".repeat(width.saturating_sub(name.width() + newest.len()));
+    Line::from(vec![name, Span::raw(space), Span::styled(newest, theme::STRONG)])
+}
+
+/// The counter and the best: what an edit to the rule changes.
+pub fn standing(verdict: &Verdict, width: usize) -> Vec<Line<'static>> {
+    let Some(detector) = verdict.detector else { return Vec::new() };
+    let mut lines = vec![labelled("patience", gauge(verdict, width.saturating_sub(LABEL)))];
+    lines.extend(detector.to_beat().map(|value| {
+        labelled(
+            "to beat",
+            [Span::raw(text::significant(value, if verdict.rule.min_delta_rel.is_some() { 6 } else { 4 }))],
+        )
+    }));
+    if let Some(best) = verdict.best() {
+        let (value, place) = (
+            Span::styled(text::value(best.value.0), theme::GOOD.patch(theme::STRONG)),
+            format!(" at {}", best.place()),
+        );
+        if LABEL + value.width() + place.len() <= width {
+            lines.push(labelled("best", [value, Span::raw(place)]));
+        } else {
+            lines.extend([labelled("best", [value]), labelled("", [Span::raw(place.trim_start().to_owned())])]);
+        }
+    }
+    lines
+}
+
+fn details(scene: Scene, verdict: &Verdict, width: usize) -> Vec<Line<'static>> {
+    let mut lines = Vec::new();
+    if let Some(weights) = &scene.app.weights {
+        let mark = if weights.is_on_disk {
+            Span::styled(" ✓ on disk", theme::GOOD)
+        } else {
+            Span::styled(" ✗ missing", theme::BAD)
+        };
+        let room = width.saturating_sub(LABEL);
+        let path = Span::raw(text::keep_end(&text::printable(&weights.path), room));
+        if path.width() + mark.width() <= room {
+            lines.push(labelled("weights", [path, mark]));
+        } else {
+            lines.extend([
+                labelled("weights", [path]),
+                labelled("", [Span::styled(mark.content.trim_start().to_owned(), mark.style)]),
+            ]);
+        }
+    }
+    if let Some(gap) = verdict.gap() {
+        let word = gap.is_overfitting.then(|| Span::styled(" ↑ overfitting", theme::WARN));
+        lines.push(labelled("gap", [Span::raw(text::significant(gap.size, 2))].into_iter().chain(word)));
+    }
+    lines
+}
+
+/// When it will stop, or where it would have.
+pub fn outlook(scene: Scene, watch: &Watch, verdict: &Verdict) -> Vec<Line<'static>> {
+    let say = |text: String, style: Style| Line::styled(text, style);
+    let is_real = watch.arming() == Arming::On && !verdict.rule.preview;
+    let asked = watch.stop_phase(Some(verdict)).filter(|(_, standing)| !standing.is_old && scene.app.replay.is_none());
+    if let Some(at) = asked.and_then(|(_, standing)| verdict.point(standing.evaluations)) {
+        return vec![say(format!("stopped at {}", at.place()), theme::BAD)];
+    }
+    let is_going = scene.app.is_going(watch, verdict);
+    match verdict.stop() {
+        Some(stop) if !(is_going && is_real) => {
+            let mut lines = vec![say(format!("would have stopped at {}", stop.at.place()), theme::WARN)];
+            lines.extend(stop.best.map(|best| say(format!("kept {}", best.describe()), theme::PLAIN)));
+            lines.push(say(format!("and saved {}", text::percent(stop.saved.0)), theme::PLAIN));
+            lines
+        }
+        _ if verdict.evaluations == 0 || verdict.detector.is_none() => Vec::new(),
+        _ if !is_going => vec![say("the rule never tripped".to_owned(), theme::QUIET)],
+        _ if !verdict.rule.patience_trips() => vec![say("stops at its threshold only".to_owned(), theme::QUIET)],
+        _ => {
+            let (left, verb) = (verdict.misses_left(), if is_real { "stops" } else { "would stop" });
+            let unit = if verdict.epochs_per_evaluation() == Some(1.0) { "epoch" } else { "evaluation" };
+            let when =
+                if left == 1 { "at the next miss".to_owned() } else { format!("in {}", text::count(left, unit)) };
+            let time = watch
+                .seconds_per_evaluation(verdict)
+                .map(|each| format!("in about {}", text::duration(each * left as f64)));
+            let style = if left == 1 && verdict.wait() > 0 { theme::WARN } else { theme::PLAIN };
+            let detail = time.map_or("unless it improves".to_owned(), |time| {
+                format!("at the earliest {time}").replace("in about", "in")
+            });
+            vec![say(format!("{verb} {when}"), style), say(detail, theme::QUIET)]
+        }
+    }
+}
+
+/// Draws at the top of `area`, and returns the rest.
+pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
+    let width = usize::from(area.width.saturating_sub(4));
+    let lines = match (scene.watch, scene.verdict.filter(|verdict| verdict.watched.is_some())) {
+        (Some(watch), Some(verdict)) => {
+            let facts = [standing(&verdict, width), details(scene, &verdict, width)].concat();
+            let parts = [vec![heading(&verdict, width)], facts, outlook(scene, watch, &verdict)];
+            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&Line::default())
+        }
+        (watch, _) => [Some("no validation yet".to_owned()), watch.map(|watch| watch.rule.describe())]
+            .into_iter()
+            .flatten()
+            .map(|text| Line::styled(text, theme::QUIET))
+            .collect(),
+    };
+    let paragraph = Paragraph::new(lines).wrap(Wrap { trim: false });
+    let height = paragraph.line_count(width as u16) as u16 + 2;
+    let bag = scene
+        .app
+        .selection()
+        .zip(scene.watch)
+        .zip(scene.verdict)
+        .map(|(((_, run), watch), verdict)| crate::report::Contender { watch, run, verdict }.run_name());
+    let title = bag.filter(|name| !name.is_empty()).map_or(" early stopping ".to_owned(), |name| {
+        format!(" early stopping: {} ", text::keep_end(&name, width.saturating_sub(16)))
+    });
+    paragraph.render(frame(&title, take_top(&mut area, height), buffer), buffer);
+    area
+}
+
+/// For a terminal with no room for the panel.
+pub fn one_line(scene: Scene, area: Rect, buffer: &mut Buffer) {
+    let Some(verdict) = scene.verdict.filter(|verdict| verdict.detector.is_some()) else { return };
+    let best = verdict.best().map(|best| Span::raw(format!("  best {}", best.describe())));
+    [Span::raw(" ")]
+        .into_iter()
+        .chain(gauge(&verdict, usize::from(area.width / 4)))
+        .chain(best)
+        .collect::<Line>()
+        .render(area, buffer);
+}

@@ -1,0 +1,54 @@
+//! What each patience would have done, with the chosen one marked on the chart.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use ratatui::widgets::{Paragraph, Widget};
+
+use super::{Geometry, Scene, chart, frame, take_bottom};
+use crate::chart::{Subject, main_panel};
+use crate::report::{aligned, whatif};
+use crate::rule::Rule;
+use crate::ui::theme;
+use crate::verdict::WhatIf;
+
+const ROWS: usize = 40;
+
+pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
+    let Some((verdict, (_, sweep))) =
+        scene.verdict.filter(|verdict| verdict.best().is_some()).zip(scene.app.sweep.as_ref())
+    else {
+        Line::styled("there are no evaluations to try a patience on", theme::QUIET)
+            .render(frame(" what if ", area, buffer), buffer);
+        return Geometry::default();
+    };
+    let study = WhatIf::with(verdict, sweep);
+    let (patiences, lossless) = (study.highlights(ROWS), study.smallest_within(0.0));
+    let chosen = scene.app.item.min(patiences.len() - 1);
+    let note = |patience| match (patience == verdict.rule.patience, Some(patience) == lossless) {
+        (true, true) => "← now, ✓",
+        (true, false) => "← now",
+        (false, true) => "✓",
+        (false, false) => "",
+    };
+    let row = |[a, b, c, d, e, f]: [String; 6], note: &str| [a, b, c, d, e, f, note.to_owned()];
+    let rows = patiences.iter().map(|&patience| row(whatif::cells(&study.outcome(patience)), note(patience)));
+    let mut lines =
+        aligned(&[row(whatif::HEADER.map(str::to_owned), "")].into_iter().chain(rows).collect::<Vec<_>>()).into_iter();
+
+    let height = (patiences.len() as u16 + 3).min(if area.height >= 18 { area.height / 2 } else { area.height });
+    let inner =
+        frame(" what if, in hindsight (✓ is the least that loses nothing) ", take_bottom(&mut area, height), buffer);
+    let page = usize::from(inner.height.saturating_sub(1)).max(1);
+    let header = lines.next().map(|line| Line::styled(line, theme::QUIET));
+    let shown = lines
+        .enumerate()
+        .skip(chosen / page * page)
+        .map(|(at, line)| Line::styled(line, if at == chosen { theme::CHOSEN } else { theme::PLAIN }));
+    Paragraph::new(header.into_iter().chain(shown).collect::<Vec<_>>()).render(inner, buffer);
+
+    let rule = Rule { patience: patiences[chosen], ..*verdict.rule };
+    let subject = Subject::of(verdict.tripping_at(&rule, sweep.trip(patiences[chosen])), &main_panel(&verdict));
+    let plot = chart::render(scene.app, &subject, chart::Size::Large, area, buffer);
+    Geometry { plot, items: patiences.len(), page, ..Geometry::default() }
+}

@@ -1,0 +1,111 @@
+//! Keeps a detector in step with a run that grows, and now and then steps back.
+
+use crate::rule::{Detector, Rule, Sweep};
+use crate::run::{Run, SeriesId};
+use crate::words::Mode;
+
+/// A detector is kept this often, so that a resume or a seek redoes little.
+const MARK_EVERY: usize = 2048;
+
+#[derive(Clone, Default)]
+pub struct Judge {
+    watched: Option<SeriesId>,
+    /// The detector after 0, `MARK_EVERY`, 2 × `MARK_EVERY`... evaluations.
+    marks: Vec<Detector>,
+    newest: Option<Detector>,
+    /// The numbers of evaluations after which the user zeroed the counter.
+    resets: Vec<usize>,
+}
+
+impl Judge {
+    /// Judges what is new. `unchanged` evaluations are as they were at the last call.
+    pub fn catch_up(
+        &mut self,
+        run: &Run,
+        watched: Option<SeriesId>,
+        rule: &Rule,
+        mode: Option<Mode>,
+        unchanged: usize,
+    ) {
+        let Some(mode) = mode.filter(|_| watched.is_some()) else { return self.forget() };
+        if watched != self.watched || !self.newest.is_some_and(|newest| newest.judges_as(rule, mode)) {
+            (self.watched, self.marks) = (watched, vec![Detector::new(*rule, mode)]);
+            self.newest = None;
+        }
+        let length = run.count(watched);
+        self.resets.iter_mut().for_each(|reset| *reset = length.min(*reset));
+        self.marks.truncate(unchanged.min(length) / MARK_EVERY + 1);
+        let mut detector = self
+            .newest
+            .filter(|newest| newest.evaluations <= unchanged.min(length))
+            .unwrap_or(self.marks[self.marks.len() - 1]);
+        let mut marks = std::mem::take(&mut self.marks);
+        self.feed(&mut detector, run, length, |detector| {
+            if detector.evaluations == marks.len() * MARK_EVERY {
+                marks.push(*detector);
+            }
+        });
+        (self.marks, self.newest) = (marks, Some(detector));
+    }
+
+    /// Drops all but the user's resets.
+    pub fn forget(&mut self) {
+        (self.marks, self.newest) = (Vec::new(), None);
+    }
+
+    /// A judge of the same run under other settings.
+    pub fn trial(&self, run: &Run, watched: Option<SeriesId>, rule: &Rule, mode: Option<Mode>) -> Self {
+        let mut trial = Self { resets: self.resets.clone(), ..Self::default() };
+        trial.catch_up(run, watched, rule, mode, 0);
+        trial
+    }
+
+    pub fn reset(&mut self) {
+        self.resets.extend(self.newest.map(|newest| newest.evaluations));
+    }
+
+    fn is_reset_after(&self, run: &Run, evaluations: usize) -> bool {
+        run.resets.binary_search(&evaluations).is_ok() || self.resets.contains(&evaluations)
+    }
+
+    fn feed(&self, detector: &mut Detector, run: &Run, up_to: usize, mut after_each: impl FnMut(&Detector)) {
+        let Some(series) = self.watched.and_then(|id| run.get(id)) else { return };
+        for value in series.values.values(detector.evaluations..up_to) {
+            if self.is_reset_after(run, detector.evaluations) {
+                detector.reset();
+            }
+            detector.feed(value);
+            after_each(detector);
+        }
+    }
+
+    /// The detector as it stood after so many evaluations, or after all of them.
+    pub fn after(&self, run: &Run, evaluations: usize) -> Option<Detector> {
+        let mut detector = self.newest?;
+        if evaluations < detector.evaluations {
+            detector = self.marks[evaluations / MARK_EVERY];
+            self.feed(&mut detector, run, evaluations, |_| {});
+        }
+        if self.is_reset_after(run, detector.evaluations) {
+            detector.reset();
+        }
+        Some(detector)
+    }
+
+    /// The detector after each of the last `count` of so many evaluations.
+    pub fn steps(&self, run: &Run, evaluations: usize, count: usize) -> Vec<Detector> {
+        let mut steps = Vec::new();
+        if let Some(mut detector) = self.after(run, evaluations.saturating_sub(count)) {
+            self.feed(&mut detector, run, evaluations.min(run.count(self.watched)), |detector| steps.push(*detector));
+        }
+        steps
+    }
+
+    pub fn sweep(&self, run: &Run, evaluations: usize) -> Sweep {
+        let mut sweep = Sweep::default();
+        if let Some(mut detector) = self.marks.first().copied() {
+            self.feed(&mut detector, run, evaluations, |detector| sweep.observe(detector));
+        }
+        sweep
+    }
+}

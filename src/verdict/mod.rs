@@ -1,0 +1,220 @@
+//! What the rule makes of a run. The screen, `guard`, `check` and the stop file all read this.
+
+mod advice;
+mod judge;
+mod point;
+mod whatif;
+
+pub use judge::Judge;
+pub use point::{Number, Point};
+pub use whatif::{Outcome, WhatIf};
+
+use crate::rule::{Detector, Reason, Rule, Trip};
+use crate::run::{Log, Run, Series, SeriesId};
+use crate::words::Mode;
+
+/// A run as it stood after some number of evaluations: all of them, except in a replay.
+#[derive(Clone, Copy)]
+pub struct Verdict<'a> {
+    pub log: &'a Log,
+    pub run: &'a Run,
+    pub rule: &'a Rule,
+    pub judge: &'a Judge,
+    pub watched: Option<SeriesId>,
+    pub mode: Option<Mode>,
+    pub evaluations: usize,
+    /// Rows from here on lie in a replay's future.
+    pub rows: usize,
+    /// `None` without a watched series and its direction.
+    pub detector: Option<Detector>,
+}
+
+/// Where the rule first tripped.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Stop<'a> {
+    #[serde(flatten)]
+    pub at: Point<'a>,
+    pub reason: Reason,
+    pub best: Option<Point<'a>>,
+    /// The fraction of evaluations after it.
+    pub saved: Number,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Gap {
+    /// Validation minus training.
+    pub size: f64,
+    /// Since the best, validation has got worse while training got better.
+    pub is_overfitting: bool,
+}
+
+impl<'a> Verdict<'a> {
+    pub fn new(log: &'a Log, run: &'a Run, rule: &'a Rule, judge: &'a Judge) -> Self {
+        Self {
+            log,
+            run,
+            rule,
+            judge,
+            watched: log.catalog.choice.watched,
+            mode: log.mode(),
+            evaluations: 0,
+            rows: 0,
+            detector: None,
+        }
+        .after(usize::MAX)
+    }
+
+    /// The same run under the settings that `judge` was made with.
+    pub fn tried(self, rule: &'a Rule, judge: &'a Judge, watched: Option<SeriesId>, mode: Option<Mode>) -> Self {
+        let evaluations = if self.rows == self.run.rows.len() { usize::MAX } else { self.evaluations };
+        Self { rule, judge, watched, mode, ..self }.after(evaluations)
+    }
+
+    /// The verdict as it stood after so many evaluations.
+    pub fn after(self, evaluations: usize) -> Self {
+        let all = self.run.count(self.watched);
+        let rows = match self.series() {
+            Some(series) if evaluations < all => evaluations.checked_sub(1).map_or(0, |last| series.row(last) + 1),
+            _ => self.run.rows.len(),
+        };
+        Self { evaluations: evaluations.min(all), rows, detector: self.judge.after(self.run, evaluations), ..self }
+    }
+
+    /// The same run as a patience that first trips at `trip` would have left it.
+    pub fn tripping_at(self, rule: &'a Rule, trip: Option<Trip>) -> Self {
+        let ended = trip.and_then(|trip| self.judge.after(self.run, trip.evaluation)).or(self.detector);
+        let detector = ended.map(|mut detector| {
+            detector.first_trip = trip;
+            detector
+        });
+        Self { rule, detector, ..self }
+    }
+
+    pub fn series(&self) -> Option<&'a Series> {
+        self.run.get(self.watched?)
+    }
+
+    pub fn metric(&self) -> Option<&'a str> {
+        self.watched.map(|id| self.log.catalog.name(id))
+    }
+
+    pub fn point(&self, evaluation: usize) -> Option<Point<'a>> {
+        let series = self.series()?;
+        let point = self.bare_point(evaluation)?;
+        Some(Point { checkpoint: self.run.checkpoint(series, evaluation - 1, self.rows), ..point })
+    }
+
+    /// Without the search for its checkpoint.
+    fn bare_point(&self, evaluation: usize) -> Option<Point<'a>> {
+        let series = self.series()?;
+        let at = evaluation.checked_sub(1).filter(|&at| at < series.len())?;
+        let position = self.run.position(series, at);
+        let (epoch, step) = (position.epoch().map(Number), position.step().map(Number));
+        Some(Point { evaluation, epoch, step, value: Number(series.values.get(at)), checkpoint: None })
+    }
+
+    pub fn newest(&self) -> Option<Point<'a>> {
+        self.point(self.evaluations)
+    }
+
+    pub fn best(&self) -> Option<Point<'a>> {
+        self.point(self.detector?.best?)
+    }
+
+    pub fn optimum(&self) -> Option<Point<'a>> {
+        self.point(self.detector?.optimum?)
+    }
+
+    pub fn wait(&self) -> usize {
+        self.detector.map_or(0, |detector| detector.wait)
+    }
+
+    /// The patience in force.
+    pub fn patience(&self) -> usize {
+        self.detector.unwrap_or_else(|| Detector::new(*self.rule, Mode::Min)).patience()
+    }
+
+    pub fn tripped(&self) -> Option<Reason> {
+        self.detector?.tripped
+    }
+
+    /// How many more misses would trip the rule: at least 1, since only an arrival can stop a job.
+    pub fn misses_left(&self) -> usize {
+        let warm_up = self.rule.start_from.saturating_sub(self.evaluations);
+        self.patience().saturating_sub(self.wait()).max(1).saturating_add(warm_up)
+    }
+
+    pub fn stop(&self) -> Option<Stop<'a>> {
+        let trip = self.detector?.first_trip?;
+        Some(Stop {
+            at: self.point(trip.evaluation)?,
+            reason: trip.reason,
+            best: trip.best.and_then(|best| self.point(best)),
+            saved: Number((self.evaluations - trip.evaluation) as f64 / self.evaluations as f64),
+        })
+    }
+
+    /// The training series, if it measures what the watched one does.
+    pub fn train(&self) -> Option<SeriesId> {
+        let (catalog, watched) = (&self.log.catalog, self.watched?);
+        catalog.choice.train.filter(|&train| {
+            train != watched && (self.log.overrides().train.is_some() || catalog.are_alike(watched, train))
+        })
+    }
+
+    pub fn gap(&self) -> Option<Gap> {
+        let (watched, train) = (self.series()?, self.run.get(self.train()?)?);
+        let trained_by =
+            |evaluation: usize| evaluation.checked_sub(1).map_or(0, |at| self.run.points_up_to(train, watched, at));
+        // Single batches are noisy, so the trend is read from the mean between evaluations.
+        let level = |evaluation: usize| {
+            let end = trained_by(evaluation);
+            train.values.extent(trained_by(evaluation - 1).min(end.saturating_sub(1))..end).mean()
+        };
+        let newest = self.bare_point(self.evaluations)?.value.0;
+        let size = newest - train.values.get(trained_by(self.evaluations).checked_sub(1)?);
+        let overfits = || {
+            let (sign, best) = (self.mode?.sign(), self.bare_point(self.detector?.optimum?)?);
+            Some(
+                newest * sign > best.value.0 * sign && level(self.evaluations)? * sign < level(best.evaluation)? * sign,
+            )
+        };
+        Some(Gap { size, is_overfitting: overfits() == Some(true) })
+    }
+
+    /// The typical growth of some measure of progress from one evaluation to the next, of late.
+    pub fn stride(&self, measure: impl Fn(&Series, usize) -> Option<f64>) -> Option<f64> {
+        let series = self.series()?;
+        let recent = self.evaluations.saturating_sub(9).max(1)..self.evaluations;
+        let mut strides: Vec<f64> = recent
+            .filter_map(|at| Some(measure(series, at)? - measure(series, at - 1)?))
+            .filter(|&stride| stride > 0.0)
+            .collect();
+        strides.sort_by(f64::total_cmp);
+        strides.get(strides.len().checked_sub(1)? / 2).copied()
+    }
+
+    pub fn seconds_per_evaluation(&self) -> Option<f64> {
+        self.stride(|series, at| self.run.time(series, at))
+    }
+
+    /// `None` if the log has no epochs, or cannot tell evaluations apart by them.
+    pub fn epochs_per_evaluation(&self) -> Option<f64> {
+        let series = self.series()?;
+        let last = self.evaluations.checked_sub(1).filter(|&last| last > 0)?;
+        let first = last.saturating_sub(64);
+        let epochs = self.run.position(series, last).epoch()? - self.run.position(series, first).epoch()?;
+        Some(epochs / (last - first) as f64).filter(|&epochs| epochs > 0.0)
+    }
+
+    /// Why a tripped rule should not be acted on, if there is doubt.
+    pub fn hold(&self) -> Option<String> {
+        let is_nan = self.series()?.values.last()?.is_nan();
+        let trains_well = self.run.get(self.log.catalog.choice.train?)?.values.last()?.is_finite();
+        let is_habit = self.run.has_left_nan || self.detector?.optimum.is_none();
+        (is_nan && trains_well && is_habit && self.tripped() == Some(Reason::Patience) && self.log.overrides().metric.is_none()).then(|| {
+            let metric = self.metric().unwrap_or_default();
+            format!("{metric} is NaN while training is sound, which may only mean \"not evaluated\"; log null there, or pass --metric {metric}")
+        })
+    }
+}

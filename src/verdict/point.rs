@@ -1,0 +1,49 @@
+//! One evaluation, as reports and stop files give it.
+
+use serde::{Serialize, Serializer};
+
+use crate::run::Position;
+use crate::text;
+
+/// A number in JSON: whole ones without a fraction, and those that JSON lacks as strings.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Number(pub f64);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            value if value.is_nan() => serializer.serialize_str("NaN"),
+            f64::INFINITY => serializer.serialize_str("Infinity"),
+            f64::NEG_INFINITY => serializer.serialize_str("-Infinity"),
+            value if value.fract() == 0.0 && value.abs() < 9e15 => serializer.serialize_i64(value as i64),
+            value => serializer.serialize_f64(value),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Point<'a> {
+    /// Counted from 1.
+    pub evaluation: usize,
+    pub epoch: Option<Number>,
+    pub step: Option<Number>,
+    pub value: Number,
+    pub checkpoint: Option<&'a str>,
+}
+
+impl Point<'_> {
+    pub fn position(&self) -> Position {
+        let part = |part: Option<Number>| part.map_or(f64::NAN, |part| part.0);
+        Position { epoch: part(self.epoch), step: part(self.step) }
+    }
+
+    /// "epoch 5", "step 2,500" or, in a log with neither, "evaluation 5".
+    pub fn place(&self) -> String {
+        self.position().label().unwrap_or_else(|| format!("evaluation {}", text::position(self.evaluation as f64)))
+    }
+
+    /// "0.5000 at epoch 5".
+    pub fn describe(&self) -> String {
+        format!("{} at {}", text::value(self.value.0), self.place())
+    }
+}

@@ -1,0 +1,81 @@
+//! What each patience would have saved and cost.
+
+use serde::Serialize;
+
+use super::{Number, Point, Verdict};
+use crate::rule::Sweep;
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Outcome<'a> {
+    pub patience: usize,
+    /// `None` if the run would have gone on to its end.
+    pub stop: Option<Point<'a>>,
+    pub best: Option<Point<'a>>,
+    /// The fraction of evaluations after the stop.
+    pub saved: Number,
+    pub saved_seconds: Option<Number>,
+    /// How much worse the kept value is than the best of the whole run.
+    pub lost: Option<Number>,
+}
+
+pub struct WhatIf<'a> {
+    pub verdict: Verdict<'a>,
+    sweep: std::borrow::Cow<'a, Sweep>,
+}
+
+impl<'a> WhatIf<'a> {
+    pub fn new(verdict: Verdict<'a>) -> Self {
+        Self { verdict, sweep: std::borrow::Cow::Owned(verdict.judge.sweep(verdict.run, verdict.evaluations)) }
+    }
+
+    /// With a sweep of this verdict that was made earlier.
+    pub fn with(verdict: Verdict<'a>, sweep: &'a Sweep) -> Self {
+        Self { verdict, sweep: std::borrow::Cow::Borrowed(sweep) }
+    }
+
+    /// From this patience on, the outcome no longer changes.
+    pub fn last_patience(&self) -> usize {
+        self.sweep.last_patience()
+    }
+
+    pub fn outcome(&self, patience: usize) -> Outcome<'a> {
+        let (verdict, trip) = (&self.verdict, self.sweep.trip(patience));
+        let kept = trip.map_or(verdict.detector.and_then(|detector| detector.best), |trip| trip.best);
+        let best = kept.and_then(|kept| verdict.bare_point(kept));
+        let end = trip.map_or(verdict.evaluations, |trip| trip.evaluation);
+        let time = |evaluation: usize| verdict.run.time(verdict.series()?, evaluation.checked_sub(1)?);
+        let lost =
+            || Some((best?.value.0 - verdict.bare_point(verdict.detector?.optimum?)?.value.0) * verdict.mode?.sign());
+        Outcome {
+            patience,
+            stop: trip.and_then(|trip| verdict.bare_point(trip.evaluation)),
+            best,
+            saved: Number((verdict.evaluations - end) as f64 / verdict.evaluations.max(1) as f64),
+            saved_seconds: time(verdict.evaluations)
+                .zip(time(end))
+                .map(|(last, end)| Number(last - end))
+                .filter(|seconds| seconds.0 >= 0.0),
+            lost: lost().map(Number),
+        }
+    }
+
+    /// The smallest patience that loses no more than `tolerance`. Waiting longer never keeps worse weights.
+    pub fn smallest_within(&self, tolerance: f64) -> Option<usize> {
+        let loses_more = |patience| !self.outcome(patience).lost.is_some_and(|lost| lost.0 <= tolerance);
+        Some(crate::run::partition(1..self.last_patience() + 1, loses_more))
+            .filter(|&patience| patience <= self.last_patience())
+    }
+
+    /// About `count` patience values that show the whole picture: the small ones, and then rounder ones.
+    pub fn highlights(&self, count: usize) -> Vec<usize> {
+        let last = self.last_patience();
+        let round = (0..12).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_usize.saturating_pow(power)));
+        let mut chosen: Vec<_> =
+            if last <= count { (1..=last).collect() } else { (1..=count / 2).chain(round).collect() };
+        chosen.extend([last, self.verdict.rule.patience.max(1)].into_iter().chain(self.smallest_within(0.0)));
+        chosen.retain(|&patience| patience <= last || patience == self.verdict.rule.patience);
+        chosen.sort_unstable();
+        chosen.dedup();
+        chosen
+    }
+}

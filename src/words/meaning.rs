@@ -1,0 +1,176 @@
+//! What a series' name says about it: its split, its kind and its direction.
+
+use super::{Class, Mode, Split, WORDS, Word, is_in, tables, words};
+
+#[derive(Clone, Debug)]
+pub struct Meaning {
+    /// The innermost split word.
+    pub split: Option<Split>,
+    /// The number after the split word, as in `validation_1`.
+    pub set: u32,
+    pub class: Class,
+    /// `None` when no word gives a direction, or words conflict.
+    pub mode: Option<Mode>,
+    /// The place of its metric word in the table.
+    pub order: usize,
+    /// How many words narrow it down: `AP` has none, `AP-small` one.
+    pub qualifiers: usize,
+    /// The name without its split. Training and validation series with one stem measure one thing.
+    pub stem: String,
+    /// False for running bests, timings, counts and settings.
+    pub is_measure: bool,
+    pub is_per_batch: bool,
+}
+
+impl Meaning {
+    pub fn of(name: &str) -> Self {
+        let (parents, leaf) = name.rsplit_once('/').unwrap_or(("", name));
+        let mut all = words(parents);
+        let leaf_start = all.len();
+        all.extend(words(leaf));
+
+        let mut meaning = Self {
+            split: None,
+            set: 0,
+            class: Class::Unknown,
+            mode: None,
+            order: usize::MAX,
+            qualifiers: 0,
+            stem: String::new(),
+            is_measure: true,
+            is_per_batch: false,
+        };
+        let (mut stem, mut modes) = (Vec::new(), Vec::new());
+        let mut last_metric = None;
+        let (mut after_split, mut leaf_qualifiers) = (false, 0);
+        for (at, word) in all.iter().enumerate() {
+            let set = word.parse().ok().filter(|_| after_split);
+            after_split = false;
+            match (WORDS.get(word.as_str()), set) {
+                (Some(&Word::Split(split)), _) => (meaning.split, after_split) = (Some(split), true),
+                (_, Some(set)) => meaning.set = set,
+                (Some(&Word::Metric { class, mode, order }), _) => {
+                    if order < meaning.order {
+                        (meaning.class, meaning.order) = (class, order);
+                    }
+                    meaning.is_measure = true;
+                    last_metric = Some((at, class));
+                    modes.push(mode);
+                    stem.push(word.as_str());
+                }
+                _ if is_in(tables::NEUTRAL, word) => {}
+                _ if is_in(tables::PER_BATCH, word) => meaning.is_per_batch |= at >= leaf_start,
+                _ => {
+                    meaning.is_measure &= !is_in(tables::NOT_MEASURES, word);
+                    meaning.qualifiers += 1;
+                    leaf_qualifiers += usize::from(at >= leaf_start);
+                    stem.push(word.as_str());
+                }
+            }
+        }
+        let has = |list| all.iter().any(|word| is_in(list, word));
+        meaning.is_measure &= !has(tables::RUNNING_BESTS);
+
+        if modes.is_empty() && has(tables::ACCURACIES) {
+            meaning.class = Class::Score;
+            modes.push(Mode::Max);
+        }
+        // A loss named after a score is still a loss: `dice_loss`.
+        if matches!(last_metric, Some((_, Class::Loss))) {
+            meaning.mode = Some(Mode::Min);
+        } else if modes.iter().all(|&mode| mode == modes[0]) {
+            meaning.mode = modes.first().copied();
+        }
+        // scikit-learn negates errors so that higher is better.
+        if all.iter().any(|word| word == "neg") && meaning.mode == Some(Mode::Min) {
+            meaning.mode = all.iter().any(|word| word == "error" || word == "log").then_some(Mode::Max);
+        } else if has(tables::NEGATIONS) && meaning.mode == Some(Mode::Max) {
+            meaning.mode = None;
+        }
+        if meaning.class == Class::Loss && (leaf_qualifiers > 0 || modes.len() > 1) {
+            meaning.class = Class::PartLoss;
+        }
+        meaning.stem = stem.join(" ");
+        meaning.rank_cutoffs(&stem);
+        meaning
+    }
+
+    /// By convention, top-1 accuracy and mAP over IoU 50 to 95 are the plain ones.
+    fn rank_cutoffs(&mut self, stem: &[&str]) {
+        for (cutoff, words) in [(&["top", "1"][..], 2), (&["acc", "1"], 1), (&["50", "95"], 2)] {
+            if stem.windows(2).any(|pair| pair == cutoff) {
+                self.qualifiers -= words;
+                return;
+            }
+        }
+    }
+
+    pub fn is_held_out(&self) -> bool {
+        self.split.is_some_and(Split::is_held_out)
+    }
+
+    /// Whether the name holds a known metric, such as a loss or an accuracy.
+    pub fn is_metric(&self) -> bool {
+        self.is_measure && self.class != Class::Unknown
+    }
+
+    pub fn is_loss(&self) -> bool {
+        matches!(self.class, Class::Loss | Class::Likelihood | Class::PartLoss)
+    }
+
+    /// Detection frameworks compute average precision on held-out data only, and do not say so.
+    pub fn is_average_precision(&self) -> bool {
+        self.stem.split(' ').any(|word| word == "ap" || word == "map")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn direction_comes_from_whole_words() {
+        let up = [
+            "val_auc",
+            "valid_ndcg@10",
+            "metrics/mAP50-95(B)",
+            "eval_top1",
+            "ValAcc",
+            "eval_rougeL",
+            "neg_mean_squared_error",
+        ];
+        let down = [
+            "val_mape",
+            "valid_1's l2",
+            "val_acceleration_loss",
+            "val_dice_loss",
+            "top1_error",
+            "eval_wer",
+            "test/RMSE",
+        ];
+        let unknown = ["val_glossiness", "val_f1_error", "val_score", "val_loss_acc", "val_mapping"];
+        for (names, mode) in [(&up[..], Some(Mode::Max)), (&down, Some(Mode::Min)), (&unknown, None)] {
+            for name in names {
+                assert_eq!(Meaning::of(name).mode, mode, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_innermost_split_wins() {
+        assert_eq!(Meaning::of("training/val_loss").split, Some(Split::Validation));
+        assert_eq!(Meaning::of("eval/train_loss").split, Some(Split::Train));
+    }
+
+    #[test]
+    fn bests_timings_and_settings_are_not_measures() {
+        for name in
+            ["best_val_loss", "eval_runtime", "val_frac", "val_loss_std", "val_loss_weight", "eval_steps_per_second"]
+        {
+            assert!(!Meaning::of(name).is_measure, "{name}");
+        }
+        assert!(Meaning::of("val_size_loss").is_measure);
+        assert!(Meaning::of("val_loss_step").is_per_batch);
+        assert!(!Meaning::of("validation_step/loss").is_per_batch);
+    }
+}

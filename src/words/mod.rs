@@ -1,0 +1,226 @@
+//! What a name says about its field. Only whole words count: never a substring, never the data.
+
+mod meaning;
+mod tables;
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+pub use meaning::Meaning;
+pub use tables::{FILLERS, RECAPS};
+
+/// Which way is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Min,
+    Max,
+}
+
+impl Mode {
+    /// The factor that makes lower better.
+    pub fn sign(self) -> f64 {
+        if self == Self::Min { 1.0 } else { -1.0 }
+    }
+
+    pub fn name(self) -> &'static str {
+        if self == Self::Min { "min" } else { "max" }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Split {
+    Train,
+    Validation,
+    Test,
+}
+
+impl Split {
+    pub fn is_held_out(self) -> bool {
+        self != Self::Train
+    }
+}
+
+/// Kinds of metric, from the most to the least fit to be watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Loss,
+    Likelihood,
+    Perplexity,
+    /// A loss with a qualifier, which may be one term of a sum: `box_loss`.
+    PartLoss,
+    Score,
+    Minor,
+    Unknown,
+}
+
+/// What a field does for its row, where it is more than a measurement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Epoch,
+    Step,
+    Clock,
+    Elapsed,
+    /// A clock if it holds a date; otherwise a duration, and so a series.
+    MaybeClock,
+    Bag,
+    RunId,
+    Rank,
+    Sanity,
+    /// Its text may name the row's split, or an event.
+    Label,
+    /// In long form, names the series that `Value` belongs to.
+    Name,
+    Value,
+    Path,
+    /// Appears only in the summary that closes a run.
+    Summary,
+    Setting,
+}
+
+/// What a trainer announces with an `event` field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    Start,
+    Checkpoint,
+    Reset,
+    Stopped,
+    End,
+    /// The row repeats an earlier result.
+    Recap,
+    Settings,
+}
+
+#[derive(Clone, Copy)]
+enum Word {
+    Split(Split),
+    Metric { class: Class, mode: Mode, order: usize },
+}
+
+static WORDS: LazyLock<FxHashMap<&str, Word>> = LazyLock::new(|| {
+    let splits = entries(tables::SPLITS).map(|(split, word)| (word, Word::Split(split)));
+    let metrics = tables::METRICS
+        .iter()
+        .flat_map(|&(class, mode, list)| list.split(' ').map(move |word| (word, class, mode)))
+        .enumerate()
+        .map(|(order, (word, class, mode))| (word, Word::Metric { class, mode, order }));
+    splits.chain(metrics).collect()
+});
+
+static ROLES: LazyLock<FxHashMap<&str, (Role, usize)>> =
+    LazyLock::new(|| entries(tables::ROLES).enumerate().map(|(rank, (role, name))| (name, (role, rank))).collect());
+
+fn entries<T: Copy>(table: &'static [(T, &'static str)]) -> impl Iterator<Item = (T, &'static str)> {
+    table.iter().flat_map(|&(value, list)| list.split(' ').map(move |word| (value, word)))
+}
+
+pub fn is_in(list: &str, word: &str) -> bool {
+    list.as_bytes().split(|&byte| byte == b' ').any(|entry| entry.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// The split that one word names, in any letter case.
+pub fn split_word(word: &str) -> Option<Split> {
+    match WORDS.get(word.to_lowercase().as_str()) {
+        Some(&Word::Split(split)) => Some(split),
+        _ => None,
+    }
+}
+
+/// The words of a name, in lower case: `ValLoss` is two, `mAP` one, and `acc1` is `acc` and `1`.
+pub fn words(name: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for token in name.replace("'s", "").split(|c: char| !c.is_alphanumeric()) {
+        push_words(token, &mut found);
+    }
+    found
+}
+
+fn push_words(token: &str, found: &mut Vec<String>) {
+    let lower = token.to_lowercase();
+    let letters = lower.trim_end_matches(|c: char| c.is_ascii_digit());
+    let hump =
+        token.as_bytes().windows(2).position(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+    let is_known = |word: &str| WORDS.contains_key(word) || is_in(tables::ACCURACIES, word);
+    if is_known(&lower) {
+        found.push(lower);
+    } else if is_known(letters) {
+        found.extend([letters.to_owned(), lower[letters.len()..].to_owned()]);
+    } else if let Some(hump) = hump {
+        push_words(&token[..=hump], found);
+        push_words(&token[hump + 1..], found);
+    } else if !lower.is_empty() {
+        found.push(lower);
+    }
+}
+
+/// A field's role, and its rank among the fields of that role: the lowest wins.
+pub fn role(name: &str) -> Option<(Role, usize)> {
+    /// Ranks a prefixed name below every bare one.
+    const PREFIXED: usize = 1000;
+    if name.split('/').rev().skip(1).any(|parent| is_in(tables::SETTINGS, parent)) {
+        return Some((Role::Setting, 0));
+    }
+    match name {
+        // W&B's own counters, which any counter of the trainer's outranks.
+        "_step" => return Some((Role::Step, 2 * PREFIXED)),
+        "_runtime" => return Some((Role::Elapsed, 2 * PREFIXED)),
+        _ => {}
+    }
+    let words = words(name);
+    if let Some(&found) = ROLES.get(words.join("_").as_str()) {
+        return Some(found);
+    }
+    let is_prefix = |word: &&String| split_word(word).is_some() || is_in(tables::CONTAINERS, word);
+    let bare = words[words.iter().take_while(is_prefix).count()..].join("_");
+    let &(role, rank) = ROLES.get(bare.as_str())?;
+    // `eval_steps` and `val_batch` are settings, and `val_time` is a timing.
+    let is_counter = bare == "num_updates" || !(bare.ends_with('s') || bare == "batch");
+    (matches!(role, Role::Epoch | Role::Step) && is_counter).then_some((role, rank + PREFIXED))
+}
+
+pub fn is_position(name: &str) -> bool {
+    matches!(role(name), Some((Role::Epoch | Role::Step, _)))
+}
+
+pub fn control(event: &str) -> Option<Control> {
+    let joined = words(event).join("_");
+    entries(tables::CONTROLS).find_map(|(control, name)| (name == joined).then_some(control))
+}
+
+/// The split that a file's or folder's name gives its series, if the name says nothing else.
+pub fn split_of_file(stem: &str) -> Option<Split> {
+    let words = words(stem);
+    let is_generic =
+        |word: &str| is_in(tables::FILE_WORDS, word) || matches!(WORDS.get(word), Some(Word::Metric { .. }));
+    match words.iter().filter(|word| !is_generic(word)).collect::<Vec<_>>()[..] {
+        [only] => split_word(only),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counters_are_told_from_settings_and_timings() {
+        for name in
+            ["Epoch", "train/global_step", "metadata/epoch_num", "valid_num_updates", "_step", "global_step/max_steps"]
+        {
+            assert!(is_position(name), "{name}");
+        }
+        for name in ["epochs", "eval_steps", "max_steps", "time/step", "config/step", "train_loss_step", "val_batch"] {
+            assert!(!is_position(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_file_names_a_split_only_when_it_says_nothing_else() {
+        assert_eq!(split_of_file("test_error"), Some(Split::Test));
+        assert_eq!(split_of_file("Loss_val"), Some(Split::Validation));
+        assert_eq!(split_of_file("lr_eval_sweep"), None);
+        assert_eq!(split_of_file("train_val_log"), None);
+    }
+}
