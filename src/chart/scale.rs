@@ -102,7 +102,7 @@ fn label(value: f64, step: f64, size: f64) -> String {
         _ if value == 0.0 => "0".to_owned(),
         ..0.000_99 | 1e12.. => format!("{value:.*e}", decimals(10_f64.powf((value.abs() * 1.001).log10().floor()))),
         1e9.. if step >= 1e7 => format!("{:.*}G", decimals(1e9), value / 1e9),
-        1e6.. if step >= 1e4 => format!("{:.*}M", decimals(1e6), value / 1e6),
+        1e6.. if step >= 1e4 && value.abs() >= 1e6 => format!("{:.*}M", decimals(1e6), value / 1e6),
         1e4.. if step >= 1e3 => format!("{:.0}k", value / 1e3),
         _ if step >= 1.0 => text::position(value),
         _ => format!("{value:.*}", decimals(1.0)),

@@ -159,7 +159,13 @@ impl<'a> Subject<'a> {
                     (0..count).step_by(count.div_ceil(MOST_MARKS).max(1)).map(row).filter(|&row| row < verdict.rows);
                 marks.extend(rows.map(|row| Mark { kind, x: axis.of_row(run, row), label: Vec::new() }));
             };
-            add(MarkKind::Checkpoint, run.checkpoints.len(), &|at| run.checkpoints[at].row);
+            // Of those saved one over another, only the last is still there.
+            let saved = &run.checkpoints[..run.checkpoints.partition_point(|saved| saved.row < verdict.rows)];
+            let kept: Vec<_> = saved[saved.len().saturating_sub(10 * MOST_MARKS)..]
+                .chunk_by(|a, b| a.path == b.path)
+                .map(|same| same[same.len() - 1].row)
+                .collect();
+            add(MarkKind::Checkpoint, kept.len(), &|at| kept[at]);
             add(MarkKind::Resume, run.resumes.len(), &|at| run.resumes[at]);
         }
         for (at, line) in self.lines.iter().enumerate().filter(|(_, line)| line.is_watched()) {

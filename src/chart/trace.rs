@@ -67,6 +67,11 @@ impl Trace {
         })
     }
 
+    /// The lowest values and the highest, as lines of their own.
+    pub fn outline(&self) -> Vec<Polyline> {
+        [self.lines(|sample| [sample.extent.min; 2]), self.lines(|sample| [sample.extent.max; 2])].concat()
+    }
+
     pub fn middle(&self) -> Vec<Polyline> {
         self.lines(|sample| [sample.middle.unwrap_or(sample.extent.min); 2])
     }

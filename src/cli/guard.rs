@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use super::args::Guard;
 use super::settings::{Armer, File};
 use super::{FAILURE, Usage, open_live, refuse_unreadable};
-use crate::monitor::{Arming, Level, Monitor, Settings, Watch};
+use crate::monitor::{Arming, Level, Monitor, Needs, Settings, Watch};
 use crate::process::{Outlet, Signal, Signals};
 use crate::text;
 
@@ -27,7 +27,7 @@ pub fn command(watch: &Watch, logs: &[PathBuf], settings: &Settings) -> String {
         ("train", given.train.clone()),
         ("x", given.x.clone()),
         ("by", given.by.clone()),
-        ("pattern", settings.pattern.as_ref().map(ToString::to_string)),
+        ("pattern", settings.decoding.pattern.as_ref().map(ToString::to_string)),
         ("stop-content", convention.content.clone()),
         ("on-stop", convention.command.clone()),
     ];
@@ -127,7 +127,7 @@ fn in_vain(watch: &Watch) -> Option<String> {
 }
 
 pub fn guard(file: &File, args: Guard) -> Result<u8> {
-    let settings = file.settings(args.judging, args.stopping, Armer::FlagsOrFile)?;
+    let settings = file.settings(args.judging, args.stopping, Armer::FlagsOrFile)?.needing(Needs::VerdictAndTimes);
     if !settings.rule.can_fire() {
         bail!(Usage("guard needs a patience: pass --patience N (or --adaptive, --target or --diverge), or set one in stopwatch.toml".to_owned()));
     }

@@ -9,7 +9,7 @@ use super::args::{Check, Export, Judging, Plot, Stopping, Whatif};
 use super::settings::{Armer, File};
 use super::{FAILURE, Usage, complain, print};
 use crate::chart::{self, Subject};
-use crate::monitor::{Monitor, Watch};
+use crate::monitor::{Monitor, Needs, Watch};
 use crate::report::picture::{self, Kind};
 use crate::report::{self, Rank, summary};
 use crate::text;
@@ -28,8 +28,9 @@ fn fault(watch: &Watch) -> Option<String> {
 }
 
 impl Finished {
-    pub fn read(file: &File, paths: &[PathBuf], judging: Judging) -> Result<Self> {
-        let mut monitor = Monitor::open(paths, file.settings(judging, Stopping::default(), Armer::Nothing)?)?;
+    pub fn read(file: &File, paths: &[PathBuf], judging: Judging, needs: Needs) -> Result<Self> {
+        let mut monitor =
+            Monitor::open(paths, file.settings(judging, Stopping::default(), Armer::Nothing)?.needing(needs))?;
         monitor.read_all();
         let usable_in = |folder: &Path| {
             monitor.shown().any(|watch| watch.feed.place.path.starts_with(folder) && fault(watch).is_none())
@@ -45,8 +46,8 @@ impl Finished {
     }
 
     /// For commands that make one thing of all their logs.
-    pub fn read_whole(file: &File, paths: &[PathBuf], judging: Judging) -> Result<Self> {
-        let finished = Self::read(file, paths, judging)?;
+    pub fn read_whole(file: &File, paths: &[PathBuf], judging: Judging, needs: Needs) -> Result<Self> {
+        let finished = Self::read(file, paths, judging, needs)?;
         match finished.faults.first() {
             Some(fault) => bail!("{fault}"),
             None => Ok(finished),
@@ -70,7 +71,7 @@ impl Finished {
 }
 
 pub fn check(file: &File, args: Check) -> Result<u8> {
-    let finished = Finished::read(file, &args.logs.paths, args.judging)?;
+    let finished = Finished::read(file, &args.logs.paths, args.judging, Needs::Verdict)?;
     let mut watches = finished.usable();
     if !finished.monitor.folders.is_empty() {
         watches.sort_by(|a, b| Rank::of(a.latest().as_ref()).order(Rank::of(b.latest().as_ref())));
@@ -120,7 +121,7 @@ pub fn unjudged(watch: &Watch) -> Option<String> {
 }
 
 pub fn whatif(file: &File, args: Whatif) -> Result<u8> {
-    let finished = Finished::read_whole(file, &args.logs.paths, args.judging)?;
+    let finished = Finished::read_whole(file, &args.logs.paths, args.judging, Needs::VerdictAndTimes)?;
     let (judged, others): (Vec<_>, Vec<_>) = finished.usable().into_iter().partition(|watch| unjudged(watch).is_none());
     if let Some(why) =
         others.iter().find(|watch| !watch.is_found || judged.is_empty()).and_then(|watch| unjudged(watch))
@@ -157,7 +158,7 @@ fn create(output: &Path, finished: &Finished) -> Result<std::fs::File> {
 
 pub fn plot(file: &File, args: Plot) -> Result<u8> {
     let kind = Kind::of(&args.output).ok_or_else(|| Usage("the output's name must end in .svg or .png".to_owned()))?;
-    let finished = Finished::read_whole(file, &args.logs.paths, args.judging)?;
+    let finished = Finished::read_whole(file, &args.logs.paths, args.judging, Needs::Everything)?;
     let mut runs: Vec<_> = finished.usable().into_iter().flat_map(report::contenders).collect();
     runs.sort_by(|a, b| Rank::of(Some(&a.verdict)).order(Rank::of(Some(&b.verdict))));
     let names: Vec<_> = runs.iter().map(report::Contender::name).collect();
@@ -185,7 +186,12 @@ pub fn plot(file: &File, args: Plot) -> Result<u8> {
 }
 
 pub fn export(file: &File, args: Export) -> Result<u8> {
-    let finished = Finished::read_whole(file, &[args.log], Judging { reading: args.reading, ..Judging::default() })?;
+    let finished = Finished::read_whole(
+        file,
+        &[args.log],
+        Judging { reading: args.reading, ..Judging::default() },
+        Needs::Everything,
+    )?;
     let log = finished.only()?.log();
     let out: Box<dyn Write> = match &args.output {
         Some(path) => Box::new(create(path, &finished)?),

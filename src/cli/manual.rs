@@ -7,14 +7,14 @@ use anyhow::{Result, bail};
 use super::args::Stop;
 use super::settings::{Armer, File};
 use super::{Usage, print};
-use crate::monitor::{Monitor, StopPhase, Watch};
+use crate::monitor::{Monitor, Needs, StopPhase, Watch};
 use crate::text;
 
 pub fn stop(file: &File, args: Stop) -> Result<u8> {
     if args.log.as_os_str() == "-" {
         bail!(Usage("stop needs the log's path, to put the stop file beside it".to_owned()));
     }
-    let settings = file.settings(args.judging, args.stopping, Armer::Nothing)?;
+    let settings = file.settings(args.judging, args.stopping, Armer::Nothing)?.needing(Needs::Verdict);
     let mut monitor = Monitor::open(std::slice::from_ref(&args.log), settings)?;
     monitor.read_all();
     let shown: Vec<_> = (0..monitor.watches.len()).filter(|&at| monitor.watches[at].is_shown()).collect();

@@ -10,6 +10,7 @@ use super::args::{self, Check, Display, Judging, Logs, Stopping};
 use super::inspect::{self, Finished};
 use super::settings::{Armer, File};
 use super::{guard, open_live, print, refuse_unreadable};
+use crate::monitor::Needs;
 use crate::process::Signals;
 use crate::ui::{self, App, Exit, Replay};
 
@@ -83,7 +84,7 @@ pub fn replay(file: &File, args: args::Replay) -> Result<u8> {
             Check { logs: Logs { paths: vec![args.log] }, json: false, exit_code: false, judging: args.judging },
         );
     }
-    let finished = Finished::read_whole(file, &[args.log], args.judging)?;
+    let finished = Finished::read_whole(file, &[args.log], args.judging, Needs::Everything)?;
     if let Some(why) = inspect::unjudged(finished.only()?) {
         bail!("{why}");
     }

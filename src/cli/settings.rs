@@ -9,6 +9,7 @@ use super::Usage;
 use super::args::{Display, Judging, Reading, Stopping};
 use crate::chart::{Lens, SMOOTHING};
 use crate::monitor::Settings;
+use crate::read::Decoding;
 use crate::rule::RuleOptions;
 use crate::run::Overrides;
 use crate::stop::Convention;
@@ -118,7 +119,7 @@ impl File {
                 x: name(reading.x, &self.reading.x),
                 by: name(reading.by, &self.reading.by),
             },
-            pattern: reading.pattern,
+            decoding: Decoding { pattern: reading.pattern, unwanted: None },
             convention: Convention {
                 files: stopping.stop_file,
                 content: stopping.stop_content,

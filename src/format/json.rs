@@ -94,9 +94,17 @@ impl ObjectReader {
 #[inline(always)]
 fn value_at(bytes: &[u8], key: Key, elements: &Elements, batch: &mut Batch) -> Option<usize> {
     if let [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] = bytes {
-        let (value, length) = number::leading(bytes)?;
+        let (value, length) = number::leading_for(key, bytes)?;
         batch.number(key, value);
         return Some(length);
+    }
+    // Most strings are short and plain, and need no parser set up for them.
+    if let [b'"', text @ ..] = bytes
+        && let Some(end) = text.iter().position(|&byte| byte == b'"' || byte == b'\\' || !(b' '..=b'~').contains(&byte))
+        && text[end] == b'"'
+    {
+        batch.text(key, &text[..end]);
+        return Some(end + 2);
     }
     let mut json = jiter(bytes);
     let peek = json.peek().ok()?;

@@ -22,7 +22,7 @@ use regex::bytes::Regex;
 
 pub use console::without_escapes;
 pub use document::Flaw;
-pub use record::{Batch, Field, Key, KeyCache, Keys, Origin, Record};
+pub use record::{Batch, Field, Key, KeyCache, Keys, Origin, Record, Unwanted};
 pub use sniff::{Guess, sniff};
 
 #[derive(Clone, Debug)]

@@ -1,5 +1,7 @@
 //! Numbers as they are written in text.
 
+use super::Key;
+
 /// The whole of `text` as a number, with `nan`, `inf` and a trailing percent sign allowed.
 pub fn parse(text: &[u8]) -> Option<f64> {
     let text = text.trim_ascii();
@@ -14,6 +16,40 @@ pub fn parse(text: &[u8]) -> Option<f64> {
 #[inline(always)]
 pub fn leading(text: &[u8]) -> Option<(f64, usize)> {
     fast_float2::parse_partial(text).ok()
+}
+
+/// As [`leading`], but an unwanted number is only measured, and given as 0.
+#[inline(always)]
+pub fn leading_for(key: Key, text: &[u8]) -> Option<(f64, usize)> {
+    if key.is_unwanted()
+        && let Some(length) = decimal_length(text)
+    {
+        return Some((0.0, length));
+    }
+    leading(text)
+}
+
+/// The length of the number that `text` starts with, if it is of the usual form and well before the end.
+#[inline(always)]
+fn decimal_length(text: &[u8]) -> Option<usize> {
+    let window = text.first_chunk::<24>()?;
+    // A bit for each byte that is not a digit, so that no branch depends on the number of digits.
+    let others = window.as_chunks::<8>().0.iter().zip([0, 8, 16]).fold(0, |others, (word, at)| {
+        let word = u64::from_le_bytes(*word) ^ 0x3030_3030_3030_3030;
+        let high_bits = (((word & 0x7f7f_7f7f_7f7f_7f7f) + 0x7676_7676_7676_7676) | word) & 0x8080_8080_8080_8080;
+        others | ((high_bits >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) << at
+    });
+    let (point, end) = (others.trailing_zeros() as usize, (others & others.wrapping_sub(1)).trailing_zeros() as usize);
+    if point == 0 || *window.get(point)? != b'.' {
+        return None;
+    }
+    match text.get(end..)? {
+        [b'e', b'-' | b'+', b'0'..=b'9', b'0'..=b'9', after, ..] if !after.is_ascii_digit() && end < 24 => {
+            Some(end + 4)
+        }
+        [after, ..] if after | 0x20 != b'e' && end < 24 => Some(end),
+        _ => None,
+    }
 }
 
 /// Whether `text` is a whole number in groups of three digits, such as `12,500`.
@@ -65,6 +101,21 @@ pub fn parse_local(text: &str, decimal: char) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn measuring_a_number_agrees_with_parsing_it() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut measured = 0;
+        for _ in 0..200_000 {
+            let text: Vec<u8> =
+                (0..random.usize(20..40)).map(|_| b"01234567890123456789..e-+E, \xb5"[random.usize(..29)]).collect();
+            if let Some(length) = decimal_length(&text) {
+                assert_eq!(leading(&text).map(|(_, length)| length), Some(length), "{}", text.escape_ascii());
+                measured += 1;
+            }
+        }
+        assert!(measured > 10_000);
+    }
 
     #[test]
     fn spreadsheet_numbers() {

@@ -8,24 +8,43 @@ use crate::limits;
 
 /// A field's name, numbered within one log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key(pub u32);
+pub struct Key(u32);
 
 impl Key {
     /// Stands for every name that is too long, or comes after the log has too many.
     pub const OVER_LIMIT: Self = Self(0);
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize >> 1
+    }
+
+    /// Nobody will look at this field's numbers, so a format may give 0 rather than convert them.
+    #[inline]
+    pub fn is_unwanted(self) -> bool {
+        self.0 & 1 == 1
+    }
 }
 
 /// The names of one log's fields, shared by the threads that decode it.
 #[derive(Clone, Default)]
 pub struct Keys(Arc<Mutex<KeyTable>>);
 
+/// Tells by its name whether a field's numbers are not needed.
+pub type Unwanted = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
 #[derive(Default)]
 struct KeyTable {
+    unwanted: Option<Unwanted>,
     keys: FxHashMap<Arc<[u8]>, Key>,
     names: Vec<Arc<[u8]>>,
 }
 
 impl Keys {
+    pub fn new(unwanted: Option<Unwanted>) -> Self {
+        Self(Arc::new(Mutex::new(KeyTable { unwanted, ..KeyTable::default() })))
+    }
+
     pub fn key(&self, name: &[u8]) -> Key {
         let mut table = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&key) = table.keys.get(name) {
@@ -36,14 +55,15 @@ impl Keys {
         }
         let name = Arc::<[u8]>::from(name);
         table.names.push(name.clone());
-        let key = Key(table.names.len() as u32);
+        let is_unwanted = table.unwanted.as_ref().is_some_and(|unwanted| unwanted(&String::from_utf8_lossy(&name)));
+        let key = Key((table.names.len() as u32) << 1 | u32::from(is_unwanted));
         table.keys.insert(name, key);
         key
     }
 
     pub fn name(&self, key: Key) -> Option<String> {
         let table = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let name = table.names.get((key.0 as usize).checked_sub(1)?)?;
+        let name = table.names.get(key.index().checked_sub(1)?)?;
         Some(String::from_utf8_lossy(name).into_owned())
     }
 }

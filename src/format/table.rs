@@ -187,7 +187,7 @@ impl Table {
                 continue;
             }
             if !has_leading_zero(rest)
-                && let Some((value, length)) = number::leading(rest)
+                && let Some((value, length)) = number::leading_for(column.unwrap_or(Key::OVER_LIMIT), rest)
                 && ends_cell(*rest.get(length)?)
             {
                 if let Some(key) = column {

@@ -2,11 +2,9 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use regex::bytes::Regex;
-
 use super::growth::{self, Likeness};
 use crate::format::Format;
-use crate::read::{Problem, Reader, Update};
+use crate::read::{Decoding, Problem, Reader, Update};
 use crate::run::{Log, Overrides};
 use crate::source::{Layout, Place};
 use crate::words;
@@ -57,7 +55,7 @@ pub struct Feed {
     pub is_own: bool,
     pub replacements: usize,
     pub rotations: usize,
-    pattern: Option<Regex>,
+    decoding: Decoding,
     first_read: Option<FirstRead>,
     successor: Option<Successor>,
     /// The log as it stood when the file now being read took over from an earlier one.
@@ -71,8 +69,8 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(place: Place, pattern: Option<Regex>, overrides: Overrides, first_read: FirstRead) -> Self {
-        let reader = Reader::new(place.clone(), pattern.clone(), true);
+    pub fn new(place: Place, decoding: Decoding, overrides: Overrides, first_read: FirstRead) -> Self {
+        let reader = Reader::new(place.clone(), &decoding, true);
         Self {
             log: empty_log(&place, &reader, overrides),
             place,
@@ -82,7 +80,7 @@ impl Feed {
             is_own: false,
             replacements: 0,
             rotations: 0,
-            pattern,
+            decoding,
             first_read: Some(first_read),
             successor: None,
             base: None,
@@ -175,7 +173,7 @@ impl Feed {
         if is_replacement && !self.is_own {
             self.settling = Some((now, now + SETTLING));
         }
-        self.reader = Reader::new(self.place.clone(), self.pattern.clone(), is_replacement);
+        self.reader = Reader::new(self.place.clone(), &self.decoding, is_replacement);
         let is_replacement = is_replacement || earlier.is_some_and(|earlier| earlier.is_replacement);
         let log = self.fresh_log(self.base.as_ref().filter(|_| !is_replacement));
         self.successor = Some(Successor { log, is_replacement, old_format });
@@ -202,7 +200,7 @@ impl Feed {
         } else if !self.base.as_ref().is_some_and(|base| base.is_continued_by(&successor.log)) {
             return false;
         }
-        self.reader = Reader::new(self.place.clone(), self.pattern.clone(), true);
+        self.reader = Reader::new(self.place.clone(), &self.decoding, true);
         self.successor =
             Some(Successor { log: self.fresh_log(self.base.as_ref()), is_replacement: false, old_format: None });
         self.is_caught_up = false;

@@ -15,7 +15,6 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, bail};
 use rayon::prelude::*;
-use regex::bytes::Regex;
 use rustc_hash::FxHashSet;
 
 pub use bell::Bell;
@@ -25,6 +24,7 @@ pub use status::{Activity, StopPhase};
 pub use stops::Standing;
 pub use watch::{Arming, Watch};
 
+use crate::read::Decoding;
 use crate::rule::Rule;
 use crate::run::Overrides;
 use crate::source::{self, Layout, Pipe, Place};
@@ -44,9 +44,27 @@ const MOST_FILES_HELD_OPEN: usize = 128;
 pub struct Settings {
     pub rule: Rule,
     pub overrides: Overrides,
-    pub pattern: Option<Regex>,
+    pub decoding: Decoding,
     pub convention: Convention,
     pub arm: bool,
+}
+
+/// Which numbers a command will look at.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Needs {
+    Everything,
+    VerdictAndTimes,
+    Verdict,
+}
+
+impl Settings {
+    /// Spares the conversion of numbers that are not needed.
+    pub fn needing(mut self, needs: Needs) -> Self {
+        let overrides = self.overrides.clone();
+        let unwanted = move |name: &str| !overrides.may_judge_by(name, needs == Needs::VerdictAndTimes);
+        self.decoding.unwanted = (needs != Needs::Everything).then(|| std::sync::Arc::new(unwanted) as _);
+        self
+    }
 }
 
 pub struct Monitor {

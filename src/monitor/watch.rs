@@ -66,7 +66,7 @@ impl Watch {
     pub fn new(place: Place, settings: &Settings, first_read: FirstRead) -> Self {
         Self {
             stops: Stops::new(&place.path, matches!(place.layout, Layout::Pipe(_)), &settings.convention),
-            feed: Feed::new(place, settings.pattern.clone(), settings.overrides.clone(), first_read),
+            feed: Feed::new(place, settings.decoding.clone(), settings.overrides.clone(), first_read),
             journal: Journal::default(),
             rule: settings.rule,
             problem: None,

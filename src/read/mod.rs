@@ -9,7 +9,7 @@ use std::time::{Instant, SystemTime};
 
 use regex::bytes::Regex;
 
-use crate::format::{Field, Flaw, Format, Keys, Record};
+use crate::format::{Field, Flaw, Format, Keys, Record, Unwanted};
 use crate::limits;
 use crate::source::{Layout, Part, Place, Tail};
 use stream::Stream;
@@ -65,6 +65,13 @@ struct Member {
     next: usize,
 }
 
+/// How to decode, where the file's content does not say it all.
+#[derive(Clone, Default)]
+pub struct Decoding {
+    pub pattern: Option<Regex>,
+    pub unwanted: Option<Unwanted>,
+}
+
 pub struct Reader {
     place: Place,
     pattern: Option<Regex>,
@@ -76,8 +83,9 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(place: Place, pattern: Option<Regex>, is_first_reading: bool) -> Self {
-        Self { place, pattern, keys: Keys::default(), is_first_reading, members: Vec::new(), skipped: 0, damaged: 0 }
+    pub fn new(place: Place, decoding: &Decoding, is_first_reading: bool) -> Self {
+        let (pattern, keys) = (decoding.pattern.clone(), Keys::new(decoding.unwanted.clone()));
+        Self { place, pattern, keys, is_first_reading, members: Vec::new(), skipped: 0, damaged: 0 }
     }
 
     pub fn keys(&self) -> Keys {

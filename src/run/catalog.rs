@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::SeriesId;
-use crate::words::{Class, Meaning, Mode, Split};
+use crate::words::{self, Class, Meaning, Mode, Role, Split};
 
 /// What the user has settled about reading a log.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,6 +15,25 @@ pub struct Overrides {
     pub x: Option<String>,
     /// The field that tells bags apart, or `none`.
     pub by: Option<String>,
+}
+
+impl Overrides {
+    /// Whether the values of a field with this name could bear on a verdict.
+    pub fn may_judge_by(&self, field: &str, with_times: bool) -> bool {
+        let (name, meaning) = (crate::text::printable(field.trim()).to_lowercase(), Meaning::of(field));
+        let is_named = [&self.metric, &self.train, &self.x, &self.by]
+            .into_iter()
+            .flatten()
+            .any(|given| given.to_lowercase().ends_with(&name));
+        // A label on its row can make any measure a validation series, but only a known one gets a direction.
+        let has_direction =
+            meaning.is_metric() || (meaning.is_measure && (meaning.split.is_some() || self.mode.is_some()));
+        is_named
+            || words::role(field).map_or(has_direction, |(role, _)| match role {
+                Role::Clock | Role::Elapsed => with_times,
+                role => role != Role::Setting,
+            })
+    }
 }
 
 #[derive(Clone)]

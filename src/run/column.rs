@@ -29,6 +29,29 @@ impl Extent {
         })
     }
 
+    /// Works in lanes, which the compiler vectorises, unless a value is not finite.
+    fn of_block(values: &[f64; BLOCK]) -> Self {
+        const LANES: usize = 8;
+        let (mut min, mut max, mut sum) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES], [0.0; LANES]);
+        for chunk in values.as_chunks::<LANES>().0 {
+            min = std::array::from_fn(|lane| if chunk[lane] < min[lane] { chunk[lane] } else { min[lane] });
+            max = std::array::from_fn(|lane| if chunk[lane] > max[lane] { chunk[lane] } else { max[lane] });
+            sum = std::array::from_fn(|lane| sum[lane] + chunk[lane]);
+        }
+        let lane = |at: usize| Self {
+            min: min[at],
+            max: max[at],
+            sum: sum[at],
+            finite: (BLOCK / LANES) as u32,
+            not_finite: 0,
+        };
+        match (0..LANES).map(lane).fold(Self::EMPTY, Self::join) {
+            all if all.sum.is_finite() => all,
+            all if all.min > all.max => Self { not_finite: BLOCK as u32, ..Self::EMPTY },
+            _ => Self::of(values.iter().copied()),
+        }
+    }
+
     #[inline]
     pub fn join(self, other: Self) -> Self {
         Self {
@@ -46,11 +69,13 @@ impl Extent {
     }
 }
 
-/// Neighbouring values share their high bits, and whole numbers their low ones. A block keeps only
-/// the bytes in between.
+/// As integers, the bits of steps, epochs, times and schedules lie near a straight line, and whole
+/// numbers share their low bits. A block keeps only the bytes by which each value leaves the line.
 #[derive(Clone)]
 struct Block {
-    shared: u64,
+    start: u64,
+    slope: u64,
+    low_bits: u64,
     shift: u8,
     width: u8,
     /// `width` bytes a value, and padding so that each can be read as a whole word.
@@ -59,24 +84,53 @@ struct Block {
 }
 
 impl Block {
-    fn pack(values: &[f64]) -> Self {
-        let shared = values[0].to_bits();
-        let varying = values.iter().fold(0, |varying, value| varying | (value.to_bits() ^ shared));
-        let shift = varying.trailing_zeros() % 64;
-        let width = (64 - (varying >> shift).leading_zeros()).div_ceil(8) as usize;
-        let mut packed = [0; BLOCK * 8 + 8];
-        for (at, value) in values.iter().enumerate() {
-            packed[at * width..][..8].copy_from_slice(&((value.to_bits() ^ shared) >> shift).to_le_bytes());
+    fn pack(values: &[f64; BLOCK]) -> Self {
+        let first = values[0].to_bits();
+        let varying = values.iter().fold(0, |varying, value| varying | (value.to_bits() ^ first));
+        if varying == 0 {
+            return Self {
+                start: first,
+                slope: 0,
+                low_bits: 0,
+                shift: 0,
+                width: 0,
+                bytes: Box::default(),
+                extent: Extent::of_block(values),
+            };
         }
-        let bytes = packed[..BLOCK * width + 8].into();
-        Self { shared, shift: shift as u8, width: width as u8, bytes, extent: Extent::of(values.iter().copied()) }
+        let shift = varying.trailing_zeros();
+        let slope =
+            ((values[BLOCK - 1].to_bits() >> shift).wrapping_sub(first >> shift) as i64 / (BLOCK as i64 - 1)) as u64;
+        let (mut offsets, mut line, mut reach) = ([0; BLOCK], first >> shift, 0);
+        for (offset, value) in offsets.iter_mut().zip(values) {
+            *offset = (value.to_bits() >> shift).wrapping_sub(line);
+            reach |= *offset ^ ((*offset as i64 >> 63) as u64);
+            line = line.wrapping_add(slope);
+        }
+        // One more bit for the sign, which the bias then takes away.
+        let width = if offsets == [0; BLOCK] { 0 } else { (65 - reach.leading_zeros()).div_ceil(8).min(8) as usize };
+        let bias = (1_u64 << (8 * width).saturating_sub(1)) * u64::from(width > 0);
+        let mut packed = [0; BLOCK * 8 + 8];
+        for (at, offset) in offsets.into_iter().enumerate() {
+            packed[at * width..][..8].copy_from_slice(&offset.wrapping_add(bias).to_le_bytes());
+        }
+        Self {
+            start: (first >> shift).wrapping_sub(bias),
+            slope,
+            low_bits: first & ((1 << shift) - 1),
+            shift: shift as u8,
+            width: width as u8,
+            bytes: packed[..if width == 0 { 0 } else { BLOCK * width + 8 }].into(),
+            extent: Extent::of_block(values),
+        }
     }
 
     #[inline]
     fn get(&self, at: usize) -> f64 {
         let word = self.bytes[at * usize::from(self.width)..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
         let mask = u64::MAX.checked_shr(64 - 8 * u32::from(self.width)).unwrap_or(0);
-        f64::from_bits(self.shared ^ ((word & mask) << self.shift))
+        let line = self.start.wrapping_add(self.slope.wrapping_mul(at as u64));
+        f64::from_bits(line.wrapping_add(word & mask) << self.shift | self.low_bits)
     }
 }
 
@@ -108,7 +162,7 @@ impl Column {
 
     #[inline(never)]
     fn seal(&mut self) {
-        self.blocks.push(Block::pack(&self.open));
+        self.blocks.extend(self.open.first_chunk().map(Block::pack));
         self.open.clear();
         if self.blocks.len().is_multiple_of(BLOCKS_IN_GROUP) {
             let group = &self.blocks[self.blocks.len() - BLOCKS_IN_GROUP..];

@@ -29,7 +29,8 @@ pub struct Log {
     /// The inferred metric, once a stop may depend on it.
     pinned: Option<String>,
     reader: RowReader,
-    row: Row,
+    /// Kept for its buffer.
+    row: Option<Box<Row>>,
     /// The newest run of each bag or run id, and of rows with neither.
     newest: FxHashMap<Owner, usize>,
     /// The owner of the last row, and its run.
@@ -83,7 +84,7 @@ impl Log {
             reader: RowReader::new(keys, &overrides),
             overrides,
             pinned: None,
-            row: Row::default(),
+            row: None,
             newest: FxHashMap::default(),
             last: None,
             ids_interleave: false,
@@ -211,12 +212,12 @@ impl Log {
     #[inline]
     pub fn add(&mut self, record: Record, is_open: bool) {
         self.records += u64::from(!is_open);
-        let mut row = std::mem::take(&mut self.row);
+        let mut row = self.row.take().unwrap_or_default();
         self.reader.read(record, &mut self.catalog, &mut row);
         if !self.is_full && self.admits(&row) {
             self.route(&mut row, record, if is_open { 0 } else { self.records });
         }
-        self.row = row;
+        self.row = Some(row);
     }
 
     #[inline]

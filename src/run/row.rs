@@ -111,7 +111,7 @@ impl RowReader {
 
     #[inline(always)]
     fn field(&mut self, field: Field, record: Record, catalog: &mut Catalog, row: &mut Row, pending: &mut Pending) {
-        let known = self.uses.get(field.key().0 as usize).copied().unwrap_or(Use::Unseen);
+        let known = self.uses.get(field.key().index()).copied().unwrap_or(Use::Unseen);
         match if matches!(known, Use::Unseen) { self.learn(field.key(), catalog) } else { known } {
             Use::Series { id, split } => {
                 if let Some(value) = record.number(field) {
@@ -198,7 +198,7 @@ impl RowReader {
     }
 
     fn name_rank(&self, field: Field) -> u32 {
-        match self.uses[field.key().0 as usize] {
+        match self.uses[field.key().index()] {
             Use::Role { rank, .. } => rank,
             _ => u32::MAX,
         }
@@ -270,7 +270,7 @@ impl RowReader {
                 .id(&name)
                 .map_or(Use::OverLimit, |id| Use::Series { id, split: catalog.entry(id).meaning.split }),
         };
-        let at = key.0 as usize;
+        let at = key.index();
         self.uses.resize(self.uses.len().max(at + 1), Use::Unseen);
         self.uses[at] = found;
         found

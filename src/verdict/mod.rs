@@ -110,7 +110,9 @@ impl<'a> Verdict<'a> {
         let at = evaluation.checked_sub(1).filter(|&at| at < series.len())?;
         let position = self.run.position(series, at);
         let (epoch, step) = (position.epoch().map(Number), position.step().map(Number));
-        Some(Point { evaluation, epoch, step, value: Number(series.values.get(at)), checkpoint: None })
+        let shares_epoch = series.len() > 2 && self.run.position(series, 1).epoch == self.run.position(series, 2).epoch;
+        let needs_step = self.run.has_fractional_epochs || (shares_epoch && !self.run.steps_restart);
+        Some(Point { evaluation, epoch, step, value: Number(series.values.get(at)), checkpoint: None, needs_step })
     }
 
     pub fn newest(&self) -> Option<Point<'a>> {

@@ -29,6 +29,9 @@ pub struct Point<'a> {
     pub step: Option<Number>,
     pub value: Number,
     pub checkpoint: Option<&'a str>,
+    /// Its epoch does not tell it from other evaluations.
+    #[serde(skip)]
+    pub needs_step: bool,
 }
 
 impl Point<'_> {
@@ -39,7 +42,10 @@ impl Point<'_> {
 
     /// "epoch 5", "step 2,500" or, in a log with neither, "evaluation 5".
     pub fn place(&self) -> String {
-        self.position().label().unwrap_or_else(|| format!("evaluation {}", text::position(self.evaluation as f64)))
+        let by_step = self.step.filter(|_| self.needs_step).map(|step| format!("step {}", text::position(step.0)));
+        by_step
+            .or_else(|| self.position().label())
+            .unwrap_or_else(|| format!("evaluation {}", text::position(self.evaluation as f64)))
     }
 
     /// "0.5000 at epoch 5".

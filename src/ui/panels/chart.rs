@@ -38,7 +38,7 @@ pub fn render(
     let y_ticks = figure.y.ticks(usize::from((inner.height - 2) * 2 / 5).clamp(2, 11), 0.0);
     let gutter = (y_ticks.iter().map(|tick| tick.label.len()).max().unwrap_or(0) as u16 + 2).min(inner.width / 2);
     let plot = Rect { x: inner.x + gutter, y: inner.y, width: inner.width - gutter - 1, height: inner.height - 2 };
-    let (x_name, x_ticks) = figure.x_ticks(usize::from(plot.width / 8).max(2));
+    let (x_name, x_ticks) = figure.x_ticks(usize::from(plot.width / if plot.width < 60 { 6 } else { 8 }).max(2));
     let cursor = app.cursor.filter(|cursor| cursor.0 == figure.axis).map(|cursor| cursor.1);
 
     let room = usize::from(area.width - 2);
@@ -190,7 +190,7 @@ impl Sheet<'_> {
             match (stroke.is_abandoned, stroke.trace.is_averaged) {
                 (true, _) => faint.insert(0, (stroke.trace.raw(), Color::Indexed(244))),
                 (false, true) => {
-                    faint.push((stroke.trace.raw(), self.ink(stroke.line)));
+                    faint.push((stroke.trace.outline(), self.ink(stroke.line)));
                     firm.push((stroke.trace.middle(), self.ink(stroke.line)));
                 }
                 (false, false) => firm.push((stroke.trace.raw(), self.ink(stroke.line))),

@@ -50,6 +50,12 @@ pub fn standing(verdict: &Verdict, width: usize) -> Vec<Line<'static>> {
         } else {
             lines.extend([labelled("best", [value]), labelled("", [Span::raw(place.trim_start().to_owned())])]);
         }
+        let epoch = best.epoch.filter(|_| best.needs_step && best.step.is_some());
+        lines.extend(
+            epoch.map(|epoch| {
+                labelled("", [Span::styled(format!("in epoch {}", text::position(epoch.0)), theme::QUIET)])
+            }),
+        );
     }
     lines
 }
@@ -91,9 +97,12 @@ pub fn outlook(scene: Scene, watch: &Watch, verdict: &Verdict) -> Vec<Line<'stat
     let is_going = scene.app.is_going(watch, verdict);
     match verdict.stop() {
         Some(stop) if !(is_going && is_real) => {
-            let mut lines = vec![say(format!("would have stopped at {}", stop.at.place()), theme::WARN)];
-            lines.extend(stop.best.map(|best| say(format!("kept {}", best.describe()), theme::PLAIN)));
-            lines.push(say(format!("and saved {}", text::percent(stop.saved.0)), theme::PLAIN));
+            let mut lines = vec![
+                say("would have stopped".to_owned(), theme::WARN),
+                say(format!("at {}, saving {}", stop.at.place(), text::percent(stop.saved.0)), theme::WARN),
+            ];
+            lines.extend(stop.best.map(|best| say(format!("keeping {}", best.describe()), theme::PLAIN)));
+
             lines
         }
         _ if verdict.evaluations == 0 || verdict.detector.is_none() => Vec::new(),
@@ -104,13 +113,9 @@ pub fn outlook(scene: Scene, watch: &Watch, verdict: &Verdict) -> Vec<Line<'stat
             let unit = if verdict.epochs_per_evaluation() == Some(1.0) { "epoch" } else { "evaluation" };
             let when =
                 if left == 1 { "at the next miss".to_owned() } else { format!("in {}", text::count(left, unit)) };
-            let time = watch
-                .seconds_per_evaluation(verdict)
-                .map(|each| format!("in about {}", text::duration(each * left as f64)));
+            let time = watch.seconds_per_evaluation(verdict).map(|each| text::duration(each * left as f64));
             let style = if left == 1 && verdict.wait() > 0 { theme::WARN } else { theme::PLAIN };
-            let detail = time.map_or("unless it improves".to_owned(), |time| {
-                format!("at the earliest {time}").replace("in about", "in")
-            });
+            let detail = time.map_or("unless it improves".to_owned(), |time| format!("in {time} at the earliest"));
             vec![say(format!("{verb} {when}"), style), say(detail, theme::QUIET)]
         }
     }
