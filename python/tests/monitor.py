@@ -36,7 +36,7 @@ def run(flags, *python_arguments):
         finally:
             process.kill()
     folder = max(Path("stopwatch-runs").iterdir())
-    output = (folder / "output.log").read_text()
+    output = (folder / "stopwatch-output.log").read_text()
     assert process.returncode == 0, output
     return folder / "metrics.jsonl", output
 

@@ -11,16 +11,18 @@ use super::settings::{Armer, File};
 use super::{FAILURE, Usage, open_live, refuse_unreadable};
 use crate::monitor::{Arming, Level, Monitor, Needs, Settings, Watch};
 use crate::process::{Outlet, Signal, Signals};
+use crate::rule::Rule;
+use crate::run::Overrides;
 use crate::text;
 
 /// A doubt may pass with the next row, which is often only a moment behind.
 const TIME_TO_CLEAR: Duration = Duration::from_secs(1);
 pub const TIME_TO_FLUSH: Duration = Duration::from_secs(5);
 
-/// The command that guards these logs as `watch` is guarded now.
-pub fn command(watch: &Watch, logs: &[PathBuf], settings: &Settings) -> String {
-    let (given, convention) = (watch.log().overrides(), &settings.convention);
-    let mut flags: Vec<_> = watch.rule.flags().into_iter().filter(|(_, value)| !value.is_empty()).collect();
+/// The command that guards these logs under this rule.
+pub fn command(rule: &Rule, given: &Overrides, logs: &[PathBuf], settings: &Settings) -> String {
+    let convention = &settings.convention;
+    let mut flags: Vec<_> = rule.flags().into_iter().filter(|(_, value)| !value.is_empty()).collect();
     let others = [
         ("metric", given.metric.clone()),
         ("mode", given.mode.map(|mode| mode.name().to_owned())),
@@ -87,21 +89,16 @@ impl Narrator {
     }
 
     fn trouble(watch: &Watch) -> Option<String> {
-        let advice = || {
-            watch
-                .latest()
-                .filter(|verdict| verdict.watched.is_some_and(|id| verdict.log.catalog.is_training(id)))?
-                .advice()
-                .into_iter()
-                .next()
-        };
         match watch.arming() {
             _ if watch.problem.is_some() => watch.problem.clone(),
             Arming::Refused(why) => Some(format!("not armed: {why}")),
+            _ if let Some(deafness) = watch.deafness() => Some(deafness),
             // The nearest names change as the log grows, and would be told again each time.
             Arming::Waiting if watch.log().catalog.candidates().is_empty() && watch.log().records < 2 => None,
             Arming::Waiting => watch.missing_names().map(|missing| format!("waiting: it {missing}")),
-            Arming::On => advice(),
+            Arming::On => {
+                watch.latest()?.caution().or_else(|| watch.missing_names().filter(|_| watch.journal.evaluations > 1))
+            }
             Arming::Off => None,
         }
     }
@@ -115,7 +112,8 @@ impl Narrator {
 /// Whether the job was stopped, or ended, while it was watched.
 fn is_done(watch: &Watch) -> bool {
     let is_stopped = watch.stops.standing(None).is_some_and(|standing| !standing.is_old);
-    (is_stopped || watch.has_ended || watch.is_pipe_closed()) && watch.stops.failure.is_none()
+    (is_stopped || watch.has_ended || (watch.is_found && watch.feed.is_missing) || watch.is_pipe_closed())
+        && watch.stops.failure().is_none()
 }
 
 fn in_vain(watch: &Watch) -> Option<String> {
@@ -183,6 +181,9 @@ fn keep_watch(monitor: &mut Monitor, timeout: Option<Duration>, signals: &Signal
                 .shown()
                 .filter(|watch| watch.stops.standing(None).is_none())
                 .for_each(|watch| out.line(&format!("{}: ended", watch.name())));
+            if !monitor.folders.is_empty() {
+                out.line("every run in the folder is done; one that starts later is not guarded");
+            }
             return Ok(if monitor.shown().any(|watch| watch.stops.has_failed_command) { FAILURE } else { 0 });
         }
         // One run's trouble must not leave the others unguarded.

@@ -37,7 +37,7 @@ impl Finished {
         };
         let barren = monitor.folders.iter().filter(|folder| !usable_in(folder)).map(|folder| {
             let first_fault = monitor.shown().filter(|watch| watch.feed.place.path.starts_with(folder)).find_map(fault);
-            first_fault.unwrap_or_else(|| format!("{} holds no logs with metrics (.jsonl, .json, .csv, .tsv, .log, .txt, .out, event files, .wandb, MLflow); name the file itself", text::path(folder)))
+            first_fault.unwrap_or_else(|| format!("{} holds no logs with metrics (.jsonl, .json, .csv, .tsv, .log, .txt, .out, event files, .wandb, MLflow) within {} levels; name the file itself", text::path(folder), crate::limits::FOLDER_DEPTH))
         });
         // In a folder, a log without the metric is passed over, but one that cannot be read is not.
         let is_at_fault = |watch: &&Watch| !watch.is_found || (watch.is_shown() && watch.problem.is_some());

@@ -15,13 +15,13 @@ use crate::monitor::{Arming, FirstRead, Monitor, Settings, Watch};
 use crate::process::{self, Outlet, Signal, Signals, Trainer};
 use crate::report::{self, summary};
 use crate::rule::RuleOptions;
-use crate::source::{Layout, Place};
+use crate::source::{Layout, Place, RUN_LOG, RUN_OUTPUT};
 use crate::ui::{App, Exit};
 use crate::{stop, text};
 
 const LINGER: Duration = Duration::from_secs(3);
 const DEMO_LINGER: Duration = Duration::from_secs(8);
-const DEMO_PATIENCE: i64 = 12;
+const DEMO_PATIENCE: i64 = 15;
 const DEMO_SECONDS_PER_EPOCH: f64 = 0.5;
 /// In plain lines, evaluations are reported no more often than this.
 const REPORT_EVERY: Duration = Duration::from_millis(200);
@@ -84,7 +84,7 @@ fn fresh_folder(parent: &Path) -> io::Result<PathBuf> {
 
 impl Launch {
     fn start(mut self, file: &File, mut settings: Settings, display: &Display) -> Result<u8> {
-        let (fresh_log, output) = (self.folder.join("metrics.jsonl"), self.folder.join("output.log"));
+        let (fresh_log, output) = (self.folder.join(RUN_LOG), self.folder.join(RUN_OUTPUT));
         let stop_file = stop::default_path(&fresh_log);
         let convention = &mut settings.convention;
         // A trainer with a log of its own may poll beside that log instead.
@@ -100,6 +100,7 @@ impl Launch {
         self.command.envs(settings.overrides.metric.iter().map(|metric| ("STOPWATCH_METRIC", metric)));
         self.command.envs(settings.overrides.mode.map(|mode| ("STOPWATCH_MODE", mode.name())));
 
+        super::refuse_log_as_stop_file(std::slice::from_ref(&log), &settings)?;
         let mut monitor = Monitor::new(settings);
         let layout = if self.own_log.is_some() { Layout::File } else { Layout::FileOr(output.clone()) };
         if log.is_dir() {
@@ -125,7 +126,7 @@ impl Launch {
         (app.trainer, app.is_demo, app.linger) =
             (Some(trainer), self.is_demo, if self.is_demo { DEMO_LINGER } else { LINGER });
         // With no terminal to take over, the trainer is guarded in plain lines all the same.
-        let exit = (screen::has_terminal() && io::stdin().is_terminal())
+        let exit = (screen::has_terminal() && io::stdin().is_terminal() && process::is_in_foreground())
             .then(|| screen::show(&mut app, &signals).ok())
             .flatten();
         if exit == Some(Exit::TerminalGone) {
@@ -152,7 +153,11 @@ impl Job {
         let own_status = match exit {
             None => {
                 let watch = &self.monitor.watches[0];
-                let arming = if watch.arming() == Arming::Off { "nothing will be stopped" } else { "armed" };
+                let arming = if matches!(watch.arming(), Arming::Off | Arming::Refused(_)) {
+                    "nothing will be stopped"
+                } else {
+                    "armed"
+                };
                 self.out.line(&format!(
                     "watching {}: {}; {arming}; the trainer is process {}",
                     watch.name(),
@@ -180,7 +185,7 @@ impl Job {
     /// Until the trainer leaves, or a signal ends us; then returns the status that reports it.
     fn guard_in_lines(&mut self, signals: &Signals, echoes: bool) -> u8 {
         let (started, mut narrator) = (Instant::now(), Narrator::default());
-        let mut reported = (0, started);
+        let mut reported = (self.monitor.watches[0].journal.evaluations, started);
         loop {
             self.monitor.poll();
             let watch = &mut self.monitor.watches[0];
@@ -211,11 +216,7 @@ impl Job {
     }
 
     fn log(&self) -> PathBuf {
-        let feed = &self.monitor.watches[0].feed;
-        match feed.place.layout {
-            Layout::FileOr(_) => feed.reader.files().next().unwrap_or(&feed.place.path).to_owned(),
-            _ => feed.place.path.clone(),
-        }
+        self.monitor.watches[0].feed.place.path.clone()
     }
 
     fn sum_up(&self) {
@@ -237,7 +238,12 @@ impl Job {
     }
 
     fn hand_over(&self) {
-        let command = guard::command(&self.monitor.watches[0], &[self.log()], &self.monitor.settings);
+        let (watch, mut settings) = (&self.monitor.watches[0], self.monitor.settings.clone());
+        // Only a parent can be sure of its child's number, but no new evaluation comes from a dead one.
+        let signal = self.trainer.signal.map(|signal| format!("kill -{signal} {}", self.trainer.id()));
+        settings.convention.command =
+            signal.into_iter().chain(settings.convention.command).reduce(|first, second| format!("{first}; {second}"));
+        let command = guard::command(&watch.rule, watch.log().overrides(), &[self.log()], &settings);
         self.out.line(&format!(
             "The trainer runs on as process {}, and nothing guards it now. Its output is in {}",
             self.trainer.id(),

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::args::Stop;
 use super::settings::{Armer, File};
 use super::{Usage, print};
-use crate::monitor::{Monitor, Needs, StopPhase, Watch};
+use crate::monitor::{Level, Monitor, Needs, StopPhase, Watch};
 use crate::text;
 
 pub fn stop(file: &File, args: Stop) -> Result<u8> {
@@ -15,6 +15,7 @@ pub fn stop(file: &File, args: Stop) -> Result<u8> {
         bail!(Usage("stop needs the log's path, to put the stop file beside it".to_owned()));
     }
     let settings = file.settings(args.judging, args.stopping, Armer::Nothing)?.needing(Needs::Verdict);
+    super::refuse_log_as_stop_file(std::slice::from_ref(&args.log), &settings)?;
     let mut monitor = Monitor::open(std::slice::from_ref(&args.log), settings)?;
     monitor.read_all();
     let shown: Vec<_> = (0..monitor.watches.len()).filter(|&at| monitor.watches[at].is_shown()).collect();
@@ -42,11 +43,15 @@ pub fn stop(file: &File, args: Stop) -> Result<u8> {
         })
     });
     let bag = bag.transpose()?;
+    let had_ended = watch.log().ending.is_some() && watch.stops.standing(None).is_none();
     watch.stop(bag, Instant::now());
-    if let Some(failure) = &watch.stops.failure {
+    if had_ended {
+        watch.journal.add(Level::Note, "the log says that the job has already ended, so there may be nobody to obey");
+    }
+    if let Some(failure) = watch.stops.failure() {
         bail!("{failure}");
     }
-    follow(&mut monitor, at, bag, args.wait, args.timeout.map(|timeout| Instant::now() + timeout))
+    follow(&mut monitor, at, bag, args.wait && !had_ended, args.timeout.map(|timeout| Instant::now() + timeout))
 }
 
 fn cancel(watch: &mut Watch, bag: Option<&str>) -> Result<u8> {

@@ -43,7 +43,8 @@ fn dispatch(cli: Cli) -> Result<u8> {
         None => screen::watch(&file()?, &cli.logs.paths, cli.judging, cli.stopping, &cli.display),
         Some(Command::Guard(args)) => guard::guard(&file()?, args),
         Some(Command::Run(args)) => launch::run(&file()?, args),
-        Some(Command::Stop(args)) => manual::stop(&file()?, args),
+        // A typo in the settings must not stand in the way of a stop by hand.
+        Some(Command::Stop(args)) => manual::stop(&file().unwrap_or_default(), args),
         Some(Command::Check(args)) => inspect::check(&file()?, args),
         Some(Command::Replay(args)) => screen::replay(&file()?, args),
         Some(Command::Whatif(args)) => inspect::whatif(&file()?, args),
@@ -71,14 +72,26 @@ fn print(lines: impl IntoIterator<Item = String>) -> io::Result<()> {
     out.flush()
 }
 
+fn refuse_log_as_stop_file(logs: &[PathBuf], settings: &Settings) -> Result<()> {
+    let identity = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    match settings.convention.files.iter().find(|file| logs.iter().any(|log| identity(log) == identity(file))) {
+        Some(file) => bail!(Usage(format!(
+            "--stop-file {} is the log itself; name the file that the trainer polls",
+            text::path(file)
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Opens logs to be watched and perhaps stopped, and reads what is there.
 fn open_live(paths: &[PathBuf], settings: Settings) -> Result<Monitor> {
+    refuse_log_as_stop_file(paths, &settings)?;
     let mut monitor = Monitor::open(paths, settings)?;
     if !monitor.settings.convention.files.is_empty() && monitor.watches.len() > 1 {
         while !monitor.is_caught_up() {
             monitor.poll();
         }
-        if monitor.shown().nth(1).is_some() {
+        if monitor.shown().filter(|watch| watch.log().ending.is_none()).nth(1).is_some() {
             bail!(Usage(
                 "--stop-file names one job's file, but there are several logs; start one watcher for each".to_owned()
             ));

@@ -10,13 +10,11 @@ use super::args::{self, Check, Display, Judging, Logs, Stopping};
 use super::inspect::{self, Finished};
 use super::settings::{Armer, File};
 use super::{guard, open_live, print, refuse_unreadable};
-use crate::monitor::Needs;
+use crate::monitor::{Arming, Needs, Watch};
 use crate::process::Signals;
 use crate::ui::{self, App, Exit, Replay};
 
 const HUNG_UP: u8 = 129;
-/// The guard commands of a larger sweep would fill the terminal.
-const MOST_COMMANDS: usize = 10;
 
 pub fn has_terminal() -> bool {
     io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
@@ -58,23 +56,46 @@ pub fn watch(file: &File, paths: &[PathBuf], judging: Judging, stopping: Stoppin
     let (look, lens) = file.looks(display);
     let mut app = App::new(monitor, look, lens);
     let exit = show(&mut app, &signals)?;
-    let unguarded: Vec<_> = app.monitor.shown().filter(|watch| app.protects(watch)).collect();
-    if exit != Exit::TerminalGone && !unguarded.is_empty() {
-        let commands = match unguarded[..] {
-            [first, ..] if unguarded.len() > MOST_COMMANDS => vec![guard::command(first, paths, &app.monitor.settings)],
-            _ => unguarded
-                .iter()
-                .map(|watch| guard::command(watch, std::slice::from_ref(&watch.feed.place.path), &app.monitor.settings))
-                .collect(),
-        };
-        print(
-            ["Nothing guards the job now. To go on without a screen:".to_owned()]
-                .into_iter()
-                .chain(commands.into_iter().map(|command| format!("  {command}"))),
-        )?;
+    app.monitor.release_pipes();
+    if exit != Exit::TerminalGone {
+        print(farewell(&app, paths))?;
     }
     std::mem::forget(app);
     Ok(status(exit))
+}
+
+/// How to keep up the protection that the screen gave.
+fn farewell(app: &App, paths: &[PathBuf]) -> Vec<String> {
+    let (monitor, settings) = (&app.monitor, &app.monitor.settings);
+    let guarded: Vec<_> = monitor.shown().filter(|watch| app.protects(watch)).collect();
+    let is_as_given = |watch: &Watch| {
+        watch.arming() != Arming::Off && watch.rule == settings.rule && *watch.log().overrides() == settings.overrides
+    };
+    let commands = if app.guards_folders() && monitor.shown().all(is_as_given) {
+        vec![guard::command(&settings.rule, &settings.overrides, paths, settings)]
+    } else {
+        guarded
+            .iter()
+            .map(|watch| {
+                guard::command(
+                    &watch.rule,
+                    watch.log().overrides(),
+                    std::slice::from_ref(&watch.feed.place.path),
+                    settings,
+                )
+            })
+            .collect()
+    };
+    let was_reset = guarded.iter().flat_map(|watch| watch.verdicts()).any(|verdict| verdict.judge.has_resets());
+    let opening = (!commands.is_empty()).then_some("Nothing guards the job now. To go on without a screen:");
+    let caveat =
+        was_reset.then_some("It will not know of your reset; to keep that, append {\"event\": \"reset\"} to the log.");
+    opening
+        .map(str::to_owned)
+        .into_iter()
+        .chain(commands.iter().map(|command| format!("  {command}")))
+        .chain(caveat.map(str::to_owned))
+        .collect()
 }
 
 pub fn replay(file: &File, args: args::Replay) -> Result<u8> {

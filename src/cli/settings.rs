@@ -15,6 +15,7 @@ use crate::run::Overrides;
 use crate::stop::Convention;
 use crate::text;
 use crate::ui::Look;
+use crate::words::Meaning;
 
 const FILE: &str = "stopwatch.toml";
 const LARGEST_FILE: u64 = 1 << 20;
@@ -80,7 +81,10 @@ impl File {
             };
             part.insert(key, value);
         }
-        let why = |error: toml::de::Error| error.to_string();
+        let others = [&READING_KEYS[..], &DISPLAY_KEYS].concat().join("`, `");
+        let why = |error: toml::de::Error| {
+            error.to_string().replace("expected one of `patience`", &format!("expected one of `{others}`, `patience`"))
+        };
         Ok(Self {
             rule: rule.try_into().map_err(why)?,
             reading: reading.try_into().map_err(why)?,
@@ -91,25 +95,28 @@ impl File {
     pub fn settings(&self, judging: Judging, stopping: Stopping, armer: Armer) -> Result<Settings> {
         let Judging { rule: flags, reading } = judging;
         let (gives_patience, gives_threshold) = (flags.gives_patience(), flags.target.or(flags.diverge).is_some());
+        let arm = armer == Armer::FlagsOrFile || (armer == Armer::Flags && (gives_patience || gives_threshold));
+        let mut stored = self.rule.clone();
+        // On screen, flags arm only what they name.
+        if arm && armer == Armer::Flags {
+            (stored.target, stored.diverge) = (None, None);
+            if !gives_patience {
+                stored = stored.without_patience();
+            }
+        }
         let from_file = if self.rule == RuleOptions::default() {
             String::new()
         } else {
             format!(" (some settings come from {FILE})")
         };
-        let mut rule = flags
-            .over(self.rule.clone())
-            .and_then(|options| options.resolve())
-            .map_err(|why| Usage(why + &from_file))?;
-        let arm = armer == Armer::FlagsOrFile || (armer == Armer::Flags && (gives_patience || gives_threshold));
-        // A threshold arms itself alone, not the file's patience with it.
-        rule.preview |= armer == Armer::Flags && gives_threshold && !gives_patience;
+        let rule = flags.over(stored).and_then(|options| options.resolve()).map_err(|why| Usage(why + &from_file))?;
         let name = |given: Option<String>, stored: &Option<String>| {
             given.or_else(|| stored.clone()).map(|name| text::printable(name.trim()).into_owned())
         };
         // The file's direction belongs to the file's metric.
-        let stored_mode = self.reading.mode.filter(|_| {
-            reading.metric.is_none() || self.reading.metric.is_none() || reading.metric == self.reading.metric
-        });
+        let is_own =
+            |metric: &String| Some(metric) == self.reading.metric.as_ref() || Meaning::of(metric).mode.is_none();
+        let stored_mode = self.reading.mode.filter(|_| reading.metric.as_ref().is_none_or(is_own));
         Ok(Settings {
             rule,
             overrides: Overrides {

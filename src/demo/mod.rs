@@ -27,7 +27,7 @@ pub struct Options {
     seconds_per_epoch: f64,
     #[arg(long, default_value_t = 120)]
     epochs: usize,
-    #[arg(long, default_value_t = 0.03)]
+    #[arg(long, default_value_t = 0.012)]
     learning_rate: f64,
     #[arg(long, default_value_t = 96)]
     examples: usize,

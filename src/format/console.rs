@@ -28,6 +28,12 @@ enum Sense {
     Rate,
     Recap,
     Filler,
+    /// A comparison follows: "improved from 0.5 to 0.4".
+    Change,
+    /// What came before it is the logger's own.
+    LogLevel,
+    /// The line is a sanity check, or a dump of arguments.
+    Void,
     Other,
 }
 
@@ -35,6 +41,9 @@ fn sense_of(word: &str) -> Sense {
     let meaning = Meaning::of(word);
     match (words::role(word), words::split_word(word)) {
         _ if words::is_in(words::FILLERS, word) => Sense::Filler,
+        _ if words::is_in(words::LOG_LEVELS, word) => Sense::LogLevel,
+        _ if words::is_in("sanity sanity_check namespace", word) => Sense::Void,
+        _ if words::is_in("from to by", word) => Sense::Change,
         _ if words::is_in(words::RECAPS, word) => Sense::Recap,
         _ if words::is_in("batch batch_idx", word) => Sense::Batch,
         _ if words::is_in("lr learning_rate", word) => Sense::Rate,
@@ -100,13 +109,43 @@ struct Line<'a> {
     has_metric: bool,
     pairs: usize,
     is_recap: bool,
-    /// The values cover only part of a validation pass.
-    is_partial: bool,
+        is_void: bool,
+    /// A counter of batches has been seen, as on the lines of a progress meter.
+    is_meter: bool,
+    /// The counter is short of its total. Only other signs can say whether it counts batches or epochs.
+    is_under_way: bool,
+    has_batches: bool,
+    /// The section word was part of a name, so it may have been meant for that one alone.
+    section_is_spent: bool,
+    /// A metric or an epoch that is waiting for its number: "loss for epoch 3: 0.5", "Epoch(val) [4]".
+    subject: Option<(&'a [u8], Sense)>,
 }
 
-impl Line<'_> {
+impl<'a> Line<'a> {
     fn end_phrase(&mut self) {
         (self.phrase, self.assigned) = Default::default();
+    }
+
+    /// The words that name the next number, with a subject that was kept waiting for it.
+    fn take_phrase(&mut self, value: f64, out_of: Option<f64>) -> [Option<(&'a [u8], Sense)>; LONGEST_NAME] {
+        let last = self.phrase[LONGEST_NAME - 1];
+        self.is_meter |= out_of.is_some() && !matches!(last, Some((_, Sense::Place)));
+        let is_measured = out_of.is_none();
+        // In "Iter(val) [50/50]" the counter is of batches.
+        let is_place = value.fract() == 0.0 && (is_measured || !self.is_held_out());
+        match (last.map(|(_, sense)| sense), self.subject) {
+            (None, Some((_, Sense::Place))) if !is_place => self.subject = None,
+            (None, Some((_, sense))) if is_measured || sense == Sense::Place => {
+                self.phrase[LONGEST_NAME - 1] = self.subject.take()
+            }
+            // It stays the subject: "loss train 0.4 valid 0.5".
+            (Some(Sense::Section(_)), Some((_, Sense::Metric))) if is_measured => {
+                self.phrase = [None, None, last, self.subject]
+            }
+            (Some(Sense::Place), Some((_, Sense::Metric | Sense::Marked { .. }))) => {}
+            _ => self.subject = None,
+        }
+        self.phrase
     }
 
     fn is_held_out(&self) -> bool {
@@ -126,10 +165,21 @@ impl Scanner {
             return false;
         }
         let seen = self.scan(line, true, keys, batch);
+        if let Some((word, _)) = seen.section.filter(|_| {
+            seen.is_held_out() && !seen.is_recap && line.ends_with(b":") && line.len() < 32 && seen.pairs == 0
+        }) {
+            batch.text(keys.key(b"split"), word);
+            batch.end_record(Origin::Console);
+            return true;
+        }
         let is_data = seen.has_metric || seen.has_place;
         // "Best iteration is:" announces a reprint, which an empty record passes on.
         let announces_recap = seen.is_recap && line.ends_with(b":") && batch.open_fields().is_empty();
-        if seen.is_partial || !(is_data || announces_recap) {
+        let shows_batches = || {
+            seen.has_batches
+                || [&b"eta"[..], b"ETA", b"it/s"].iter().any(|word| memchr::memmem::find(line, word).is_some())
+        };
+        if seen.is_void || (seen.is_under_way && shows_batches()) || !(is_data || announces_recap) {
             batch.drop_open_fields();
             return false;
         }
@@ -157,13 +207,23 @@ impl Scanner {
             batch.number(keys.key(b"iteration"), round);
             (tokens.0, line.has_place) = (rest, true);
         }
-        for token in tokens {
+        while let Some(token) = tokens.next() {
             match token {
                 Token::Word(word) => self.word(word, &mut line),
                 Token::Assign => line.assigned = true,
                 Token::Open => {}
-                Token::Break => line.end_phrase(),
+                Token::Close => line.end_phrase(),
+                Token::Dash if line.subject.is_some() && line.phrase[LONGEST_NAME - 1].is_some() => {
+                    line.assigned = true
+                }
+                Token::Break | Token::Dash => {
+                    line.end_phrase();
+                    line.subject = None;
+                }
                 Token::Number { value, out_of } => {
+                    let average = if line.is_meter && line.is_held_out() { tokens.average() } else { None };
+                    line.has_batches |= average.is_some();
+                    let value = average.unwrap_or(value);
                     self.pair(value, out_of, with_series, &mut line, keys, batch);
                     line.end_phrase();
                 }
@@ -182,12 +242,20 @@ impl Scanner {
             self.senses.insert(word[..word.len().min(crate::limits::NAME_BYTES + 1)].into(), sense);
             sense
         });
-        if line.assigned || sense == Sense::Filler {
+        if line.assigned || matches!(sense, Sense::Filler | Sense::Change | Sense::LogLevel) {
             line.end_phrase();
         }
+        line.subject = match (sense, line.subject) {
+            (Sense::Metric | Sense::Marked { is_metric: true }, _) | (Sense::Place, None) => Some((word, sense)),
+            (Sense::Filler | Sense::Section(_) | Sense::Place, subject) => subject,
+            _ => None,
+        };
         match sense {
-            Sense::Filler => return,
-            Sense::Section(split) => line.section = Some((word, split)),
+            Sense::Filler | Sense::Change => return,
+            Sense::LogLevel => return line.section = None,
+            Sense::Void => line.is_void = true,
+            Sense::Batch if line.is_held_out() => line.has_batches = true,
+            Sense::Section(split) => (line.section, line.section_is_spent) = (Some((word, split)), false),
             Sense::Recap => line.is_recap |= line.pairs == 0,
             _ => {}
         }
@@ -204,14 +272,19 @@ impl Scanner {
         keys: &mut KeyCache,
         batch: &mut Batch,
     ) {
-        let phrase = line.phrase;
+        let phrase = line.take_phrase(value, out_of);
         let has = |wanted: fn(Sense) -> bool| phrase.iter().flatten().any(|&(_, sense)| wanted(sense));
         let is_under_way = out_of.is_some_and(|total| value < total);
         match phrase[LONGEST_NAME - 1] {
             Some((_, Sense::Place)) if has(|sense| sense == Sense::Recap) => {}
-            Some((word, Sense::Place)) => line.has_place |= add(keys.key(word), value, batch),
-            None | Some((_, Sense::Batch)) => line.is_partial |= is_under_way && line.is_held_out() && line.pairs == 0,
-            Some((_, Sense::Section(_))) if out_of.is_some() => line.is_partial |= is_under_way && line.is_held_out(),
+            Some((word, Sense::Place)) => { add(keys.key(word), value, batch); line.has_place = true; }
+            Some((word, Sense::Batch)) if !line.is_held_out() && line.has_place => {
+                add(keys.key(word), value, batch);
+            }
+            None | Some((_, Sense::Batch)) => {
+                line.is_under_way |= is_under_way && line.is_held_out() && line.pairs == 0
+            }
+            Some((_, Sense::Section(_))) if out_of.is_some() => line.is_under_way |= is_under_way && line.is_held_out(),
             Some((_, last)) => {
                 let is_metric = |sense| matches!(sense, Sense::Metric | Sense::Marked { is_metric: true });
                 let is_bare_split = matches!(last, Sense::Section(_)) && value.fract() != 0.0;
@@ -219,22 +292,46 @@ impl Scanner {
                     return;
                 }
                 let key = self.name(line, has(is_metric), keys, batch);
-                add(key, out_of.map_or(value, |total| value / total), batch);
+                match out_of {
+                    Some(other) if value.fract() != 0.0 || other.fract() != 0.0 => {
+                        self.add_both(value, other, keys, batch)
+                    }
+                    _ => add(key, out_of.map_or(value, |total| value / total), batch),
+                }
                 line.has_metric |= has(is_metric);
                 line.pairs += 1;
             }
         }
     }
 
+    /// "train/val loss: 0.4/0.5" is two pairs. With other names it is not plain which number is which.
+    fn add_both(&self, first: f64, second: f64, keys: &mut KeyCache, batch: &mut Batch) {
+        let name = String::from_utf8_lossy(&self.name);
+        let (splits, metric) = name.split_once(' ').unwrap_or_default();
+        let Some((one, other)) = splits
+            .split_once('/')
+            .filter(|(one, other)| words::split_word(one).and(words::split_word(other)).is_some())
+        else {
+            return;
+        };
+        for (split, value) in [(one, first), (other, second)] {
+            add(keys.key(format!("{split} {metric}").as_bytes()), value, batch);
+        }
+    }
+
     /// The phrase from its split word on; failing that, the phrase after the line's section word.
-    fn name(&mut self, line: &Line, is_metric: bool, keys: &mut KeyCache, batch: &Batch) -> Key {
+    fn name(&mut self, line: &mut Line, is_metric: bool, keys: &mut KeyCache, batch: &Batch) -> Key {
         let last = |wanted: fn(Sense) -> bool| {
             line.phrase.iter().rposition(|word| word.is_some_and(|(_, sense)| wanted(sense)))
         };
         let marked = last(|sense| matches!(sense, Sense::Section(_) | Sense::Marked { .. }));
         let start = last(|sense| sense == Sense::Recap).into_iter().chain(marked).min();
         let start = start.unwrap_or_else(|| last(|sense| sense == Sense::Place).map_or(1, |place| place + 1));
-        let section = line.section.filter(|_| marked.is_none() && is_metric).map(|(word, _)| word);
+        // In "val acc 80 | loss 0.4" the loss may well be the training one.
+        let is_loss = line.phrase[LONGEST_NAME - 1].is_some_and(|(word, _)| word.eq_ignore_ascii_case(b"loss"));
+        let is_doubtful = is_loss && line.section_is_spent && line.is_held_out();
+        let section = line.section.filter(|_| marked.is_none() && is_metric && !is_doubtful).map(|(word, _)| word);
+        line.section_is_spent |= marked.is_some();
         self.name.clear();
         for word in section.into_iter().chain(line.phrase[start..].iter().flatten().map(|&(word, _)| word)) {
             self.name.extend_from_slice(word);
@@ -256,12 +353,10 @@ fn holds(key: Key, batch: &Batch) -> bool {
 }
 
 /// The first use of a name on a line counts; later ones are remarks such as "(best at epoch 3)".
-fn add(key: Key, value: f64, batch: &mut Batch) -> bool {
-    let is_new = !holds(key, batch);
-    if is_new {
+fn add(key: Key, value: f64, batch: &mut Batch) {
+    if !holds(key, batch) {
         batch.number(key, value);
     }
-    is_new
 }
 
 /// Boosters start a line with its round: `[12]` or `12:`.
@@ -278,6 +373,13 @@ fn leading_round(line: &[u8]) -> Option<(f64, &[u8])> {
         [end, b'\t', rest @ ..] if *end == closer => Some((value, rest)),
         [b']', b' ', rest @ ..] if closer == b']' && value.fract() == 0.0 => Some((value, rest)),
         [b':', b' ', rest @ ..] if rest.trim_ascii_start().starts_with(b"learn") => Some((value, rest)),
+        [b' ', rest @ ..]
+            if closer == b':'
+                && value.fract() == 0.0
+                && matches!(Tokens(rest).next(), Some(Token::Word(b"train" | b"val"))) =>
+        {
+            Some((value, rest))
+        }
         _ => None,
     }
 }

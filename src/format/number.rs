@@ -2,9 +2,12 @@
 
 use super::Key;
 
-/// The whole of `text` as a number, with `nan`, `inf` and a trailing percent sign allowed.
+/// The whole of `text` as a number, with `nan`, `inf`, `85%` and `tensor(0.5)` allowed.
 pub fn parse(text: &[u8]) -> Option<f64> {
     let text = text.trim_ascii();
+    if let Some(arguments) = text.strip_prefix(b"tensor(").and_then(|rest| rest.strip_suffix(b")")) {
+        return fast_float2::parse(arguments.split(|&byte| byte == b',').next()?).ok();
+    }
     let text = text.strip_suffix(b"%").map_or(text, <[u8]>::trim_ascii);
     match text.strip_prefix("−".as_bytes()) {
         Some(size) => fast_float2::parse::<f64, _>(size).ok().map(|size| -size),
@@ -29,10 +32,14 @@ pub fn leading_for(key: Key, text: &[u8]) -> Option<(f64, usize)> {
     leading(text)
 }
 
-/// The length of the number that `text` starts with, if it is of the usual form and well before the end.
+/// The length of the number that `text` starts with, if it is of the usual form.
 #[inline(always)]
 fn decimal_length(text: &[u8]) -> Option<usize> {
-    let window = text.first_chunk::<24>()?;
+    let mut padded = [0; 24];
+    let window = text.first_chunk().unwrap_or_else(|| {
+        padded[..text.len()].copy_from_slice(text);
+        &padded
+    });
     // A bit for each byte that is not a digit, so that no branch depends on the number of digits.
     let others = window.as_chunks::<8>().0.iter().zip([0, 8, 16]).fold(0, |others, (word, at)| {
         let word = u64::from_le_bytes(*word) ^ 0x3030_3030_3030_3030;
@@ -108,7 +115,7 @@ mod tests {
         let mut measured = 0;
         for _ in 0..200_000 {
             let text: Vec<u8> =
-                (0..random.usize(20..40)).map(|_| b"01234567890123456789..e-+E, \xb5"[random.usize(..29)]).collect();
+                (0..random.usize(1..40)).map(|_| b"01234567890123456789..e-+E, \xb5"[random.usize(..29)]).collect();
             if let Some(length) = decimal_length(&text) {
                 assert_eq!(leading(&text).map(|(_, length)| length), Some(length), "{}", text.escape_ascii());
                 measured += 1;

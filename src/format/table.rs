@@ -213,7 +213,8 @@ impl Table {
             return;
         }
         let end = row.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |last| last + 1);
-        let cells = cells(&row[..end], self.delimiter);
+        let plain = super::without_escapes(&row[..end]);
+        let cells = cells(&plain, self.delimiter);
         let mut has_number = false;
         for (&column, cell) in self.columns.iter().zip(&cells) {
             has_number |= self.cell(column, cell.as_bytes(), batch);

@@ -41,7 +41,7 @@ pub fn whole_records(bytes: &[u8]) -> usize {
 /// `folder` is put before each tag.
 pub fn decode(mut bytes: &[u8], folder: &str, keys: &mut KeyCache, batch: &mut Batch) {
     let (step_key, time_key) = (keys.key(b"step"), keys.key(b"timestamp"));
-    let mut name = folder.as_bytes().to_vec();
+    let mut name = Vec::new();
     while let Some(frame) = frame_length(bytes).and_then(|length| bytes.split_off(..length)) {
         let sound =
             frame.get(HEADER..).and_then(<[u8]>::split_last_chunk).filter(|(event, sum)| checksum(event) == **sum);
@@ -61,12 +61,22 @@ pub fn decode(mut bytes: &[u8], folder: &str, keys: &mut KeyCache, batch: &mut B
         batch.number(time_key, time);
         batch.number(step_key, step as f64);
         for (tag, value) in children(summary, 1).filter_map(scalar) {
-            name.truncate(folder.len());
-            name.extend_from_slice(tag);
+            name.clear();
+            match line_of(folder.as_bytes(), tag) {
+                Some(line) => [tag, b"/", line].iter().for_each(|part| name.extend_from_slice(part)),
+                None => [folder.as_bytes(), tag].iter().for_each(|part| name.extend_from_slice(part)),
+            }
             batch.number(keys.key(&name), value);
         }
         if batch.open_fields().len() > 2 { batch.end_record(Origin::Store) } else { batch.drop_open_fields() }
     }
+}
+
+/// `add_scalars` writes each line of a chart under one tag, in a folder called `<tag>_<line>`.
+fn line_of<'a>(folder: &'a [u8], tag: &[u8]) -> Option<&'a [u8]> {
+    let (start, rest) = folder.split_at_checked(tag.len())?;
+    let line = rest.strip_prefix(b"_")?.strip_suffix(b"/")?;
+    start.iter().zip(tag).all(|(&ours, &theirs)| ours == theirs || (ours, theirs) == (b'_', b'/')).then_some(line)
 }
 
 /// The tag and number of a `Summary.Value`, unless it is an image, a histogram or text.

@@ -14,6 +14,10 @@ pub enum Token<'a> {
     Assign,
     /// An opening bracket, which may stand between a name and its number.
     Open,
+    /// A closing round bracket.
+    Close,
+    /// `-` or `->`, which may join a name to its number or part two pairs.
+    Dash,
     /// Whatever parts one pair from the next. Dates, versions and numbers with units count as such.
     Break,
 }
@@ -21,8 +25,8 @@ pub enum Token<'a> {
 pub struct Tokens<'a>(pub &'a [u8]);
 
 fn starts_word(byte: u8) -> bool {
-    // 0xE2 leads the arrows, blocks and box lines of progress bars.
-    byte.is_ascii_alphabetic() || byte == b'_' || (byte >= 0xC3 && byte != 0xE2)
+    // 0xE2 leads the arrows, blocks and box lines of progress bars, and 0xEF full-width marks.
+    byte.is_ascii_alphabetic() || byte == b'_' || (byte >= 0xC3 && byte != 0xE2 && byte != 0xEF)
 }
 
 fn continues_word(byte: u8) -> bool {
@@ -38,6 +42,12 @@ impl<'a> Tokens<'a> {
 
     fn take_word(&mut self) -> &'a [u8] {
         self.take(self.0.iter().take_while(|&&byte| continues_word(byte)).count())
+    }
+
+    /// The running average that a meter prints after the last batch's value: `0.9 (0.52)`.
+    pub fn average(&self) -> Option<f64> {
+        let inside = self.0.trim_ascii_start().strip_prefix(b"(")?.trim_ascii_start();
+        number::leading(inside).filter(|&(_, length)| inside.get(length) == Some(&b')')).map(|(value, _)| value)
     }
 
     fn word(&mut self) -> Token<'a> {
@@ -112,10 +122,19 @@ impl<'a> Iterator for Tokens<'a> {
         Some(match self.0 {
             [] => return None,
             [b'0'..=b'9', ..] | [b'-' | b'+' | b'.', b'0'..=b'9', ..] | [b'-', b'i', b'n', b'f', ..] => self.number(),
+            [b'-', b'>', ..] | [b'-', b' ', ..] => {
+                self.take(2);
+                Token::Dash
+            }
+            [0xEF, 0xBC, 0x9A, ..] => {
+                self.take(3);
+                Token::Assign
+            }
             [first, ..] if starts_word(*first) => self.word(),
             _ => match self.take(1)[0] {
                 b':' | b'=' => Token::Assign,
                 b'[' | b'(' => Token::Open,
+                b')' => Token::Close,
                 _ => Token::Break,
             },
         })

@@ -7,7 +7,6 @@ use crate::format::Format;
 use crate::read::{Decoding, Problem, Reader, Update};
 use crate::run::{Log, Overrides};
 use crate::source::{Layout, Place};
-use crate::words;
 
 /// A file that is being copied into place arrives in pieces. All that comes this soon is history.
 const SETTLING: Duration = Duration::from_millis(150);
@@ -15,7 +14,7 @@ const SETTLING: Duration = Duration::from_millis(150);
 const COPY_PIECE: u64 = 32 << 10;
 const LONGEST_COPY: Duration = Duration::from_secs(20);
 /// How far a file system's clock may be behind ours.
-const CLOCK_SLACK: Duration = Duration::from_secs(2);
+pub const CLOCK_SLACK: Duration = Duration::from_secs(2);
 /// A log that is written without pause never shows that there is no more; this many looks will do.
 const MOST_LOOKS: usize = 3;
 
@@ -66,6 +65,14 @@ pub struct Feed {
     /// The catching up under way began while the file was settling, and at this offset.
     settling_from: Option<u64>,
     wants_another_look: bool,
+    /// How many bytes had been read when it last caught up.
+    concluded: u64,
+    /// Since and until when a new file may still be arriving in pieces.
+    copying: Option<(Instant, Instant)>,
+    /// The file was replaced, and its first bytes have yet to come.
+    is_emptied: bool,
+    /// The log before it was replaced, while the new one may be only a slow copy of it.
+    pub original: Option<Log>,
 }
 
 impl Feed {
@@ -88,7 +95,15 @@ impl Feed {
             settling: None,
             settling_from: None,
             wants_another_look: false,
+            concluded: 0,
+            copying: None,
+            is_emptied: false,
+            original: None,
         }
+    }
+
+    pub fn distrust_first_read(&mut self, distrusts: bool) {
+        self.first_read = self.first_read.map(|first_read| if distrusts { FirstRead::History } else { first_read });
     }
 
     /// The file was emptied or half rewritten, and the last good state is on show.
@@ -96,10 +111,19 @@ impl Feed {
         self.successor.is_some() && self.is_caught_up
     }
 
+    /// What has been read may be only the start of a file that is being copied in.
+    pub fn may_be_copying(&self, now: Instant) -> bool {
+        self.copying.is_some_and(|(_, until)| now < until)
+    }
+
     /// When to read again even if no file changes.
     pub fn due(&self, now: Instant) -> Option<Instant> {
         let settled = self.settling.map(|(_, until)| until).filter(|&until| self.successor.is_some() && until > now);
-        if !self.is_caught_up || self.wants_another_look { Some(now) } else { settled }
+        if !self.is_caught_up || self.wants_another_look {
+            Some(now)
+        } else {
+            settled.or(self.copying.map(|(_, until)| until).filter(|&until| until > now))
+        }
     }
 
     pub fn read(&mut self, now: Instant, deadline: Option<Instant>) -> Result<Intake, Problem> {
@@ -159,10 +183,12 @@ impl Feed {
 
     fn note_settling(&mut self, now: Instant, read: u64, all: u64) {
         // A pipe opens with whatever its source had gathered.
-        if matches!(self.place.layout, Layout::Pipe(_)) && self.settling.is_none() && all > 0 {
+        if matches!(self.place.layout, Layout::Pipe(_)) && !self.log.has_metrics() && all > 0 {
             self.settling = Some((now, now + SETTLING));
         }
-        if self.settling.is_some_and(|(_, until)| now < until) {
+        // However long the file stood empty, its first read is history.
+        let is_first = all > 0 && std::mem::take(&mut self.is_emptied);
+        if is_first || self.settling.is_some_and(|(_, until)| now < until) {
             self.settling_from.get_or_insert(read);
         }
     }
@@ -171,21 +197,22 @@ impl Feed {
         let earlier = self.successor.take();
         let old_format = earlier.as_ref().map_or(self.reader.format().map(Format::name), |earlier| earlier.old_format);
         if is_replacement && !self.is_own {
-            self.settling = Some((now, now + SETTLING));
+            (self.settling, self.is_emptied) = (Some((now, now + SETTLING)), true);
         }
         self.reader = Reader::new(self.place.clone(), &self.decoding, is_replacement);
         let is_replacement = is_replacement || earlier.is_some_and(|earlier| earlier.is_replacement);
-        let log = self.fresh_log(self.base.as_ref().filter(|_| !is_replacement));
+        let log = self.fresh_log(is_replacement);
         self.successor = Some(Successor { log, is_replacement, old_format });
         self.is_caught_up = false;
     }
 
-    fn fresh_log(&self, base: Option<&Log>) -> Log {
+    fn fresh_log(&self, is_replacement: bool) -> Log {
+        let base = self.base.as_ref().filter(|_| !is_replacement);
         let overrides = self.log.overrides().clone();
         let mut log = base.cloned().unwrap_or_else(|| empty_log(&self.place, &self.reader, overrides.clone()));
         log.switch_keys(self.reader.keys());
         log.watch(overrides.metric, overrides.mode);
-        log.pin(self.log.pinned().cloned());
+        log.pin(self.log.pinned().filter(|_| !is_replacement).cloned());
         log
     }
 
@@ -201,8 +228,7 @@ impl Feed {
             return false;
         }
         self.reader = Reader::new(self.place.clone(), &self.decoding, true);
-        self.successor =
-            Some(Successor { log: self.fresh_log(self.base.as_ref()), is_replacement: false, old_format: None });
+        self.successor = Some(Successor { log: self.fresh_log(false), is_replacement: false, old_format: None });
         self.is_caught_up = false;
         true
     }
@@ -216,6 +242,16 @@ impl Feed {
         {
             *until = Instant::now().max(now) + SETTLING;
         }
+        // A large first read, and the large ones close behind it, may be a copy that is not done.
+        let read = self.reader.progress().0;
+        let is_large = read >= std::mem::replace(&mut self.concluded, read) + COPY_PIECE;
+        self.copying = match self.copying {
+            _ if is_large && self.known == 0 => Some((now, Instant::now() + SETTLING)),
+            Some((since, until)) if is_large && now < until && now < since + LONGEST_COPY => {
+                Some((since, Instant::now() + SETTLING))
+            }
+            copying => copying,
+        };
         let mut is_history = settling_from.is_some();
         if !self.is_missing
             && let Some(first_read) = self.first_read.take()
@@ -227,14 +263,17 @@ impl Feed {
                 }
             };
         }
-        if let Some(successor) = self.successor.take() {
+        if let Some(mut successor) = self.successor.take() {
+            if let Some(pinned) = self.log.pinned().filter(|pinned| successor.log.catalog.find(pinned).is_some()) {
+                successor.log.pin(Some(pinned.clone()));
+            }
             let likeness = Likeness::of(&self.log, &successor.log);
             let may_grow = successor.is_replacement
                 && !likeness.differs
                 && !likeness.is_longer
                 && self.settling.is_some_and(|(_, until)| now < until);
-            if self.log.has_data() && (!successor.log.has_data() || may_grow) {
-                self.settling_from = settling_from.filter(|_| successor.log.has_data());
+            if self.log.has_metrics() && (!successor.log.has_metrics() || may_grow) {
+                self.settling_from = settling_from.filter(|_| successor.log.has_metrics());
                 self.successor = Some(successor);
                 return;
             }
@@ -242,6 +281,7 @@ impl Feed {
             intake.rebuilt = Some(likeness.repeats_all() || !successor.is_replacement);
             is_history = self.hand_over(successor, likeness, is_history);
         }
+        self.original.take_if(|original| original.records < self.log.records);
         intake.known = if is_history { self.log.records } else { self.known };
         self.known = self.log.records;
     }
@@ -258,16 +298,17 @@ impl Feed {
             return is_history;
         }
         self.known = 0;
-        if likeness.repeats_all() && (likeness.had_evaluations || !is_history) {
+        if likeness.repeats_all() && (likeness.has_evidence || !is_history) {
             growth::keep_only_growth(&old, &mut self.log);
             return false;
         }
         // A file emptied some time ago is being written afresh; a document is always written whole.
-        is_history || (old.has_data() && (is_document || !successor.is_replacement))
+        let is_history = is_history || (old.has_metrics() && (is_document || !successor.is_replacement));
+        self.original = (!likeness.differs).then_some(old).or(self.original.take());
+        is_history
     }
 }
 
 fn empty_log(place: &Place, reader: &Reader, overrides: Overrides) -> Log {
-    let file_split = place.path.file_stem().and_then(|stem| words::split_of_file(&stem.to_string_lossy()));
-    Log::new(reader.keys(), overrides, file_split)
+    Log::new(reader.keys(), overrides, &place.path.file_stem().unwrap_or_default().to_string_lossy())
 }

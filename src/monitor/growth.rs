@@ -1,11 +1,12 @@
 //! A rewrite that repeats the known evaluations and adds more is growth, as from rsync.
 
-use crate::run::{Log, Run};
+use crate::run::{Log, Run, Series};
 
 /// How a new reading of a log stands to the old.
 #[derive(Clone, Copy, Default)]
 pub struct Likeness {
-    pub had_evaluations: bool,
+    /// The old one had values, so that repeating them means something.
+    pub has_evidence: bool,
     pub differs: bool,
     pub is_longer: bool,
     is_shorter: bool,
@@ -27,12 +28,29 @@ fn evaluations<'a>(log: &Log, run: &'a Run) -> impl Iterator<Item = u64> + 'a {
         .map(f64::to_bits)
 }
 
+fn training(log: &Log) -> Option<&Series> {
+    log.runs.last()?.get(log.catalog.choice.pace?)
+}
+
+fn starts_with(long: &Series, short: &Series) -> bool {
+    let bits = |series: &Series, at: usize| series.values.get(at).to_bits();
+    short.len() <= long.len() && (0..short.len()).all(|at| bits(long, at) == bits(short, at))
+}
+
+/// The evaluations that `original` had beyond those of a run that so far only repeats it.
+pub fn yet_to_come<'a>(original: &'a Log, log: &Log, run: usize) -> Option<impl Iterator<Item = f64> + 'a> {
+    let was = original.runs.get(run)?.get(original.catalog.choice.watched?)?;
+    let is = log.runs.get(run)?.get(log.catalog.choice.watched?)?;
+    starts_with(was, is).then(|| was.values.values(is.len()..was.len()))
+}
+
 impl Likeness {
     pub fn of(old: &Log, new: &Log) -> Self {
         let count = |log: &Log, at: usize| log.runs.get(at).map_or(0, |run| firm_count(log, run));
         let counts = || (0..old.runs.len().max(new.runs.len())).map(|at| (count(old, at), count(new, at)));
         Self {
-            had_evaluations: counts().any(|(old, _)| old > 0),
+            has_evidence: counts().any(|(old, _)| old > 0)
+                || training(old).is_some_and(|was| training(new).is_some_and(|is| starts_with(is, was))),
             differs: old.runs.iter().zip(&new.runs).any(|(was, is)| {
                 was.name != is.name || evaluations(old, was).zip(evaluations(new, is)).any(|(was, is)| was != is)
             }),

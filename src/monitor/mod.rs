@@ -1,7 +1,9 @@
 //! Drives the rest: finds logs, reads them as they change, and lets each one's rule act.
 
+mod arming;
 mod bell;
 mod feed;
+mod firing;
 mod growth;
 mod journal;
 mod schedule;
@@ -17,12 +19,13 @@ use anyhow::{Context, bail};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+pub use arming::Arming;
 pub use bell::Bell;
 pub use feed::FirstRead;
 pub use journal::{Entry, Level};
 pub use status::{Activity, StopPhase};
 pub use stops::Standing;
-pub use watch::{Arming, Watch};
+pub use watch::Watch;
 
 use crate::read::Decoding;
 use crate::rule::Rule;
@@ -75,6 +78,7 @@ pub struct Monitor {
     pub folders: Vec<PathBuf>,
     /// Paths that did not exist when given, and may turn out to be folders.
     unborn: Vec<usize>,
+    pipes: Vec<Pipe>,
     known: FxHashSet<PathBuf>,
     started: SystemTime,
     /// When folders were last searched, how long that took, and whether an event calls for another search.
@@ -84,6 +88,12 @@ pub struct Monitor {
     is_queued: Vec<bool>,
     /// Watches that asked to be polled at some time.
     timers: Vec<(usize, Instant)>,
+}
+
+/// The same for `run.jsonl` and `./run.jsonl`. A folder may be two logs: its event files and its checkpoints.
+fn identity(place: &Place) -> PathBuf {
+    let path = std::path::absolute(&place.path).unwrap_or_else(|_| place.path.clone());
+    if matches!(place.layout, Layout::Checkpoints) { path.join("checkpoint-*") } else { path }
 }
 
 #[cfg(unix)]
@@ -96,7 +106,18 @@ fn is_pipe(_: &Path) -> bool {
     false
 }
 
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.release_pipes();
+    }
+}
+
 impl Monitor {
+    /// Call before exiting without dropping the monitor.
+    pub fn release_pipes(&mut self) {
+        std::mem::take(&mut self.pipes).iter().for_each(Pipe::keep_open);
+    }
+
     pub fn new(settings: Settings) -> Self {
         Self {
             watches: Vec::new(),
@@ -104,6 +125,7 @@ impl Monitor {
             bell: Bell::default(),
             folders: Vec::new(),
             unborn: Vec::new(),
+            pipes: Vec::new(),
             known: FxHashSet::default(),
             started: SystemTime::now(),
             search: (Instant::now(), Duration::ZERO, false),
@@ -119,6 +141,8 @@ impl Monitor {
         let mut monitor = Self::new(settings);
         for path in paths {
             if path.is_dir() {
+                path.read_dir()
+                    .with_context(|| format!("{} cannot be read (check its permissions)", text::path(path)))?;
                 monitor.folders.push(path.clone());
                 monitor.search_folder(path, FirstRead::History);
             } else if path == "-" || is_pipe(path) {
@@ -126,6 +150,7 @@ impl Monitor {
                 let pipe = Pipe::start((path != "-").then(|| path.clone()), move || bell.ring_for_everything());
                 let pipe =
                     pipe.context("cannot make a temporary file for piped input; set TMPDIR to a writable folder")?;
+                monitor.pipes.push(pipe.clone());
                 monitor.add(Place { path: path.clone(), layout: Layout::Pipe(pipe) }, FirstRead::History);
             } else if monitor.add(Place::file(path.clone()), FirstRead::History).is_some() && !path.exists() {
                 monitor.unborn.push(monitor.watches.len() - 1);
@@ -142,11 +167,7 @@ impl Monitor {
 
     /// `None` if the log is watched already.
     pub fn add(&mut self, place: Place, first_read: FirstRead) -> Option<&mut Watch> {
-        let identity = if matches!(place.layout, Layout::Checkpoints) {
-            place.path.join("checkpoint-*")
-        } else {
-            place.path.clone()
-        };
+        let identity = identity(&place);
         if self.known.len() > limits::LOGS || !self.known.insert(identity) {
             return None;
         }
@@ -158,15 +179,20 @@ impl Monitor {
 
     fn search_folder(&mut self, folder: &Path, first_read: FirstRead) {
         for place in source::search(folder) {
-            // One stop file cannot stand for several jobs, so a log that appears later is only shown.
-            let shares_stop = first_read != FirstRead::History
-                && !self.settings.convention.files.is_empty()
-                && self.shown().next().is_some();
+            // A copy of an old log is as new to the folder as a new run, and a command may reach any job.
+            let is_wary = self.settings.convention.command.is_some();
             if let Some(watch) = self.add(place, first_read) {
                 watch.is_found = true;
-                watch.is_armed &= !shares_stop;
+                watch.feed.distrust_first_read(is_wary);
             }
         }
+    }
+
+    /// One stop file cannot stand for several jobs.
+    fn shares_stop(&self, at: usize) -> bool {
+        let is_other_job =
+            |(other, watch): (usize, &Watch)| other != at && watch.is_shown() && watch.log().ending.is_none();
+        !self.settings.convention.files.is_empty() && self.watches.iter().enumerate().any(is_other_job)
     }
 
     /// The watches that hold a log, or were asked for by name.
@@ -218,7 +244,9 @@ impl Monitor {
             && let Some(at) = self.queue.pop_front()
         {
             self.is_queued[at] = false;
+            let shares_stop = self.shares_stop(at);
             let watch = &mut self.watches[at];
+            watch.shares_stop = shares_stop;
             if self.unborn.contains(&at) && watch.feed.place.path.is_dir() {
                 schedule.next_poll = now;
                 self.adopt_folders();
@@ -289,7 +317,7 @@ impl Monitor {
             let watch = &mut self.watches[at];
             if watch.feed.place.path.is_dir() {
                 watch.is_found = true;
-                self.known.remove(&watch.feed.place.path);
+                self.known.remove(&identity(&watch.feed.place));
                 self.folders.push(watch.feed.place.path.clone());
                 self.search.2 = true;
             }

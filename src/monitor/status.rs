@@ -97,9 +97,9 @@ impl Watch {
 
     /// A file met in a folder is shown only once it holds a metric.
     pub fn is_shown(&self) -> bool {
-        let (log, choice) = (self.log(), self.log().catalog.choice);
+        let log = self.log();
         let is_curve = |run: &crate::run::Run| run.frontier.is_known() || run.rows.len() > 1;
-        !self.is_found || (choice.watched.or(choice.train).is_some() && log.runs.iter().any(is_curve))
+        !self.is_found || (log.has_metrics() && log.runs.iter().any(is_curve))
     }
 
     /// The flags that name something the log lacks, each with the nearest names that it has.
@@ -114,6 +114,25 @@ impl Watch {
         let hint =
             if nearest.is_empty() { String::new() } else { format!("; the nearest names are {}", nearest.join(", ")) };
         Some(format!("has no {}, which {flag} names{hint}", text::printable(name)))
+    }
+
+    /// Why evaluations that the trainer may be writing are not being seen.
+    pub fn deafness(&self) -> Option<String> {
+        let (log, feed) = (self.log(), &self.feed);
+        let unread = feed.reader.unread();
+        match log.stand_in() {
+            _ if feed.is_missing && !log.runs.is_empty() => {
+                Some("the file is gone; this is its last state, until it comes back".to_owned())
+            }
+            _ if feed.awaits_rewrite() && unread.skipped > 1 => Some(
+                "the file was replaced by one with no metrics in it; if it is a table, it needs its header".to_owned(),
+            ),
+            Some(other) => Some(format!(
+                "the newest run keeps logging {other} but not {}; to watch that, pass --metric",
+                log.metric()?
+            )),
+            None => None,
+        }
     }
 
     /// Why a log that has been read gives nothing to show.
@@ -178,7 +197,7 @@ impl Watch {
                 "the last row has no newline; it counts, but cannot fire a stop until it ends",
             ),
             when(feed.awaits_rewrite(), "the file is being rewritten; this is its last good state"),
-            when(feed.is_missing && !log.runs.is_empty(), "the file is gone; this is its last state"),
+            self.deafness(),
             counted(feed.replacements, "replacement", "of the file, each read from its start"),
             counted(feed.rotations, "rotation", "of the file, each carrying on the run"),
         ];

@@ -26,13 +26,13 @@ pub struct Standing {
 
 pub struct Stops {
     pub files: StopFiles,
-    /// The last write failed, for this reason.
-    pub failure: Option<String>,
     pub has_failed_command: bool,
     log: PathBuf,
     command: Option<String>,
     /// By bag; the empty name stands for the whole job.
     standing: FxHashMap<String, Standing>,
+    /// Why the last write failed, by bag.
+    failures: FxHashMap<String, String>,
     hooks: Vec<(String, Hook)>,
 }
 
@@ -44,7 +44,7 @@ impl Stops {
     pub fn new(log: &Path, is_pipe: bool, convention: &Convention) -> Self {
         Self {
             files: StopFiles::new((!is_pipe).then_some(log), convention),
-            failure: None,
+            failures: FxHashMap::default(),
             has_failed_command: false,
             log: log.to_owned(),
             command: convention.command.clone(),
@@ -67,7 +67,7 @@ impl Stops {
         &mut self,
         bag: Option<&str>,
         evaluations: usize,
-        is_first_look: bool,
+        is_old: impl Fn(&Found) -> bool,
         now: Instant,
         journal: &mut Journal,
     ) -> bool {
@@ -80,7 +80,12 @@ impl Stops {
             journal.add(Level::Note, format!("the stop file{} was removed", whose(bag)));
             return true;
         };
-        if is_first_look {
+        // When the newest of several old files goes, the next is no news.
+        let was_hidden = |standing: &Standing| {
+            standing.is_old && standing.file.as_ref().is_some_and(|file| file.modified >= found.modified)
+        };
+        let is_old = is_old(&found) || self.standing.get(key).is_some_and(was_hidden);
+        if is_old {
             let age = found.modified.elapsed().unwrap_or_default().as_secs_f64();
             journal.add(
                 Level::Warning,
@@ -90,14 +95,8 @@ impl Stops {
             journal
                 .add(Level::Alert, format!("stop requested{} from elsewhere: {}", whose(bag), text::path(&found.path)));
         }
-        let standing = Standing {
-            reason: found.reason(),
-            file: Some(found),
-            is_old: is_first_look,
-            noticed: now,
-            evaluations,
-            is_ours: false,
-        };
+        let standing =
+            Standing { reason: found.reason(), file: Some(found), is_old, noticed: now, evaluations, is_ours: false };
         self.standing.insert(key.to_owned(), standing);
         true
     }
@@ -112,32 +111,66 @@ impl Stops {
         journal: &mut Journal,
     ) -> bool {
         let key = bag.unwrap_or_default();
-        if self.standing.get(key).is_some_and(|standing| standing.is_ours) && self.failure.is_none() {
+        let is_retry = self.failures.remove(key).is_some();
+        if self.standing.get(key).is_some_and(|standing| standing.is_ours) && !is_retry {
             return true;
         }
-        let failure = self.files.write(bag, request).err().as_ref().map(Unwritable::to_string);
-        if let Some(failure) = failure.as_ref().filter(|_| self.failure.is_none()) {
-            journal.add(Level::Alert, format!("NOT STOPPED, trying again: {failure}"));
-        }
-        let is_retry = std::mem::replace(&mut self.failure, failure).is_some();
+        let was_there = self.files.find(bag).is_some();
+        let written = self.files.write(bag, request);
         let file = self.files.find(bag);
         if !is_retry {
             self.start_command(bag, file.as_ref(), request, runs_command, journal);
         }
-        if self.failure.is_some() {
+        if let Err(failure) = written {
+            if !is_retry {
+                journal.add(Level::Alert, format!("NOT STOPPED, trying again: {failure}"));
+            }
+            self.failures.insert(key.to_owned(), failure.to_string());
             return false;
         }
         let at = request.at.map(|at| format!(" at {}", at.place())).unwrap_or_default();
         let best = request.best.map(|best| format!("; best {}", best.describe())).unwrap_or_default();
-        let path = file.as_ref().map(|file| format!(" → {}", text::path(&file.path))).unwrap_or_default();
-        journal
-            .add(Level::Alert, format!("stop requested{}{at}: {}{best}{path}", whose(bag), request.reason.describe()));
-        let evaluations = request.at.map_or(0, |at| at.evaluation);
-        self.standing.insert(
-            key.to_owned(),
-            Standing { file, reason: Some(request.reason), is_old: false, noticed: now, evaluations, is_ours: true },
+        let path = file.as_ref().map(|file| {
+            format!(
+                " → {}{}",
+                text::path(&file.path),
+                if was_there { " (already there, and left as it is)" } else { "" }
+            )
+        });
+        journal.add(
+            Level::Alert,
+            format!(
+                "stop requested{}{at}: {}{best}{}",
+                whose(bag),
+                request.reason.describe(),
+                path.unwrap_or_default()
+            ),
         );
+        let evaluations = request.at.map_or(0, |at| at.evaluation);
+        let standing =
+            Standing { file, reason: Some(request.reason), is_old: false, noticed: now, evaluations, is_ours: true };
+        self.standing.insert(key.to_owned(), standing);
         true
+    }
+
+    /// Runs the command for a stop that another asked for, since the trainer may heed nothing else.
+    pub fn relay(&mut self, request: &Request, journal: &mut Journal) {
+        if let Some(standing) = self.standing.get_mut("").filter(|standing| !standing.is_ours && self.command.is_some())
+        {
+            standing.is_ours = true;
+            let file = standing.file.clone();
+            self.start_command(None, file.as_ref(), request, true, journal);
+        }
+    }
+
+    /// Why a stop that is due has not been written.
+    pub fn failure(&self) -> Option<&String> {
+        self.failures.values().next()
+    }
+
+    /// No stop is due any more.
+    pub fn forget_failures(&mut self) {
+        self.failures.clear();
     }
 
     fn start_command(
@@ -193,7 +226,7 @@ impl Stops {
     pub fn cancel(&mut self, bag: Option<&str>) -> Result<bool, Unwritable> {
         let removed = self.files.remove(None)? | self.files.remove(bag)?;
         self.standing.retain(|key, _| !key.is_empty() && Some(key.as_str()) != bag);
-        self.failure = None;
+        self.failures.clear();
         Ok(removed)
     }
 }

@@ -1,41 +1,22 @@
 //! One log under one rule: reads it, judges it, and asks for a stop when the rule fires.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::Settings;
-use super::feed::{Feed, FirstRead, Intake};
+use super::feed::{CLOCK_SLACK, Feed, FirstRead, Intake};
+use super::firing::Due;
 use super::journal::{Journal, Level};
 use super::stops::Stops;
-use crate::rule::{Reason, Rule};
-use crate::run::{Log, Notice};
+use crate::rule::Rule;
+use crate::run::{Ending, Log, Notice};
 use crate::source::{Layout, Place};
-use crate::stop::Request;
+use crate::stop::Found;
 use crate::text;
 use crate::verdict::{Judge, Verdict};
-use crate::words::{Class, Mode};
+use crate::words::Mode;
 
 /// How often a running `--on-stop` command is looked at.
 const COMMAND_POLL: Duration = Duration::from_millis(20);
-
-/// Whether the rule can stop the job.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Arming {
-    Off,
-    /// Asked for, and waiting for a metric to judge.
-    Waiting,
-    /// Asked for, and refused for this reason.
-    Refused(String),
-    On,
-}
-
-/// A stop that is due, and has not been written yet.
-#[derive(Clone, Copy, PartialEq)]
-enum Due {
-    /// For this run, as long as it stays tripped.
-    Rule(usize),
-    /// For this bag, or for the whole job.
-    Manual(Option<usize>),
-}
 
 pub struct Watch {
     pub feed: Feed,
@@ -54,9 +35,14 @@ pub struct Watch {
     pub(super) arrivals: Vec<(Instant, usize)>,
     pub(super) judges: Vec<Judge>,
     pub(super) is_armed: bool,
-    unwritable: Option<String>,
-    is_place_tested: bool,
-    due: Vec<Due>,
+    pub(super) unwritable: Option<String>,
+    pub(super) is_place_tested: bool,
+    /// Its stop file is another live log's too.
+    pub(super) shares_stop: bool,
+    pub(super) due: Vec<Due>,
+    /// When watching began, for a log that was found later.
+    since: Option<SystemTime>,
+    opened: SystemTime,
     has_read: bool,
     /// What has been said already: resumes, runs, and whether the newest values are finite.
     told: (usize, usize, bool),
@@ -79,8 +65,11 @@ impl Watch {
             is_armed: settings.arm && settings.rule.can_fire(),
             unwritable: None,
             is_place_tested: false,
+            shares_stop: false,
             due: Vec::new(),
+            since: if let FirstRead::NewsSince(start) = first_read { Some(start) } else { None },
             has_read: false,
+            opened: SystemTime::now(),
             told: (0, 0, true),
         }
     }
@@ -132,12 +121,23 @@ impl Watch {
         bags.into_iter().fold(false, |is_changed, at| self.look_for_stop(Some(at), now) | is_changed)
     }
 
-    fn look_for_stop(&mut self, bag: Option<usize>, now: Instant) -> bool {
+    pub(super) fn look_for_stop(&mut self, bag: Option<usize>, now: Instant) -> bool {
         let log = &self.feed.log;
         let run = bag.map_or(log.runs.last(), |at| log.runs.get(at));
         let name = bag.and(run).and_then(|run| run.name.as_deref());
         let evaluations = run.map_or(0, |run| run.count(log.catalog.choice.watched));
-        self.stops.look(name, evaluations, !self.has_read, now, &mut self.journal)
+        // A file that comes into view, as when its folder is copied in, may be old all the same.
+        let start = self.since.unwrap_or(self.opened);
+        let is_old = |found: &Found| (!self.has_read && self.since.is_none()) || found.modified + CLOCK_SLACK < start;
+        let is_changed = self.stops.look(name, evaluations, is_old, now, &mut self.journal);
+        if is_changed
+            && bag.is_none()
+            && self.is_armed
+            && self.stops.standing(None).is_some_and(|standing| !standing.is_old)
+        {
+            self.due.push(Due::Relay);
+        }
+        is_changed
     }
 
     fn absorb(&mut self, intake: Intake, now: Instant) {
@@ -157,7 +157,9 @@ impl Watch {
         }
         let log = &self.feed.log;
         let arrived: Vec<_> = (0..log.runs.len()).filter(|&at| log.runs[at].arrived_at > intake.known).collect();
-        self.has_ended = log.ending.is_some() && (self.has_ended || log.ended_at > intake.known);
+        // Among bags, a bare acknowledgement may be one bag's, with others to come.
+        let is_over = log.ending.is_some_and(|ending| ending == Ending::Finished || !log.has_bags());
+        self.has_ended = is_over && (self.has_ended || log.ended_at > intake.known);
         if self.has_read && intake.known != u64::MAX && !self.feed.is_missing {
             self.grew = Some(now);
         }
@@ -172,11 +174,11 @@ impl Watch {
         }
         self.pin_metric();
         for run in arrived {
-            self.consider(run);
+            self.consider(run, now);
         }
     }
 
-    fn judge(&mut self) {
+    pub(super) fn judge(&mut self) {
         let log = &mut self.feed.log;
         let (watched, mode) = (log.catalog.choice.watched, log.mode());
         self.judges.resize_with(log.runs.len(), Judge::default);
@@ -202,6 +204,8 @@ impl Watch {
         if now.1 > runs && runs > 0 && run.name.is_none() {
             self.journal.add(Level::Note, "a new run began, with a fresh counter");
             self.stops.forget_fileless();
+            self.feed.log.pin(None);
+            return self.judge();
         } else if now.0 > resumes {
             self.journal.add(Level::Note, format!("resumed from {}", run.frontier.label().unwrap_or_default()));
         }
@@ -210,163 +214,14 @@ impl Watch {
         }
     }
 
-    /// Whether a better candidate is past expecting: series of one evaluation may come a row apart.
-    fn is_metric_settled(&self) -> bool {
-        let log = self.log();
-        let Some(watched) = log.catalog.choice.watched else { return false };
-        let is_plain_loss = log.catalog.entry(watched).meaning.class == Class::Loss;
-        log.overrides().metric.is_some() || is_plain_loss || log.runs.iter().any(|run| run.count(Some(watched)) > 1)
-    }
-
-    fn pin_metric(&mut self) {
-        if !self.is_armed {
-            self.feed.log.pin(None);
-        } else if self.arming() == Arming::On
-            && self.log().runs.iter().any(|run| run.count(self.log().catalog.choice.watched) > 1)
-        {
-            self.feed.log.pin(self.log().metric().map(str::to_owned));
-        }
-        self.judge();
-    }
-
-    /// Why the rule may not be armed.
-    pub fn refusal(&self) -> Option<String> {
-        let log = self.log();
-        if !self.stops.can_reach_trainer() {
-            return Some("a pipe has no place for a stop file; pass --stop-file PATH or --on-stop CMD".to_owned());
-        }
-        let no_direction = || {
-            let metric = log.metric().filter(|_| log.mode().is_none())?;
-            Some(format!("the name {metric} does not say which direction is better; pass --mode min or --mode max"))
-        };
-        let missing_field = || {
-            let (flag, name) = log.missing_fields().next().filter(|_| log.metric().is_some())?;
-            Some(format!("the log has no field {name}, which {flag} names; check its spelling"))
-        };
-        self.unwritable.clone().or_else(|| log.doubt()).or_else(no_direction).or_else(missing_field)
-    }
-
-    pub fn arming(&self) -> Arming {
-        match self.is_armed.then(|| self.refusal()) {
-            None => Arming::Off,
-            Some(Some(why)) => Arming::Refused(why),
-            Some(None) if self.is_metric_settled() => Arming::On,
-            Some(None) => Arming::Waiting,
-        }
-    }
-
-    /// Tests that a stop could be written, until it could. Returns whether the answer changed.
-    fn test_place(&mut self) -> bool {
-        if !self.is_armed || self.is_place_tested {
-            return false;
-        }
-        // The trainer has yet to make the log's folder, where the stop file goes too.
-        let folder = self.feed.place.path.parent();
-        let is_unmade = |path: std::path::PathBuf| {
-            path.parent() == folder
-                && folder.is_some_and(|folder| folder != "" && matches!(folder.try_exists(), Ok(false)))
-        };
-        let is_early = self.feed.is_missing && self.stops.files.paths(None).all(is_unmade);
-        let unwritable =
-            if is_early { None } else { self.stops.files.test_writable().err().map(|error| error.to_string()) };
-        self.is_place_tested = !is_early && unwritable.is_none();
-        std::mem::replace(&mut self.unwritable, unwritable) != self.unwritable
-    }
-
-    /// Called for a run whose newest evaluation arrived while watching.
-    fn consider(&mut self, run: usize) {
-        let Some(verdict) = self.verdict(run).filter(|verdict| verdict.tripped().is_some()) else { return };
-        if self.arming() != Arming::On || self.problem.is_some() || self.due.contains(&Due::Rule(run)) {
-            return;
-        }
-        let is_unnamed_among_bags = self.log().has_bags() && verdict.run.name.is_none();
-        let hold = verdict.hold().or(is_unnamed_among_bags
-            .then(|| "these rows name no bag, and the whole job's stop file would end every bag".to_owned()));
-        match hold.map(|why| format!("not stopping: {why}")) {
-            Some(text) if self.journal.entries().next_back().is_some_and(|last| last.text == text) => {}
-            Some(text) => self.journal.add(Level::Warning, text),
-            None => self.due.push(Due::Rule(run)),
-        }
-    }
-
-    /// Writes the stops that are due and still right. One that fails stays due.
-    fn act(&mut self, now: Instant) {
-        if self.due.is_empty() || !self.feed.is_caught_up {
-            return;
-        }
-        let log = &self.feed.log;
-        let verdict = |at: usize| Some(Verdict::new(log, log.runs.get(at)?, &self.rule, self.judges.get(at)?));
-        let is_at_risk = |verdict: &Verdict| {
-            verdict.run.ending.is_none() && !verdict.run.is_superseded && verdict.run.arrived_at > 0
-        };
-        self.due.retain(|&due| {
-            let (reason, run, is_for_bag) = match due {
-                Due::Rule(at) => match verdict(at).filter(is_at_risk).filter(|_| self.is_armed) {
-                    Some(verdict) if let Some(reason) = verdict.tripped() => (reason, Some(verdict), true),
-                    _ => return false,
-                },
-                Due::Manual(bag) => {
-                    (Reason::Manual, bag.or(log.runs.len().checked_sub(1)).and_then(verdict), bag.is_some())
-                }
-            };
-            let bag = run.filter(|_| is_for_bag).and_then(|verdict| verdict.run.name.as_deref());
-            let runs_command = bag.is_none() || log.overrides().by.is_some();
-            !self.stops.request(bag, &Request::new(reason, &self.rule, run), runs_command, now, &mut self.journal)
-        });
-        if self.due.is_empty() {
-            self.stops.failure = None;
-        }
-    }
-
-    /// Asks for a stop by hand: for one bag, or for the whole job.
-    pub fn stop(&mut self, bag: Option<usize>, now: Instant) {
-        if !self.stops.can_reach_trainer() {
-            return self.journal.add(Level::Alert, format!("NOT STOPPED: {}", self.refusal().unwrap_or_default()));
-        }
-        self.due.push(Due::Manual(bag));
-        self.act(now);
-    }
-
-    /// Withdraws a stop, and disarms so that the next miss does not write it again.
-    pub fn cancel_stop(&mut self, bag: Option<&str>) {
-        self.disarm();
-        self.due.clear();
-        match self.stops.cancel(bag) {
-            Ok(_) => self.journal.add(Level::Note, "stop withdrawn, and the rule disarmed"),
-            Err(error) => self.journal.add(Level::Alert, error.to_string()),
-        }
-    }
-
-    /// Makes a preview's patience the real one.
-    pub fn arm(&mut self) -> Result<(), String> {
-        (self.is_armed, self.is_place_tested) = (true, false);
-        self.test_place();
-        if let Some(why) = self.refusal() {
-            self.is_armed = false;
-            return Err(why);
-        }
-        self.rule.preview &= self.rule.can_fire();
-        self.pin_metric();
-        let is_tripped = self.latest().is_some_and(|verdict| verdict.tripped().is_some());
-        self.journal.add(
-            Level::Note,
-            format!("armed: {}{}", self.rule.describe(), if is_tripped { "; stops at the next miss" } else { "" }),
-        );
-        Ok(())
-    }
-
-    pub fn disarm(&mut self) {
-        (self.is_armed, self.unwritable) = (false, None);
-        self.pin_metric();
-    }
-
     /// An edit alone never stops a job: only an arrival makes a stop due.
     pub fn edit(&mut self, rule: Rule, metric: Option<String>, mode: Option<Mode>) {
         self.rule = rule;
         self.is_armed &= rule.can_fire();
-        self.due.retain(|due| matches!(due, Due::Manual(_)));
+        self.due.retain(|due| !matches!(due, Due::Rule(_)));
         self.feed.log.watch(metric, mode);
         self.pin_metric();
+        self.judge();
         self.journal.add(Level::Note, format!("rule is now {}", rule.describe()));
     }
 

@@ -6,6 +6,6 @@ mod trainer;
 mod transcript;
 
 pub use outlet::Outlet;
-pub use signals::{Signal, Signals, leave_terminal, terminal_is_gone};
+pub use signals::{Signal, Signals, is_in_foreground, leave_terminal, terminal_is_gone};
 pub use trainer::Trainer;
 pub use transcript::Transcript;

@@ -63,6 +63,14 @@ pub fn terminal_is_gone() -> bool {
     false
 }
 
+/// A background job that touches the terminal is suspended, and would guard nothing.
+pub fn is_in_foreground() -> bool {
+    #[cfg(unix)]
+    return nix::unistd::tcgetpgrp(io::stdin()).is_ok_and(|group| group == nix::unistd::getpgrp());
+    #[cfg(not(unix))]
+    true
+}
+
 /// Sends all further output to `file`, and parks the thread that reads keys.
 #[cfg(unix)]
 pub fn leave_terminal(file: Option<&File>) -> io::Result<()> {

@@ -13,7 +13,7 @@ pub struct Trainer {
     pub output: PathBuf,
     pub transcript: Transcript,
     /// To send, once, when the whole job is asked to stop.
-    signal: Option<i32>,
+    pub signal: Option<i32>,
     pub status: Option<u8>,
 }
 

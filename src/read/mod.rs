@@ -129,14 +129,17 @@ impl Reader {
         let pipe = self.pipe();
         let _turn = pipe.as_ref().map(|pipe| pipe.turn());
         let parts = self.place.parts();
-        if !parts.is_empty() && self.members.iter().any(|member| parts.binary_search(&member.part).is_err()) {
-            return Ok(Update::Replaced);
-        }
-        if parts.len() > self.members.len() {
-            let known: Vec<_> =
-                self.members.iter().filter_map(|member| parts.binary_search(&member.part).ok()).collect();
-            let new = parts.into_iter().enumerate().filter(|(at, _)| !known.contains(at));
-            let new: Vec<_> = new.map(|(_, part)| self.member(part)).collect();
+        let known: Vec<_> = self.members.iter().filter_map(|member| parts.binary_search(&member.part).ok()).collect();
+        if known.len() < parts.len() {
+            let new: Vec<_> =
+                parts.into_iter().enumerate().filter(|(at, _)| !known.contains(at)).map(|(_, part)| part).collect();
+            // Event files are named by time, so one that sorts before another belongs before it.
+            let is_older =
+                |part: &Part| self.members.iter().any(|member| member.part.name == part.name && *part < member.part);
+            if (known.is_empty() && !self.members.is_empty()) || new.iter().any(is_older) {
+                return Ok(Update::Replaced);
+            }
+            let new: Vec<_> = new.into_iter().map(|part| self.member(part)).collect();
             self.members.extend(new);
         }
         let is_one_of_many = self.members.len() > 1;

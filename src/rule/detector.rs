@@ -99,8 +99,7 @@ impl Detector {
         if value.is_finite() && value < self.optimum_value {
             (self.optimum, self.optimum_value) = (Some(self.evaluations), value);
         }
-        let is_off = self.rule.patience == 0 && self.style.zero_patience == ZeroPatience::TurnsOff;
-        if self.evaluations <= self.rule.start_from || is_off {
+        if self.evaluations <= self.rule.start_from || self.rule.is_off() {
             return;
         }
         self.not_finite_streak = if value.is_finite() { 0 } else { self.not_finite_streak + 1 };

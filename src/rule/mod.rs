@@ -35,7 +35,12 @@ pub struct Rule {
 impl Rule {
     /// Whether the user has given anything that may stop a job.
     pub fn can_fire(&self) -> bool {
-        !self.preview || self.has_threshold()
+        !self.is_off() && (!self.preview || self.has_threshold())
+    }
+
+    /// LightGBM takes a patience of 0 to mean no stopping.
+    fn is_off(&self) -> bool {
+        self.patience == 0 && self.name.style().zero_patience == style::ZeroPatience::TurnsOff
     }
 
     fn has_threshold(&self) -> bool {
@@ -53,6 +58,7 @@ impl Rule {
             Some(ratio) => {
                 format!("patience {ratio} × best, from {} to {}", self.adaptive_floor.min(self.patience), self.patience)
             }
+            None if !self.patience_trips() => "no patience".to_owned(),
             None => format!("patience {}{}", self.patience, if self.preview { " (preview)" } else { "" }),
         };
         let given = [

@@ -117,6 +117,16 @@ impl RuleOptions {
         is_adaptive || self.patience.is_some() || self.early_stopping.is_some() || self.rule == Some(RuleName::TBoost)
     }
 
+    pub fn without_patience(self) -> Self {
+        Self {
+            patience: None,
+            adaptive: None,
+            early_stopping: None,
+            rule: self.rule.filter(|&name| name != RuleName::TBoost),
+            ..self
+        }
+    }
+
     /// With `--early-stopping` turned into the flag that it stands for.
     fn expanded(mut self) -> Result<Self, String> {
         let conflict =

@@ -42,6 +42,8 @@ pub struct Entry {
     pub meaning: Meaning,
     /// A name can be met on a row that turns out not to count.
     is_used: bool,
+    /// A score that first came on a row of its own, away from the training loss.
+    stands_apart: bool,
 }
 
 /// How sure it is that a series was measured on held-out data, best first.
@@ -49,7 +51,7 @@ pub struct Entry {
 pub enum Evidence {
     Validation,
     Test,
-    /// An average precision, which says nothing of its data.
+    /// An average precision, or a score logged apart from training, whose name says nothing of its data.
     Unmarked,
 }
 
@@ -61,12 +63,15 @@ pub struct Choice {
     pub pace: Option<SeriesId>,
     /// A candidate with as good a claim as `watched`.
     pub rival: Option<SeriesId>,
+    /// Of `watched` or, with none, of `train`.
+    pub mode: Option<Mode>,
 }
 
 #[derive(Clone, Default)]
 pub struct Catalog {
     entries: Vec<Entry>,
     ids: FxHashMap<String, SeriesId>,
+    file_stem: String,
     file_split: Option<Split>,
     /// The series that could be chosen for anything, which keeps choosing cheap in a wide log.
     contenders: Vec<SeriesId>,
@@ -76,8 +81,8 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(file_split: Option<Split>) -> Self {
-        Self { file_split, ..Self::default() }
+    pub fn new(file_stem: &str) -> Self {
+        Self { file_stem: file_stem.to_owned(), file_split: words::split_of_file(file_stem), ..Self::default() }
     }
 
     pub fn entry(&self, id: SeriesId) -> &Entry {
@@ -113,7 +118,9 @@ impl Catalog {
             return Some(id);
         }
         let id = (self.entries.len() < crate::limits::SERIES).then_some(SeriesId(self.entries.len() as u32))?;
-        self.entries.push(Entry { meaning: Meaning::of(&name), name: name.to_string(), is_used: false });
+        // TensorBoard's downloads call their one column "Value", and name the file after the series.
+        let meaning = Meaning::of(if name.eq_ignore_ascii_case("value") { &self.file_stem } else { &name });
+        self.entries.push(Entry { meaning, name: name.to_string(), is_used: false, stands_apart: false });
         self.ids.insert(name.into_owned(), id);
         Some(id)
     }
@@ -123,15 +130,21 @@ impl Catalog {
         self.entry(id).is_used
     }
 
-    /// Notes that these series have points, and chooses again if any of them could be chosen.
-    pub(super) fn use_series(&mut self, ids: impl Iterator<Item = SeriesId>, overrides: &Overrides) {
+    /// Notes that the series of a row have points, and chooses again if any of them could be chosen.
+    pub(super) fn use_series(&mut self, ids: &[SeriesId], is_later_row: bool, overrides: &Overrides) {
         let mut matters = self.first.is_none();
-        for id in ids {
+        let has_loss = |id: SeriesId| self.entry(id).meaning.is_loss();
+        let is_apart = is_later_row
+            && ids.len() > 1
+            && self.choice.pace.is_some_and(has_loss)
+            && !ids.iter().copied().any(has_loss);
+        for &id in ids {
             let entry = &mut self.entries[id.index()];
             if std::mem::replace(&mut entry.is_used, true) {
                 continue;
             }
             let meaning = &entry.meaning;
+            entry.stands_apart = is_apart && meaning.class == Class::Score && !meaning.is_reward();
             self.first.get_or_insert(id);
             self.has_marked_series |= meaning.split.is_some() && meaning.is_measure;
             if meaning.is_metric() || (meaning.is_measure && meaning.split.is_some()) {
@@ -150,7 +163,7 @@ impl Catalog {
     }
 
     pub fn evidence(&self, id: SeriesId) -> Option<Evidence> {
-        let Entry { name, meaning, .. } = self.entry(id);
+        let Entry { name, meaning, stands_apart, .. } = self.entry(id);
         let from_file = self.file_split.filter(|_| !self.has_marked_series && meaning.is_metric());
         match meaning.split.or(from_file) {
             _ if !meaning.is_measure || meaning.is_per_batch => None,
@@ -158,7 +171,7 @@ impl Catalog {
             Some(Split::Test) => Some(Evidence::Test),
             // Ultralytics files its validation scores under `metrics/`.
             None if meaning.is_average_precision() && name.starts_with("metrics/") => Some(Evidence::Validation),
-            None if meaning.is_average_precision() => Some(Evidence::Unmarked),
+            None if meaning.is_average_precision() || *stands_apart => Some(Evidence::Unmarked),
             _ => None,
         }
     }
@@ -177,6 +190,7 @@ impl Catalog {
             (
                 meaning.class == Class::Unknown,
                 evidence,
+                evidence == Evidence::Unmarked && !meaning.is_average_precision(),
                 class,
                 meaning.qualifiers,
                 meaning.order,
@@ -210,7 +224,8 @@ impl Catalog {
         };
         let loss = main.filter(|&id| overrides.train.is_none() && self.entry(id).meaning.is_loss());
         let pace = loss.or(train).or(self.first.filter(|_| watched.is_none()));
-        self.choice = Choice { watched, train, pace, rival };
+        let mode = overrides.mode.or_else(|| self.entry(watched.or(train)?).meaning.mode);
+        self.choice = Choice { watched, train, pace, rival, mode };
     }
 
     pub fn is_training(&self, id: SeriesId) -> bool {
@@ -223,6 +238,7 @@ impl Catalog {
             // It may be the loss, or one small term of it.
             Class::PartLoss => theirs.class != Class::Unknown && theirs.class != Class::Minor,
             Class::Unknown => true,
+            Class::Score if ours.is_headline() && ours.order != theirs.order => false,
             // A qualifier ranks variants of one score, but says nothing between two scores.
             class => {
                 class == theirs.class

@@ -2,8 +2,10 @@
 
 use std::cmp::Ordering;
 
+use super::habits::{Sighting, is_precise};
 use super::{Choice, Notice, Notices, Position, Run, Series, SeriesId};
 use crate::format::Origin;
+use crate::words::Mode;
 
 /// A late evaluation is put in its place only this far back, since all after it must move.
 const FURTHEST_INSERT: usize = 4096;
@@ -23,17 +25,18 @@ pub(super) struct Arrival<'a> {
     pub training: Option<(SeriesId, f64)>,
 }
 
-impl Arrival<'_> {
+impl<'a> Arrival<'a> {
     #[inline]
-    pub fn find_anchors(&mut self, choice: Choice) {
-        (self.watched, self.training) = (None, None);
-        for &(id, value) in self.values {
+    pub fn new(position: Position, time: f64, values: &'a [(SeriesId, f64)], choice: Choice) -> Self {
+        let (mut watched, mut training) = (None, None);
+        for &(id, value) in values {
             if Some(id) == choice.watched {
-                self.watched = Some((id, value));
-            } else if Some(id) == choice.pace || (Some(id) == choice.train && self.training.is_none()) {
-                self.training = Some((id, value));
+                watched = Some((id, value));
+            } else if Some(id) == choice.pace || (Some(id) == choice.train && training.is_none()) {
+                training = Some((id, value));
             }
         }
+        Self { position, is_inherited: false, time, values, origin: Origin::Row, serial: 0, watched, training }
     }
 
     fn anchors(&self) -> impl Iterator<Item = (SeriesId, f64)> {
@@ -62,32 +65,80 @@ impl Run {
         row.anchors().any(|(id, _)| self.order(id, row.position).is_none_or(Ordering::is_gt))
     }
 
+    /// Gives a row the parts of its position that follow from the rows before it.
+    #[inline]
+    pub(super) fn settle_position(&mut self, row: &mut Arrival, choice: Choice) {
+        if row.position.epoch().is_some() {
+            return;
+        }
+        let (step, frontier) = (row.position.step, self.frontier);
+        // MMEngine puts the epoch in the step field of its validation rows.
+        if step.is_nan() || (step == frontier.epoch && step < frontier.step && row.training.is_none()) {
+            row.position = frontier;
+        } else if let Some((id, _)) = row.training
+            && let Some(evaluated) = choice.watched.and_then(|id| self.get(id)).map(|watched| watched.last)
+            && let (Some(epoch), None) = (evaluated.epoch(), evaluated.step())
+        {
+            // Steps that restart right after an epoch's evaluation are the next epoch's. If the job
+            // restarted instead, its next evaluation will show that.
+            let follows =
+                frontier.step.is_nan() && self.get(id).is_some_and(|train| step <= self.position(train, 0).step);
+            if follows && self.implied_epoch.is_none() {
+                self.series[id.index()].last.epoch = epoch;
+            }
+            self.implied_epoch = (follows || self.implied_epoch.is_some()).then_some(epoch + 1.0);
+            row.position.epoch = self.implied_epoch.unwrap_or(f64::NAN);
+        }
+    }
+
     #[inline]
     pub(super) fn step_back(&self, row: &Arrival, choice: Choice) -> Option<StepBack> {
-        let (id, _) = row.anchors().find(|&(id, _)| self.order(id, row.position) == Some(Ordering::Less))?;
-        Some(self.explain_step_back(id, row, choice))
+        let steps_back = |anchor: Option<(SeriesId, f64)>| {
+            anchor.filter(|&(id, _)| self.order(id, row.position) == Some(Ordering::Less))
+        };
+        match steps_back(row.training).or_else(|| steps_back(row.watched)) {
+            Some((id, _)) => Some(self.explain_step_back(id, row, choice)),
+            // The best weights, loaded again and evaluated once more after training.
+            None => row
+                .watched
+                .filter(|&(id, value)| {
+                    let is_untrained = |series: &&Series| {
+                        row.training.is_none()
+                            && self.last_training_row.is_some_and(|trained| {
+                                trained <= series.last_row + 1 && !self.rows.position(trained).is_after(series.last)
+                            })
+                    };
+                    self.get(id).filter(is_untrained).is_some_and(|series| {
+                        is_precise(value) && !is_last(series, value) && is_best(series, value, choice)
+                    })
+                })
+                .map(|_| StepBack::Reprint),
+        }
     }
 
     #[cold]
     fn explain_step_back(&self, stepped: SeriesId, row: &Arrival, choice: Choice) -> StepBack {
         let firsts = [choice.watched, choice.train, choice.pace].into_iter().filter_map(|id| self.get(id?));
         let is_at_start = firsts.map(|series| self.position(series, 0)).all(|first| !row.position.is_after(first));
+        // Epochs that start over while steps go on: a second phase, which owes nothing to the first.
+        let is_new_phase = !self.steps_restart
+            && row.training.is_some()
+            && row.position.step > self.frontier.step
+            && row.position.epoch < self.frontier.epoch;
         let (mut is_best_again, mut late) = (false, None);
         if let Some((id, value)) = row.watched
             && let Some(series) = self.get(id)
         {
             let before = self.points_before(series, row.position);
             if before < series.len() && self.position(series, before).is_at(row.position) {
-                let extent = series.values.extent(0..series.len());
-                let is_best = value == if self.higher_is_better { extent.max } else { extent.min };
-                is_best_again = is_best && value == series.values.get(before);
+                is_best_again = value == series.values.get(before) && is_best(series, value, choice);
             } else if row.training.is_none() {
                 late = Some(series.len() - before);
             }
         }
         match late {
             _ if is_best_again && !(is_at_start && row.training.is_some()) => StepBack::Reprint,
-            _ if is_at_start => StepBack::Restart,
+            _ if is_at_start || is_new_phase => StepBack::Restart,
             Some(after) => StepBack::Late(after),
             None => StepBack::Resume(stepped),
         }
@@ -164,8 +215,7 @@ impl Run {
         let shares_row =
             self.rows.ends_at(row.position) && !(trains_on && self.last_training_row == Some(self.rows.len() - 1));
         if !shares_row {
-            self.note_steps(row);
-            self.rows.push(row.position, row.time);
+self.move_to(row.position, row.time, row.training.is_some());
         }
         let at = self.rows.len() - 1;
         for &(id, value) in row.values {
@@ -189,11 +239,13 @@ impl Run {
         }
     }
 
-    fn note_steps(&mut self, row: &Arrival) {
-        let (new, old) = (row.position, self.rows.last);
+    #[inline]
+    pub(super) fn move_to(&mut self, new: Position, time: f64, is_training: bool) {
+        let old = self.rows.last;
+        self.rows.push(new, time);
         self.has_moved |= new.is_after(old);
-        self.has_fractional_epochs |= !self.has_fractional_epochs && new.epoch.fract().abs() > 0.0;
-        self.steps_restart |= new.epoch > old.epoch && new.step <= old.step && row.training.is_some();
+        self.has_fractional_epochs |= new.epoch.is_finite() && new.epoch != new.epoch as i64 as f64;
+        self.steps_restart |= new.epoch > old.epoch && new.step <= old.step && is_training;
     }
 
     /// Whether a training value at the position of the last one is a further point, not a repeat.
@@ -245,6 +297,10 @@ impl Run {
                     !row.is_inherited && length > 1 && self.position(series, length - 2).step < row.position.step;
                 let is_new = (trains_on && series.last_row != self.rows.len() - 1)
                     || self.lacks_steps(row)
+                    || (self.has_fractional_epochs
+                        && row.position.step.is_nan()
+                        && !self.has_trained()
+                        && !is_last(series, value))
                     || (trained_between && !counts_steps && row.training.is_none());
                 if !is_new && is_watched && row.is_inherited && !series.last_is_inherited {
                     notices.add(Notice::Repeated);
@@ -253,11 +309,14 @@ impl Run {
                 is_new
             }
         };
+        self.habits.conflicts += usize::from(
+            is_watched && !is_new && row.origin != Origin::Bar && !is_last(&self.series[id.index()], value),
+        );
         if !is_new {
             self.series[id.index()].truncate(length - 1, &self.rows);
         }
         if is_watched && is_new {
-            self.note_evaluation(id, row);
+            self.note_evaluation(id, value, row);
         } else if is_watched {
             self.unchanged = self.unchanged.min(length - 1);
             notices.add(Notice::Replaced);
@@ -265,16 +324,26 @@ impl Run {
         true
     }
 
-    fn note_evaluation(&mut self, id: SeriesId, row: &Arrival) {
-        let series = &self.series[id.index()];
-        let follows_at_once =
-            row.training.is_none() && self.last_training_row.is_some_and(|trained| trained <= series.last_row);
-        self.back_to_back +=
-            usize::from(follows_at_once && row.position.epoch == series.last.epoch && !self.has_fractional_epochs);
-        self.has_left_nan |=
-            series.values.last().is_some_and(f64::is_nan) && row.watched.is_some_and(|(_, value)| value.is_finite());
+    fn note_evaluation(&mut self, id: SeriesId, value: f64, row: &Arrival) {
+        let (series, is_beside_training) = (&self.series[id.index()], row.training.is_some());
+        let trained = self
+            .last_training_row
+            .filter(|&trained| trained <= series.last_row && !is_beside_training && !series.is_empty());
+        let is_back_to_back = trained.is_some_and(|trained| match row.position.epoch() {
+            Some(epoch) => epoch == series.last.epoch && !self.has_fractional_epochs,
+            // Batches that are numbered on their own lag far behind training's steps.
+            None => {
+                row.position.step == series.last.step + 1.0 && 3.0 * row.position.step < self.rows.steps.get(trained)
+            }
+        });
+        self.habits.note(Sighting { value, previous: series.values.last(), is_beside_training, is_back_to_back });
         (self.arrived_at, self.is_open) = (row.serial, row.serial == 0);
     }
+}
+
+fn is_best(series: &Series, value: f64, choice: Choice) -> bool {
+    let extent = series.values.extent(0..series.len());
+    value == if choice.mode == Some(Mode::Max) { extent.max } else { extent.min }
 }
 
 fn is_last(series: &Series, value: f64) -> bool {

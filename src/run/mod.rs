@@ -3,10 +3,15 @@
 mod catalog;
 mod clock;
 mod column;
+mod habits;
+mod headings;
 mod history;
+mod intake;
 mod log;
 mod notice;
+mod owners;
 mod position;
+mod routine;
 mod row;
 mod series;
 
@@ -63,21 +68,28 @@ pub struct Run {
     pub frontier: Position,
     pub steps_restart: bool,
     pub has_fractional_epochs: bool,
-    /// The watched series has been NaN and come back.
-    pub has_left_nan: bool,
-    /// Evaluations that followed another in the same epoch with no training between them.
-    back_to_back: usize,
+    pub habits: habits::Habits,
     /// How many evaluations have stayed as they were since [`Self::take_unchanged`].
     unchanged: usize,
     last_training_row: Option<usize>,
     has_moved: bool,
-    higher_is_better: bool,
+    /// The epoch that training rows are in, where only evaluations give one and steps restart.
+    implied_epoch: Option<f64>,
+    opening: Option<intake::Opening>,
 }
 
 impl Run {
     /// The series, if it has points in this run.
     pub fn get(&self, id: SeriesId) -> Option<&Series> {
         self.series.get(id.index()).filter(|series| !series.is_empty())
+    }
+
+    fn has_trained(&self) -> bool {
+        self.last_training_row.is_some()
+    }
+
+    fn holds_only_settings(&self) -> bool {
+        !self.frontier.is_known() && self.rows.len() <= 3 && self.arrived_at == 0
     }
 
     pub fn count(&self, id: Option<SeriesId>) -> usize {

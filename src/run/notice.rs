@@ -7,6 +7,7 @@ pub enum Notice {
     Replaced,
     Resumed,
     Restarted,
+    NewId,
     Inserted,
     TooLate,
     Repeated,
@@ -15,10 +16,11 @@ pub enum Notice {
     OverLimit,
 }
 
-const ALL: [Notice; 9] = [
+const ALL: [Notice; 10] = [
     Notice::Replaced,
     Notice::Resumed,
     Notice::Restarted,
+    Notice::NewId,
     Notice::Inserted,
     Notice::TooLate,
     Notice::Repeated,
@@ -54,6 +56,7 @@ impl Notices {
                     "{} from the first position, each a new run; if rows are bags or folds, pass --by FIELD",
                     count("restart")
                 ),
+                Notice::NewId => format!("{} of run id, each a new run with a fresh counter", count("change")),
                 Notice::Inserted => {
                     format!("{} arrived out of order and took its place by position", count("evaluation"))
                 }

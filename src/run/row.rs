@@ -2,10 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
+use super::routine::Part;
 use super::{Catalog, Overrides, Position, SeriesId, clock};
 use crate::format::{Field, Key, KeyCache, Keys, Origin, Record, number};
 use crate::text;
-use crate::words::{self, Control, Meaning, Role, Split};
+use crate::words::{self, Control, Meaning, Role};
 
 const LONGEST_LABEL: usize = 40;
 const LABELS_REMEMBERED: usize = 1024;
@@ -30,7 +31,7 @@ pub struct Row {
 #[derive(Clone, Copy)]
 enum Use {
     Unseen,
-    Series { id: SeriesId, split: Option<Split> },
+    Series { id: SeriesId, is_held_out: bool },
     Role { role: Role, rank: u32, is_event: bool },
     OverLimit,
 }
@@ -45,8 +46,10 @@ struct Label {
 
 /// What is settled only once all of a record's fields have been seen.
 struct Pending {
-    /// The rank of the field that gave the epoch, the step and the time.
-    ranks: [u32; 3],
+    /// The rank of the field that gave the epoch, the step, the time and the split.
+    ranks: [u32; 4],
+    /// An epoch or step is a word, as in a last row called "mean".
+    has_wordy_position: bool,
     split: Option<Key>,
     has_held_out_name: bool,
     name: Option<Field>,
@@ -61,6 +64,8 @@ pub struct RowReader {
     /// The series for a field whose role did not apply.
     renamed: FxHashMap<Key, Option<SeriesId>>,
     prefixed: FxHashMap<(Key, SeriesId), Option<SeriesId>>,
+    heading: Option<Key>,
+    plain_value_rank: u32,
     x: Option<String>,
     by: Option<String>,
     pub has_x: bool,
@@ -76,6 +81,8 @@ impl RowReader {
             labels: FxHashMap::default(),
             renamed: FxHashMap::default(),
             prefixed: FxHashMap::default(),
+            heading: None,
+            plain_value_rank: words::role("metric_value").map_or(0, |(_, rank)| rank as u32),
             x: overrides.x.clone(),
             by: overrides.by.clone(),
             has_x: is_word(&overrides.x, "row"),
@@ -92,19 +99,38 @@ impl RowReader {
         let mut values = std::mem::take(&mut row.values);
         values.clear();
         *row = Row { time: f64::NAN, values, ..Row::default() };
-        let mut pending =
-            Pending { ranks: [u32::MAX; 3], split: None, has_held_out_name: false, name: None, value: None };
+        let mut pending = Pending {
+            ranks: [u32::MAX; 4],
+            has_wordy_position: false,
+            split: None,
+            has_held_out_name: false,
+            name: None,
+            value: None,
+        };
         for &field in record.fields {
             self.field(field, record, catalog, row, &mut pending);
         }
         if let Some(value) = pending.value {
             self.long_form(value, record, catalog, row, &mut pending);
         }
+        if let Some(name) = pending
+            .name
+            .filter(|_| pending.value.is_none() && pending.split.is_none())
+            .and_then(|name| record.text(name))
+        {
+            pending.split =
+                self.label(name).split.filter(|_| words::split_word(&String::from_utf8_lossy(name)).is_some());
+        }
+        if record.origin == Origin::Console {
+            // "Validation:" on a line of its own is a heading over the next.
+            let heading = pending.split.filter(|_| row.values.is_empty());
+            pending.split = pending.split.or(std::mem::replace(&mut self.heading, heading));
+        }
         // A row that marks its own validation names needs no label for the rest.
         if let Some(label) = pending.split.filter(|_| !pending.has_held_out_name) {
             row.values.retain_mut(|(id, _)| self.under_label(label, *id, catalog).map(|new| *id = new).is_some());
         }
-        if record.origin == Origin::Recap {
+        if record.origin == Origin::Recap || (pending.has_wordy_position && !row.position.is_known()) {
             row.control = Some(Control::Recap);
         }
     }
@@ -113,10 +139,10 @@ impl RowReader {
     fn field(&mut self, field: Field, record: Record, catalog: &mut Catalog, row: &mut Row, pending: &mut Pending) {
         let known = self.uses.get(field.key().index()).copied().unwrap_or(Use::Unseen);
         match if matches!(known, Use::Unseen) { self.learn(field.key(), catalog) } else { known } {
-            Use::Series { id, split } => {
+            Use::Series { id, is_held_out } => {
                 if let Some(value) = record.number(field) {
                     row.values.push((id, value));
-                    pending.has_held_out_name |= split.is_some_and(Split::is_held_out);
+                    pending.has_held_out_name |= is_held_out;
                 }
             }
             Use::Role { role: role @ (Role::Epoch | Role::Step), rank, .. } => {
@@ -126,6 +152,9 @@ impl RowReader {
                     && let Some(value) = counter(record, field)
                 {
                     (*part, pending.ranks[slot]) = (value, rank);
+                } else if let Some(text) = record.text(field) {
+                    pending.has_wordy_position |=
+                        !words::is_in("na n/a nan none null -", &String::from_utf8_lossy(text)) && !text.is_empty();
                 }
             }
             Use::Role { role: Role::Clock, rank, .. } if let Field::Number { value, .. } = field => {
@@ -165,6 +194,13 @@ impl RowReader {
                     (row.time, pending.ranks[2]) = (time, rank);
                 }
             }
+            Role::Bag
+                if text.is_some_and(|text| {
+                    words::is_in("mean avg average std overall", &String::from_utf8_lossy(text))
+                }) =>
+            {
+                row.control = Some(Control::Settings)
+            }
             Role::Bag => row.bag = row.bag.or(Some(field)),
             Role::RunId => row.run_id = row.run_id.or(Some(field)),
             Role::Path => row.path = Some(field),
@@ -180,24 +216,44 @@ impl RowReader {
             Role::Label => {
                 let Some(text) = text else { return false };
                 let label = self.label(text);
-                pending.split = pending.split.or(label.split);
+                if label.split.is_some() && rank < pending.ranks[3] {
+                    (pending.split, pending.ranks[3]) = (label.split, rank);
+                }
                 row.is_sanity_check |= label.is_sanity_check;
                 row.control = row.control.or(label
                     .control
                     .filter(|control| is_event || matches!(control, Control::Recap | Control::Settings)));
             }
+            Role::IsTraining => match text.map(<[u8]>::to_ascii_lowercase).as_deref() {
+                Some(b"true") => pending.split = pending.split.or(self.label(b"train").split),
+                Some(b"false") => pending.split = pending.split.or(self.label(b"val").split),
+                _ => return false,
+            },
             Role::Name if text.is_some() => {
-                pending.name = pending.name.into_iter().chain([field]).min_by_key(|name| self.name_rank(*name))
+                pending.name = pending.name.into_iter().chain([field]).min_by_key(|name| self.rank_of(*name))
             }
             Role::Name => return false,
+            Role::Value if pending.value.is_some() => return false,
             Role::Value => pending.value = Some(field),
-            Role::Summary => row.control = Some(Control::End),
+            Role::Summary => row.control = row.control.or(Some(Control::Summary)),
             Role::Epoch | Role::Step | Role::Setting => {}
         }
         true
     }
 
-    fn name_rank(&self, field: Field) -> u32 {
+    /// What a number is for, if that does not depend on the rest of its row.
+    pub fn part(&self, field: Field) -> Option<Part> {
+        match (field, self.uses.get(field.key().index())?) {
+            (Field::Text { .. }, _) => None,
+            (_, Use::Series { id, .. }) => Some(Part::Series(*id)),
+            (_, Use::Role { role: Role::Epoch, .. }) => Some(Part::Epoch),
+            (_, Use::Role { role: Role::Step, .. }) => Some(Part::Step),
+            (_, Use::Role { role: Role::Clock, .. }) => Some(Part::Clock),
+            _ => None,
+        }
+    }
+
+    fn rank_of(&self, field: Field) -> u32 {
         match self.uses[field.key().index()] {
             Use::Role { rank, .. } => rank,
             _ => u32::MAX,
@@ -206,7 +262,9 @@ impl RowReader {
 
     /// Reads `{"name": "val_loss", "value": 0.5}` as `{"val_loss": 0.5}`.
     fn long_form(&mut self, value: Field, record: Record, catalog: &mut Catalog, row: &mut Row, pending: &mut Pending) {
-        match (pending.name.and_then(|name| record.text(name)), record.number(value)) {
+        // `val` and `score` are also names of plain series, which come in company.
+        let is_alone = row.values.is_empty() || self.rank_of(value) <= self.plain_value_rank;
+        match (pending.name.and_then(|name| record.text(name)).filter(|_| is_alone), record.number(value)) {
             (Some(name), Some(value)) => {
                 let key = self.keys.key(name);
                 self.field(Field::Number { key, value }, record, catalog, row, pending);
@@ -266,9 +324,10 @@ impl RowReader {
         let found = match role {
             _ if key == Key::OVER_LIMIT => Use::OverLimit,
             Some((role, rank)) => Use::Role { role, rank: rank as u32, is_event: name.eq_ignore_ascii_case("event") },
-            None => catalog
-                .id(&name)
-                .map_or(Use::OverLimit, |id| Use::Series { id, split: catalog.entry(id).meaning.split }),
+            None => catalog.id(&name).map_or(Use::OverLimit, |id| Use::Series {
+                id,
+                is_held_out: catalog.entry(id).meaning.is_held_out_metric(),
+            }),
         };
         let at = key.index();
         self.uses.resize(self.uses.len().max(at + 1), Use::Unseen);

@@ -1,6 +1,7 @@
 //! Which files make up a log, and which logs a folder holds.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -14,6 +15,9 @@ const PASSED_OVER: &str = "node_modules __pycache__ site-packages artifacts medi
 /// Files that trainers put beside their logs. Some are very large.
 const NOT_LOGS: &str = "config tokenizer tokenizer_config vocab merges requirements wandb-summary wandb-metadata \
     debug debug-internal all_results eval_results train_results test_results predict_results time_left";
+pub const RUN_LOG: &str = "metrics.jsonl";
+pub const RUN_OUTPUT: &str = "stopwatch-output.log";
+const CATBOOST_LOG: &str = "catboost_training.json";
 const TRAINER_STATE: &str = "trainer_state.json";
 
 /// One log. Its stop file is its path with `.stop` added.
@@ -27,7 +31,7 @@ pub struct Place {
 pub enum Layout {
     File,
     Pipe(Pipe),
-    /// The file, or this one until something is written to it.
+    /// The file, or this one until more than events are written to it.
     FileOr(PathBuf),
     /// TensorBoard event files, in the folder and in sub-folders named after splits.
     Events,
@@ -52,6 +56,19 @@ fn children(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
+/// A trainer that prints its metrics may still log its checkpoints and its end.
+fn holds_rows(path: &Path) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Event {
+        event: String,
+    }
+    let is_event =
+        |line: &[u8]| serde_json::from_slice::<Event>(line).is_ok_and(|line| words::control(&line.event).is_some());
+    let Ok(file) = fs::File::open(path) else { return false };
+    let mut lines = BufReader::new(file.take(1 << 20)).split(b'\n').map_while(Result::ok);
+    lines.any(|line| !is_event(&line) && !line.trim_ascii().is_empty())
+}
+
 fn is_event_file(path: &Path) -> bool {
     let name = file_name(path);
     name.contains("tfevents") && !name.starts_with('.') && !is_stop_file(&name)
@@ -65,12 +82,29 @@ fn checkpoint_number(path: &Path) -> Option<u64> {
     file_name(path).strip_prefix("checkpoint-")?.parse().ok()
 }
 
-fn is_split_folder(path: &Path) -> bool {
-    words::split_of_file(&file_name(path)).is_some()
+/// `add_scalars` makes folders that end in a line's name, beside an event file of the run's own.
+fn is_split_folder(path: &Path, is_beside_events: bool) -> bool {
+    let name = file_name(path);
+    let ends_in_split = || name.rsplit_once('_').is_some_and(|(_, last)| words::split_word(last).is_some());
+    words::split_of_file(&name).is_some() || (is_beside_events && ends_in_split())
+}
+
+fn event_parts(folder: &Path) -> Vec<Part> {
+    let (own, others): (Vec<_>, Vec<_>) = children(folder).into_iter().partition(|child| is_event_file(child));
+    let folders = others.into_iter().filter(|other| is_split_folder(other, !own.is_empty()));
+    let below = folders
+        .flat_map(|below| children(&below).into_iter().map(move |path| Part { path, name: file_name(&below) + "/" }));
+    let below: Vec<_> = below.filter(|part| is_event_file(&part.path)).collect();
+    own.into_iter().map(|path| Part { path, name: String::new() }).chain(below).collect()
 }
 
 impl Place {
+    /// Either file of a folder that `run` made stands for its one log, and has its stop file.
     pub fn file(path: PathBuf) -> Self {
+        let output = path.with_file_name(RUN_OUTPUT);
+        if (path == output || path.ends_with(RUN_LOG)) && output.is_file() {
+            return Self { path: path.with_file_name(RUN_LOG), layout: Layout::FileOr(output) };
+        }
         Self { path, layout: Layout::File }
     }
 
@@ -78,24 +112,11 @@ impl Place {
     pub fn parts(&self) -> Vec<Part> {
         let unnamed = |path: PathBuf| Part { path, name: String::new() };
         let mut parts = match &self.layout {
-            Layout::FileOr(other) if !fs::metadata(&self.path).is_ok_and(|file| file.len() > 0) => {
+            Layout::FileOr(other) if !holds_rows(&self.path) => {
                 vec![unnamed(other.clone())]
             }
             Layout::File | Layout::Pipe(_) | Layout::FileOr(_) => vec![unnamed(self.path.clone())],
-            Layout::Events => children(&self.path)
-                .into_iter()
-                .flat_map(|child| {
-                    let (files, name) = if is_split_folder(&child) {
-                        (children(&child), file_name(&child) + "/")
-                    } else {
-                        (vec![child], String::new())
-                    };
-                    files
-                        .into_iter()
-                        .filter(|file| is_event_file(file))
-                        .map(move |path| Part { path, name: name.clone() })
-                })
-                .collect(),
+            Layout::Events => event_parts(&self.path),
             Layout::Mlflow => {
                 let metrics = self.path.join("metrics");
                 let files = WalkDir::new(&metrics).into_iter().flatten().filter(|entry| entry.file_type().is_file());
@@ -139,9 +160,14 @@ fn search_in(folder: &Path, depth: usize, events_are_taken: bool, found: &mut Ve
     if holds("meta.yaml") && holds("metrics") {
         return found.push(whole(Layout::Mlflow));
     }
+    if holds(CATBOOST_LOG) {
+        // Its other files repeat this one in parts.
+        return found.push(Place::file(folder.join(CATBOOST_LOG)));
+    }
+    let has_own_events = entries.iter().any(|(path, _)| is_event_file(path));
     // A split folder with tables of its own is a run that happens to be called `train`.
     let is_part = |path: &Path| {
-        is_split_folder(path) && {
+        is_split_folder(path, has_own_events) && {
             let files = children(path);
             files.iter().any(|file| is_event_file(file))
                 && !files.iter().any(|file| file.extension().is_some_and(|end| end == "csv"))
@@ -162,7 +188,7 @@ fn search_in(folder: &Path, depth: usize, events_are_taken: bool, found: &mut Ve
             return;
         } else if kind.is_dir() {
             if depth < limits::FOLDER_DEPTH && checkpoint_number(path).is_none() && !words::is_in(PASSED_OVER, &name) {
-                search_in(path, depth + 1, has_events && is_split_folder(path), found);
+                search_in(path, depth + 1, has_events && is_split_folder(path, has_own_events), found);
             }
         } else if let Some((stem, extension)) = name.rsplit_once('.')
             && words::is_in(LOG_EXTENSIONS, extension)

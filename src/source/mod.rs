@@ -6,6 +6,6 @@ mod pipe;
 mod tail;
 
 pub use alarm::Alarm;
-pub use discover::{Layout, Part, Place, search};
+pub use discover::{Layout, Part, Place, RUN_LOG, RUN_OUTPUT, search};
 pub use pipe::Pipe;
 pub use tail::{Change, Tail};

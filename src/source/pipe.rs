@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
@@ -13,6 +14,7 @@ pub struct Pipe(Arc<Shared>);
 
 struct Shared {
     file: File,
+    is_stdin: bool,
     /// Held while the file is used, since its handles share one position.
     turn: Mutex<()>,
     ending: OnceLock<Result<(), String>>,
@@ -21,8 +23,12 @@ struct Shared {
 impl Pipe {
     /// Copies `path`, or standard input, on a thread that calls `arrived` after each piece.
     pub fn start(path: Option<PathBuf>, arrived: impl Fn() + Send + 'static) -> io::Result<Self> {
-        let pipe =
-            Self(Arc::new(Shared { file: tempfile::tempfile()?, turn: Mutex::new(()), ending: OnceLock::new() }));
+        let pipe = Self(Arc::new(Shared {
+            file: tempfile::tempfile()?,
+            is_stdin: path.is_none(),
+            turn: Mutex::new(()),
+            ending: OnceLock::new(),
+        }));
         let writer = pipe.clone();
         thread::spawn(move || {
             let copied = match path {
@@ -54,6 +60,13 @@ impl Pipe {
     /// Hold this while reading.
     pub fn turn(&self) -> MutexGuard<'_, ()> {
         self.0.turn.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A trainer that writes to a pipe with no reader is killed, so `cat` takes our place.
+    pub fn keep_open(&self) {
+        if self.0.is_stdin && !self.is_closed() {
+            let _ = Command::new("cat").stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        }
     }
 
     pub fn is_closed(&self) -> bool {

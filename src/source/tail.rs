@@ -3,13 +3,15 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::Pipe;
 
 /// How much of each end of the bytes read is remembered. Inodes get reused, so only content can
 /// tell a file that grew from one that took its place.
 const FINGERPRINT: usize = 2048;
+/// A file written within this time is taken to be in use.
+const ACTIVE: Duration = Duration::from_secs(6 * 3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
@@ -24,8 +26,6 @@ pub struct Tail {
     path: PathBuf,
     pipe: Option<Pipe>,
     file: Option<File>,
-    /// The file is being written, so it stays open: if it is rotated, its last rows can still be read.
-    is_active: bool,
     length: u64,
     modified: Option<SystemTime>,
     offset: u64,
@@ -35,17 +35,7 @@ pub struct Tail {
 
 impl Tail {
     pub fn new(path: PathBuf, pipe: Option<Pipe>) -> Self {
-        Self {
-            path,
-            pipe,
-            file: None,
-            is_active: false,
-            length: 0,
-            modified: None,
-            offset: 0,
-            first: Vec::new(),
-            last: Vec::new(),
-        }
+        Self { path, pipe, file: None, length: 0, modified: None, offset: 0, first: Vec::new(), last: Vec::new() }
     }
 
     pub fn path(&self) -> &Path {
@@ -70,19 +60,22 @@ impl Tail {
 
     /// Opens the path afresh, which also makes a network file system check its cache.
     pub fn look(&mut self) -> io::Result<Change> {
-        let change = match self.open() {
+        let new_length = match self.open() {
             Ok(file) if self.continues_in(&file)? => return self.follow(file),
-            Ok(_) => Change::Replaced,
-            Err(error) if error.kind() == ErrorKind::NotFound => Change::Missing,
+            Ok(file) => Some(file.metadata()?.len()),
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        if let Some(old) = self.file.take()
-            && old.metadata().is_ok_and(|old| old.len() > self.offset)
-            && self.continues_in(&old)?
-        {
-            return self.follow(old);
+        // After a rotation the writer goes on in the old file until it reopens the path.
+        if let Some(old) = self.file.take().filter(|old| self.continues_in(old).unwrap_or(false)) {
+            let change = self.follow(old)?;
+            if !self.is_drained() {
+                return Ok(change);
+            } else if new_length.is_none_or(|length| length == 0) {
+                return Ok(Change::Missing);
+            }
         }
-        Ok(change)
+        Ok(if new_length.is_some() { Change::Replaced } else { Change::Missing })
     }
 
     fn open(&self) -> io::Result<File> {
@@ -100,7 +93,7 @@ impl Tail {
         let metadata = file.metadata()?;
         let seen = (metadata.len(), metadata.modified().ok());
         let is_changed = seen != (self.length, self.modified);
-        self.is_active |= is_changed && self.modified.is_some();
+
         (self.length, self.modified) = seen;
         self.file = Some(file);
         Ok(if is_changed { Change::Grown } else { Change::None })
@@ -143,9 +136,10 @@ impl Tail {
         Ok(())
     }
 
-    /// Lets go of the file, so that a sweep of finished logs holds no descriptors.
+    /// Lets go of the file, unless it is being written: if that one is rotated, its end must still be read.
     pub fn rest(&mut self, may_stay_open: bool) {
-        if !(self.is_active && may_stay_open) {
+        let is_active = || self.modified.is_some_and(|written| written.elapsed().unwrap_or_default() < ACTIVE);
+        if !(may_stay_open && is_active()) {
             self.file = None;
         }
     }

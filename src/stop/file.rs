@@ -35,22 +35,42 @@ fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// A draft's name would only puzzle the user.
+fn without_path(error: io::Error) -> io::Error {
+    error.kind().into()
+}
+
 pub fn test_writable(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
         Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        Ok(_) if !path.is_file() => Err(io::Error::other("something other than a file is in its place")),
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
         // A byte is written, since a full disk still takes an empty file.
-        _ => tempfile::tempfile_in(folder(path)).and_then(|mut probe| probe.write_all(b"\n")),
+        _ => tempfile::tempfile_in(folder(path)).map_err(without_path).and_then(|mut probe| probe.write_all(b"\n")),
     }
 }
 
 /// The file appears whole or not at all, and the first writer wins.
-pub fn create(path: &Path, content: &[u8]) -> io::Result<()> {
+pub fn create(path: &Path, content: &[u8], content_matters: bool) -> io::Result<()> {
     if path.is_file() {
-        return Ok(());
+        let mut there = Vec::new();
+        let differs = content_matters
+            && File::open(path)?
+                .take(content.len() as u64 + 2)
+                .read_to_end(&mut there)
+                .map(|_| there.trim_ascii() != content.trim_ascii())?;
+        return if differs {
+            Err(io::Error::other("it is already there with other content, so remove it"))
+        } else {
+            Ok(())
+        };
     }
     // The draft's name must match nothing that a trainer polls.
-    let mut draft = tempfile::Builder::new().prefix(".stopwatch-").suffix(".tmp").tempfile_in(folder(path))?;
+    let mut draft = tempfile::Builder::new()
+        .prefix(".stopwatch-")
+        .suffix(".tmp")
+        .tempfile_in(folder(path))
+        .map_err(without_path)?;
     draft.as_file_mut().write_all(content)?;
     // The trainer may run as another user. File systems without permissions refuse this, to no harm.
     #[cfg(unix)]

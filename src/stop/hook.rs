@@ -1,5 +1,6 @@
 //! The user's `--on-stop` command. Facts reach it through the environment, never through its text.
 
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -11,7 +12,7 @@ use crate::verdict::Number;
 pub struct Hook {
     child: Child,
     /// A file rather than a pipe or the terminal, so that it can neither block nor draw.
-    output: std::fs::File,
+    output: Option<File>,
 }
 
 impl Hook {
@@ -24,7 +25,8 @@ impl Hook {
     ) -> io::Result<Self> {
         let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
         let number = |number: Option<Number>| number.map(|number| text::exact(number.0)).unwrap_or_default();
-        let output = tempfile::tempfile()?;
+        let output = tempfile::tempfile().ok();
+        let sink = || output.as_ref().and_then(|file| file.try_clone().ok()).map_or_else(Stdio::null, Stdio::from);
         let child = Command::new(shell)
             .args([flag, command])
             .env("STOPWATCH_LOG", log)
@@ -37,8 +39,8 @@ impl Hook {
             .env("STOPWATCH_BEST_EPOCH", number(request.best.and_then(|best| best.epoch)))
             .env("STOPWATCH_BEST_STEP", number(request.best.and_then(|best| best.step)))
             .stdin(Stdio::null())
-            .stdout(output.try_clone()?)
-            .stderr(output.try_clone()?)
+            .stdout(sink())
+            .stderr(sink())
             .spawn()?;
         Ok(Self { child, output })
     }
@@ -47,11 +49,10 @@ impl Hook {
     pub fn outcome(&mut self) -> Option<Result<String, String>> {
         let status = self.child.try_wait().transpose()?;
         let mut printed = Vec::new();
-        let start = self.output.metadata().map_or(0, |file| file.len().saturating_sub(400));
-        let _ = self
-            .output
-            .seek(io::SeekFrom::Start(start))
-            .and_then(|_| (&self.output).take(400).read_to_end(&mut printed));
+        if let Some(output) = &mut self.output {
+            let start = output.metadata().map_or(0, |file| file.len().saturating_sub(400));
+            let _ = output.seek(io::SeekFrom::Start(start)).and_then(|_| output.take(400).read_to_end(&mut printed));
+        }
         let printed = String::from_utf8_lossy(&printed);
         let last = printed.lines().last().map(|line| format!(": {}", text::printable(line))).unwrap_or_default();
         Some(match status {

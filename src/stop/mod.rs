@@ -76,6 +76,8 @@ pub struct Unwritable {
 /// The stop files of one log.
 pub struct StopFiles {
     paths: Vec<PathBuf>,
+    /// The log, if it is a link. The trainer polls beside the file that it writes.
+    link: Option<PathBuf>,
     content: Option<String>,
 }
 
@@ -103,17 +105,23 @@ impl StopFiles {
         } else {
             convention.files.clone()
         };
-        Self { paths, content: convention.content.clone() }
+        let link = log.filter(|log| convention.files.is_empty() && log.is_symlink()).map(Path::to_owned);
+        Self { paths, link, content: convention.content.clone() }
     }
 
     /// For one bag, or for the whole job.
     pub fn paths(&self, bag: Option<&str>) -> impl Iterator<Item = PathBuf> + '_ {
         let suffix = bag.map(|name| format!(".{}", utf8_percent_encode(name, ENCODED_IN_NAMES))).unwrap_or_default();
-        self.paths.iter().map(move |path| with_suffix(path, &suffix))
+        let beside_target =
+            self.link.as_ref().and_then(|link| link.canonicalize().ok()).map(|target| default_path(&target));
+        self.paths.iter().cloned().chain(beside_target).map(move |path| with_suffix(&path, &suffix))
     }
 
-    pub fn test_writable(&self) -> Result<(), Unwritable> {
-        self.paths(None).try_for_each(|path| file::test_writable(&path).map_err(|source| Unwritable { path, source }))
+    /// Passes over the files that `is_early` says cannot be tested yet.
+    pub fn test_writable(&self, is_early: impl Fn(&Path) -> bool) -> Result<(), Unwritable> {
+        self.paths(None)
+            .filter(|path| !is_early(path))
+            .try_for_each(|path| file::test_writable(&path).map_err(|source| Unwritable { path, source }))
     }
 
     /// Tries every path, and reports the first that failed. A file that is already there stands.
@@ -121,7 +129,10 @@ impl StopFiles {
         let content = self.content.clone().unwrap_or_else(|| request.json() + "\n");
         let results: Vec<_> = self
             .paths(bag)
-            .map(|path| file::create(&path, content.as_bytes()).map_err(|source| Unwritable { path, source }))
+            .map(|path| {
+                file::create(&path, content.as_bytes(), self.content.is_some())
+                    .map_err(|source| Unwritable { path, source })
+            })
             .collect();
         results.into_iter().collect()
     }

@@ -48,8 +48,14 @@ impl App {
     }
 
     fn answer(&mut self, dialog: Dialog, key: KeyEvent) {
-        let is_interrupt = key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL);
-        let code = if is_interrupt { KeyCode::Null } else { key.code };
+        let code = match key.code {
+            KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => KeyCode::Null,
+            // Ctrl-S must not pass for `s`.
+            _ if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) => {
+                return self.dialog = Some(dialog);
+            }
+            code => code,
+        };
         let has_trainer = self.has_running_trainer();
         match (dialog, code) {
             (Dialog::Stop, KeyCode::Char('y' | 'Y')) => self.stop(true),
@@ -180,7 +186,7 @@ impl App {
                 watch.disarm();
                 watch.journal.add(Level::Note, "disarmed");
             }
-            Action::CancelStop if watch.stops.standing(bag.as_deref()).is_none() && watch.stops.failure.is_none() => {
+            Action::CancelStop if watch.stops.standing(bag.as_deref()).is_none() && watch.stops.failure().is_none() => {
                 self.say(Level::Note, "there is no stop to withdraw")
             }
             Action::CancelStop => {
@@ -228,7 +234,9 @@ impl App {
     }
 
     fn quit(&mut self) {
-        let is_at_stake = self.has_running_trainer() || self.monitor.shown().any(|watch| self.protects(watch));
+        let is_at_stake = self.has_running_trainer()
+            || self.guards_folders()
+            || self.monitor.shown().any(|watch| self.protects(watch));
         if is_at_stake && !self.is_demo {
             self.dialog = Some(Dialog::Quit);
         } else {

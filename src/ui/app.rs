@@ -295,8 +295,13 @@ impl App {
     /// Whether closing the screen would leave a job without the protection it has now.
     pub fn protects(&self, watch: &Watch) -> bool {
         let is_stopped = watch.stop_phase(None).is_some_and(|(phase, _)| phase != StopPhase::Old);
-        let is_over = watch.activity(self.now) == Activity::Finished;
+        let is_over = watch.has_ended || watch.is_pipe_closed();
         matches!(watch.arming(), Arming::On | Arming::Waiting) && !is_stopped && !is_over
+    }
+
+    /// Whether runs that are yet to appear would be guarded.
+    pub fn guards_folders(&self) -> bool {
+        self.monitor.settings.arm && !self.monitor.folders.is_empty()
     }
 
     /// Reads what is new, and moves the clocks on. Returns whether the screen has changed.

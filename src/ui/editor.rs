@@ -51,6 +51,16 @@ impl Editor {
     }
 
     pub fn press(&mut self, key: KeyEvent, log: &Log) {
+        let metric = self.fields.len() - 2;
+        let before = self.fields[metric].1.clone();
+        self.apply(key, log);
+        // A direction given for one metric says nothing of another.
+        if self.fields[metric].1 != before {
+            self.fields[metric + 1].1.clear();
+        }
+    }
+
+    fn apply(&mut self, key: KeyEvent, log: &Log) {
         let (count, was_untouched) = (self.fields.len(), std::mem::take(&mut self.is_untouched));
         let entry = &mut self.fields[self.at].1;
         match key.code {

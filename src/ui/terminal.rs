@@ -24,6 +24,10 @@ pub struct Screen {
 
 impl Screen {
     pub fn open() -> io::Result<Self> {
+        // Its own handle, so that nothing meant for the terminal can follow a later redirection.
+        #[cfg(unix)]
+        let outlet = Outlet::new(std::fs::File::from(std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?));
+        #[cfg(not(unix))]
         let outlet = Outlet::new(io::stdout());
         let (panicking, report) = (std::sync::Mutex::new(outlet.clone()), std::panic::take_hook());
         std::panic::set_hook(Box::new(move |panic| {

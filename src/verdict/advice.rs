@@ -6,7 +6,20 @@ use crate::text;
 impl Verdict<'_> {
     /// One line each, the weightiest first.
     pub fn advice(&self) -> Vec<String> {
-        [self.on_training_series(), self.on_short_patience(), self.on_last_weights()].into_iter().flatten().collect()
+        [self.caution(), self.on_short_patience(), self.on_last_weights()].into_iter().flatten().collect()
+    }
+
+    /// What is odd about the series or the direction that the user chose.
+    pub fn caution(&self) -> Option<String> {
+        let usual = self.log.catalog.entry(self.watched?).meaning.mode.filter(|&usual| Some(usual) != self.mode);
+        let against_name = usual.map(|usual| {
+            format!(
+                "--mode goes against the name {}, which suggests {}",
+                self.metric().unwrap_or_default(),
+                usual.name()
+            )
+        });
+        against_name.or_else(|| self.on_training_series())
     }
 
     fn on_training_series(&self) -> Option<String> {

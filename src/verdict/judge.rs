@@ -64,6 +64,10 @@ impl Judge {
         self.resets.extend(self.newest.map(|newest| newest.evaluations));
     }
 
+    pub fn has_resets(&self) -> bool {
+        !self.resets.is_empty()
+    }
+
     fn is_reset_after(&self, run: &Run, evaluations: usize) -> bool {
         run.resets.binary_search(&evaluations).is_ok() || self.resets.contains(&evaluations)
     }

@@ -213,7 +213,7 @@ impl<'a> Verdict<'a> {
     pub fn hold(&self) -> Option<String> {
         let is_nan = self.series()?.values.last()?.is_nan();
         let trains_well = self.run.get(self.log.catalog.choice.train?)?.values.last()?.is_finite();
-        let is_habit = self.run.has_left_nan || self.detector?.optimum.is_none();
+        let is_habit = self.run.habits.returns_from_nan > 0 || self.detector?.optimum.is_none();
         (is_nan && trains_well && is_habit && self.tripped() == Some(Reason::Patience) && self.log.overrides().metric.is_none()).then(|| {
             let metric = self.metric().unwrap_or_default();
             format!("{metric} is NaN while training is sound, which may only mean \"not evaluated\"; log null there, or pass --metric {metric}")

@@ -50,7 +50,7 @@ impl Meaning {
                 (Some(&Word::Split(split)), _) => (meaning.split, after_split) = (Some(split), true),
                 (_, Some(set)) => meaning.set = set,
                 (Some(&Word::Metric { class, mode, order }), _) => {
-                    if order < meaning.order {
+                    if order < meaning.order || class == Class::Perplexity {
                         (meaning.class, meaning.order) = (class, order);
                     }
                     meaning.is_measure = true;
@@ -61,7 +61,13 @@ impl Meaning {
                 _ if is_in(tables::NEUTRAL, word) => {}
                 _ if is_in(tables::PER_BATCH, word) => meaning.is_per_batch |= at >= leaf_start,
                 _ => {
-                    meaning.is_measure &= !is_in(tables::NOT_MEASURES, word);
+                    let spoils = match last_metric {
+                        Some((_, class)) => {
+                            is_in(tables::DERIVED, word) || (class == Class::Loss && word.starts_with("coef"))
+                        }
+                        None => is_in(tables::NOT_MEASURES, word) || is_in(tables::DERIVED, word),
+                    };
+                    meaning.is_measure &= !spoils;
                     meaning.qualifiers += 1;
                     leaf_qualifiers += usize::from(at >= leaf_start);
                     stem.push(word.as_str());
@@ -69,7 +75,8 @@ impl Meaning {
             }
         }
         let has = |list| all.iter().any(|word| is_in(list, word));
-        meaning.is_measure &= !has(tables::RUNNING_BESTS);
+        meaning.is_measure &=
+            !has(tables::RUNNING_BESTS) && !matches!(all.get(leaf_start).map(String::as_str), Some("min" | "max"));
 
         if modes.is_empty() && has(tables::ACCURACIES) {
             meaning.class = Class::Score;
@@ -81,13 +88,15 @@ impl Meaning {
         } else if modes.iter().all(|&mode| mode == modes[0]) {
             meaning.mode = modes.first().copied();
         }
-        // scikit-learn negates errors so that higher is better.
-        if all.iter().any(|word| word == "neg") && meaning.mode == Some(Mode::Min) {
-            meaning.mode = all.iter().any(|word| word == "error" || word == "log").then_some(Mode::Max);
-        } else if has(tables::NEGATIONS) && meaning.mode == Some(Mode::Max) {
-            meaning.mode = None;
+        // Only these are negated by custom. Elsewhere the word may name a class, or negative samples.
+        if has(tables::NEGATIONS) && meaning.class != Class::Loss {
+            let opposite = meaning.mode.map(|mode| if mode == Mode::Min { Mode::Max } else { Mode::Min });
+            meaning.mode = opposite.filter(|_| has("error logloss loglikelihood"));
         }
-        if meaning.class == Class::Loss && (leaf_qualifiers > 0 || modes.len() > 1) {
+        if meaning.class == Class::Loss
+            && (leaf_qualifiers > 0
+                || stem.iter().filter(|word| WORDS.contains_key(**word)).any(|word| *word != "loss"))
+        {
             meaning.class = Class::PartLoss;
         }
         meaning.stem = stem.join(" ");
@@ -97,9 +106,11 @@ impl Meaning {
 
     /// By convention, top-1 accuracy and mAP over IoU 50 to 95 are the plain ones.
     fn rank_cutoffs(&mut self, stem: &[&str]) {
-        for (cutoff, words) in [(&["top", "1"][..], 2), (&["acc", "1"], 1), (&["50", "95"], 2)] {
+        for (cutoff, words) in
+            [(&["top", "1"][..], 2), (&["acc", "1"], 1), (&["50", "95"], 2), (&["0", "95"], 4), (&["5", "95"], 2)]
+        {
             if stem.windows(2).any(|pair| pair == cutoff) {
-                self.qualifiers -= words;
+                self.qualifiers = self.qualifiers.saturating_sub(words);
                 return;
             }
         }
@@ -112,6 +123,20 @@ impl Meaning {
     /// Whether the name holds a known metric, such as a loss or an accuracy.
     pub fn is_metric(&self) -> bool {
         self.is_measure && self.class != Class::Unknown
+    }
+
+    pub fn is_held_out_metric(&self) -> bool {
+        self.is_held_out() && self.is_metric()
+    }
+
+    /// Rewards are logged apart from losses while training, too.
+    pub fn is_reward(&self) -> bool {
+        self.stem.split(' ').any(|word| word == "reward" || word == "return")
+    }
+
+    /// The score by which its field ranks models, whatever others stand beside it.
+    pub fn is_headline(&self) -> bool {
+        self.stem == "miou" || self.stem == "map"
     }
 
     pub fn is_loss(&self) -> bool {
@@ -137,6 +162,9 @@ mod tests {
             "eval_top1",
             "ValAcc",
             "eval_rougeL",
+            "val_mean_io_u",
+            "eval_exact_match",
+            "valacc",
             "neg_mean_squared_error",
         ];
         let down = [
@@ -146,6 +174,8 @@ mod tests {
             "val_dice_loss",
             "top1_error",
             "eval_wer",
+            "val_cross_entropy",
+            "neg_log_likelihood",
             "test/RMSE",
         ];
         let unknown = ["val_glossiness", "val_f1_error", "val_score", "val_loss_acc", "val_mapping"];
@@ -164,12 +194,21 @@ mod tests {
 
     #[test]
     fn bests_timings_and_settings_are_not_measures() {
-        for name in
-            ["best_val_loss", "eval_runtime", "val_frac", "val_loss_std", "val_loss_weight", "eval_steps_per_second"]
-        {
+        for name in [
+            "best_val_loss",
+            "eval_runtime",
+            "val_frac",
+            "min_val_loss",
+            "val_acc_drop",
+            "val_loss_std",
+            "val_loss_weight",
+            "eval_steps_per_second",
+        ] {
             assert!(!Meaning::of(name).is_measure, "{name}");
         }
-        assert!(Meaning::of("val_size_loss").is_measure);
+        for name in ["val_size_loss", "val_dice_coef", "val_loss/dataloader_idx_0", "val_mae_seconds"] {
+            assert!(Meaning::of(name).is_measure, "{name}");
+        }
         assert!(Meaning::of("val_loss_step").is_per_batch);
         assert!(!Meaning::of("validation_step/loss").is_per_batch);
     }

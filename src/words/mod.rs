@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 pub use meaning::Meaning;
-pub use tables::{FILLERS, RECAPS};
+pub use tables::{FILLERS, LOG_LEVELS, RECAPS};
 
 /// Which way is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -71,6 +71,8 @@ pub enum Role {
     Sanity,
     /// Its text may name the row's split, or an event.
     Label,
+    /// True on training rows, and false on validation rows.
+    IsTraining,
     /// In long form, names the series that `Value` belongs to.
     Name,
     Value,
@@ -88,6 +90,8 @@ pub enum Control {
     Reset,
     Stopped,
     End,
+    /// The row holds a field that only closing summaries have.
+    Summary,
     /// The row repeats an earlier result.
     Recap,
     Settings,
@@ -133,6 +137,15 @@ pub fn words(name: &str) -> Vec<String> {
     let mut found = Vec::new();
     for token in name.replace("'s", "").split(|c: char| !c.is_alphanumeric()) {
         push_words(token, &mut found);
+        // `cross_entropy` and `log_loss` are one word each.
+        if let [.., first, second] = &mut found[..]
+            && first.len() > 1
+            && WORDS.contains_key(format!("{first}{second}").as_str())
+            && second.starts_with(char::is_alphabetic)
+        {
+            first.push_str(second);
+            found.pop();
+        }
     }
     found
 }
@@ -150,6 +163,10 @@ fn push_words(token: &str, found: &mut Vec<String>) {
     } else if let Some(hump) = hump {
         push_words(&token[..=hump], found);
         push_words(&token[hump + 1..], found);
+    } else if let Some(at) = [3, 4, 5].into_iter().find(|&at| {
+        lower.split_at_checked(at).is_some_and(|(split, rest)| split_word(split).is_some() && is_in("loss acc", rest))
+    }) {
+        found.extend([lower[..at].to_owned(), lower[at..].to_owned()]);
     } else if !lower.is_empty() {
         found.push(lower);
     }

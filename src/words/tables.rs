@@ -5,10 +5,10 @@ use super::Mode::{self, Max, Min};
 use super::{Control, Role, Split};
 
 pub const SPLITS: &[(Split, &str)] = &[
-    (Split::Train, "train training trn learn"),
+    (Split::Train, "train training trn tr learn"),
     (
         Split::Validation,
-        "val valid validation validate validating vld dev eval evaluation evaluate evaluating holdout heldout",
+        "val valid vali validation validate validating vld dev eval evaluation evaluate evaluating holdout heldout oof cv",
     ),
     (Split::Test, "test testing"),
 ];
@@ -17,14 +17,19 @@ pub const SPLITS: &[(Split, &str)] = &[
 pub const METRICS: &[(Class, Mode, &str)] = &[
     (Loss, Min, "loss losses"),
     (Likelihood, Min, "nll logloss mlogloss deviance crossentropy xent xentropy ce bce nloglik multiclass"),
+    (Likelihood, Max, "loglikelihood"),
     (Perplexity, Min, "ppl perplexity bpb bpc bpd"),
-    (Score, Max, "map ap miou auc auroc rocauc accuracy acc f1 dice dsc iou ndcg mrr bleu sacrebleu chrf rouge"),
+    (
+        Score,
+        Max,
+        "map ap miou auc auroc rocauc accuracy accuracies acc bacc f1 f1score exactmatch dice dsc iou ndcg mrr bleu sacrebleu chrf rouge",
+    ),
     (Score, Max, "psnr reward return mcc matthews kappa qwk auprc aucpr prauc pck nds pq cider meteor r2"),
-    (Score, Min, "rmse mse l2 mae l1 error err merror wer cer fid mape smape rmsle msle nrmse mase wape rmspe"),
-    (Score, Min, "eer der epe mpjpe crps quantile pinball huber poisson tweedie ade fde absrel"),
+    (Score, Min, "rmse mse l2 mae l1 error errors err merror wer cer fid mape smape rmsle msle nrmse mase wape rmspe"),
+    (Score, Min, "eer der epe mpjpe crps quantile pinball huber poisson tweedie hinge cost ade fde absrel"),
     (Minor, Max, "ssim precision prec recall sensitivity specificity jaccard fscore fbeta f2 ar hit hits hr"),
-    (Minor, Max, "em pearson pearsonr spearman spearmanr srcc plcc gini success pesq stoi sdr sisdr snr"),
-    (Minor, Min, "lpips brier ece nme kid kl kld hausdorff chamfer"),
+    (Minor, Max, "em corr pearson pearsonr spearman spearmanr srcc plcc gini success pesq stoi sdr sisdr snr"),
+    (Minor, Min, "lpips brier ece nme kid kl kld hausdorff hd95 chamfer"),
 ];
 
 /// These name an accuracy when they stand alone, and yield to any other word: `top1_error`.
@@ -32,15 +37,16 @@ pub const ACCURACIES: &str = "top";
 pub const NEGATIONS: &str = "neg negative";
 /// Words that do not make a series any less the plain one.
 pub const NEUTRAL: &str = "total tot overall all mean avg average epoch metric metrics value score";
-pub const RUNNING_BESTS: &str = "best lowest highest prev previous";
+pub const RUNNING_BESTS: &str = "best lowest highest minimum maximum prev previous initial baseline final";
 /// In the last part of a name, these mark a value for one batch.
 pub const PER_BATCH: &str = "step batch iter iteration iterations";
-/// Timings, counts, settings and spreads, unless a metric word follows: `val_size_loss`.
-pub const NOT_MEASURES: &str = "runtime time times sec secs second seconds s ms duration elapsed wall speed fps \
-    throughput latency wps wpb ups bsz bs samples examples steps iters batches epochs episodes tokens bytes size \
-    len length count num n frac fraction ratio pct percent split interval freq frequency every period limit \
-    lr weight scale coef coeff lambda alpha beta std stddev stdv var min max mem memory gb idx index id seed \
-    workers patience delta threshold delay updates only improved flag";
+/// Timings, counts and settings, unless the name holds a metric word too: `val_size_loss`.
+pub const NOT_MEASURES: &str = "sec secs second seconds s ms elapsed wall speed fps throughput latency wps wpb ups \
+    bsz bs examples iters batches epochs episodes bytes size len length frac fraction pct percent split interval \
+    freq frequency every period limit lr coef coeff mem memory gb idx index id seed workers delay updates only";
+/// Words that make a metric into a fact about it, unless a metric word follows: `val_loss_std`.
+pub const DERIVED: &str = "runtime time times duration samples steps tokens count num n weight scale lambda alpha \
+    beta std stddev stdv var min max ratio gap diff drop patience delta threshold target improvement improved flag";
 
 /// Objects that hold settings rather than measurements.
 pub const SETTINGS: &str = "config cfg args hparams hyperparameters hyperparams params settings options _wandb";
@@ -49,12 +55,12 @@ pub const CONTAINERS: &str = "trainer metadata meta metrics progress state curre
 
 /// Fields with a role, by their words joined with `_`. Where a row has several, the first here wins.
 pub const ROLES: &[(Role, &str)] = &[
-    (Role::Epoch, "epoch epoch_num epoch_idx epoch_id epoch_index epoch_no epoch_number num_epoch ep"),
+    (Role::Epoch, "epoch epoch_num epoch_idx epoch_id epoch_index epoch_no epoch_number num_epoch ep episode"),
     (
         Role::Step,
         "global_step global_step_max_steps step global_steps steps current_steps step_num step_id step_idx \
         iteration iter iter_num global_iter training_iteration num_updates round boosting_round update \
-        total_timesteps timesteps timestep iters iterations itr it batch batch_idx",
+        total_timesteps time_total_timesteps num_timesteps timesteps timestep iters iterations itr it batch batch_idx",
     ),
     (Role::Clock, "timestamp time_stamp ts datetime date_time asctime created created_at unix_time date"),
     (
@@ -69,10 +75,11 @@ pub const ROLES: &[(Role, &str)] = &[
     (Role::Sanity, "sanity_check sanity_checking sanity is_sanity_check"),
     (
         Role::Label,
-        "split phase mode stage subset set partition event type kind prefix dataset loader context_subset msg message",
+        "split subset set partition context_subset loader dataset data phase mode stage prefix type kind event msg message",
     ),
+    (Role::IsTraining, "is_train is_training training train"),
     (Role::Name, "name metric metric_name key tag variable"),
-    (Role::Value, "value metric_value"),
+    (Role::Value, "value metric_value val score"),
     (Role::Path, "path checkpoint_path"),
     (Role::Summary, "train_runtime train_train_runtime"),
 ];
@@ -83,14 +90,15 @@ pub const CONTROLS: &[(Control, &str)] = &[
     (Control::Checkpoint, "checkpoint checkpoint_saved save_checkpoint"),
     (Control::Reset, "reset"),
     (Control::Stopped, "stopped"),
-    (Control::End, "end run_end train_end training_end fit_end training_complete training_finished"),
+    (Control::End, "end run_end fit_end training_complete training_finished"),
     (Control::Recap, "best new_best best_model summary final final_eval early_stop early_stopping resume resumed"),
     (Control::Settings, "config hparams hyperparameters args"),
 ];
 
 /// Console lines that open with one of these repeat an earlier result.
-pub const RECAPS: &str = "best final restoring restored loading loaded resuming resumed saving saved stopping previous";
+pub const RECAPS: &str = "best final restoring restored loading loaded resuming resumed saving saved stopping previous minimum maximum checkpoint";
+pub const LOG_LEVELS: &str = "info debug warning";
 /// Console words that end a name rather than belong to it.
-pub const FILLERS: &str = "info debug warning at the of is was with and on in for after to from by a new";
+pub const FILLERS: &str = "at the of is was with and on in for after a new set data dataset";
 /// What a file's name may hold beside a split word and still name its series: `test_error.tsv`.
 pub const FILE_WORDS: &str = "log logs metrics results history error stats scores loss";

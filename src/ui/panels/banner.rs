@@ -33,7 +33,7 @@ pub fn line(scene: Scene) -> Line<'static> {
 }
 
 fn trouble(scene: Scene, watch: &Watch) -> Sentence {
-    let failure = watch.stops.failure.as_ref().map(|why| format!("NOT STOPPED, trying again: {why}"));
+    let failure = watch.stops.failure().map(|why| format!("NOT STOPPED, trying again: {why}"));
     let problem = || watch.problem.as_ref().map(|problem| format!("{} {problem}", watch.name()));
     let vanished = || {
         scene
@@ -92,7 +92,7 @@ fn warning(scene: Scene, watch: &Watch) -> Sentence {
         () if activity == Activity::Loading => return None,
         () if let Arming::Refused(why) = &arming => return Some((format!("not armed: {why}"), theme::BAD)),
         () if watch.feed.is_missing && verdict.is_none() => format!("waiting for {} to appear", watch.name()),
-        () if watch.feed.is_missing => "the file is gone; this is its last state".to_owned(),
+        () if let Some(why) = watch.deafness() => why,
         () if let Some(why) = watch.emptiness() => format!("waiting: {} {why}", watch.name()),
         () if let Some(missing) = watch.missing_names() => format!("waiting: the log {missing}"),
         () if let Some(why) = verdict.and_then(|verdict| verdict.hold()) => format!("not stopping: {why}"),

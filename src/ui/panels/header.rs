@@ -40,7 +40,7 @@ pub fn not_finite<'a>(verdict: &Verdict<'a>) -> Option<(&'a str, f64)> {
 pub fn attention(app: &App, watch: &Watch, verdict: Option<&Verdict>) -> Option<(&'static str, Style)> {
     let is_going = verdict.is_some_and(|verdict| app.is_going(watch, verdict));
     Some(match watch.stop_phase(verdict).filter(|_| app.replay.is_none()) {
-        _ if watch.stops.failure.is_some() => ("STOP FAILED", theme::BAD),
+        _ if watch.stops.failure().is_some() => ("STOP FAILED", theme::BAD),
         Some((StopPhase::Acknowledged, _)) => ("■ stopped", theme::WARN),
         Some((StopPhase::Requested | StopPhase::StillLogging, _)) => ("■ stopping", theme::BAD),
         _ if verdict.and_then(not_finite).is_some() => ("× NaN", theme::BAD),
