@@ -109,7 +109,7 @@ struct Line<'a> {
     has_metric: bool,
     pairs: usize,
     is_recap: bool,
-        is_void: bool,
+    is_void: bool,
     /// A counter of batches has been seen, as on the lines of a progress meter.
     is_meter: bool,
     /// The counter is short of its total. Only other signs can say whether it counts batches or epochs.
@@ -277,7 +277,10 @@ impl Scanner {
         let is_under_way = out_of.is_some_and(|total| value < total);
         match phrase[LONGEST_NAME - 1] {
             Some((_, Sense::Place)) if has(|sense| sense == Sense::Recap) => {}
-            Some((word, Sense::Place)) => { add(keys.key(word), value, batch); line.has_place = true; }
+            Some((word, Sense::Place)) => {
+                add(keys.key(word), value, batch);
+                line.has_place = true;
+            }
             Some((word, Sense::Batch)) if !line.is_held_out() && line.has_place => {
                 add(keys.key(word), value, batch);
             }

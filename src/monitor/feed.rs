@@ -199,7 +199,10 @@ impl Feed {
         if is_replacement && !self.is_own {
             (self.settling, self.is_emptied) = (Some((now, now + SETTLING)), true);
         }
-        self.reader = Reader::new(self.place.clone(), &self.decoding, is_replacement);
+        let old = std::mem::replace(&mut self.reader, Reader::new(self.place.clone(), &self.decoding, is_replacement));
+        if !is_replacement {
+            self.reader.take_files(old);
+        }
         let is_replacement = is_replacement || earlier.is_some_and(|earlier| earlier.is_replacement);
         let log = self.fresh_log(is_replacement);
         self.successor = Some(Successor { log, is_replacement, old_format });
@@ -235,21 +238,21 @@ impl Feed {
 
     /// Settles which of the records read are news.
     fn conclude(&mut self, now: Instant, intake: &mut Intake) {
+        // Reading may have taken a while.
+        let later = Instant::now().max(now) + SETTLING;
         let settling_from = self.settling_from.take();
         if let (Some(from), Some((since, until))) = (settling_from, &mut self.settling)
             && self.reader.progress().0.saturating_sub(from) >= COPY_PIECE
             && now < *since + LONGEST_COPY
         {
-            *until = Instant::now().max(now) + SETTLING;
+            *until = later;
         }
         // A large first read, and the large ones close behind it, may be a copy that is not done.
         let read = self.reader.progress().0;
         let is_large = read >= std::mem::replace(&mut self.concluded, read) + COPY_PIECE;
         self.copying = match self.copying {
-            _ if is_large && self.known == 0 => Some((now, Instant::now() + SETTLING)),
-            Some((since, until)) if is_large && now < until && now < since + LONGEST_COPY => {
-                Some((since, Instant::now() + SETTLING))
-            }
+            _ if is_large && self.known == 0 => Some((now, later)),
+            Some((since, until)) if is_large && now < until && now < since + LONGEST_COPY => Some((since, later)),
             copying => copying,
         };
         let mut is_history = settling_from.is_some();

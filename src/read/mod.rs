@@ -88,6 +88,15 @@ impl Reader {
         Self { place, pattern, keys, is_first_reading, members: Vec::new(), skipped: 0, damaged: 0 }
     }
 
+    /// Reads another reader's files again from their start, even one that has been rotated away.
+    pub fn take_files(&mut self, old: Self) {
+        self.members = old
+            .members
+            .into_iter()
+            .map(|member| self.member(member.part, Some(member.stream.tail.rewound())))
+            .collect();
+    }
+
     pub fn keys(&self) -> Keys {
         self.keys.clone()
     }
@@ -139,7 +148,7 @@ impl Reader {
             if (known.is_empty() && !self.members.is_empty()) || new.iter().any(is_older) {
                 return Ok(Update::Replaced);
             }
-            let new: Vec<_> = new.into_iter().map(|part| self.member(part)).collect();
+            let new: Vec<_> = new.into_iter().map(|part| self.member(part, None)).collect();
             self.members.extend(new);
         }
         let is_one_of_many = self.members.len() > 1;
@@ -156,13 +165,13 @@ impl Reader {
         if let Layout::Pipe(pipe) = &self.place.layout { Some(pipe.clone()) } else { None }
     }
 
-    fn member(&self, part: Part) -> Member {
+    fn member(&self, part: Part, tail: Option<Tail>) -> Member {
         let format = match self.place.layout {
             Layout::Events => Some(Format::TensorBoard { folder: part.name.as_str().into() }),
             Layout::Mlflow => Some(Format::Mlflow { metric: part.name.as_str().into() }),
             _ => self.pattern.clone().map(Format::Pattern),
         };
-        let tail = Tail::new(part.path.clone(), self.pipe());
+        let tail = tail.unwrap_or_else(|| Tail::new(part.path.clone(), self.pipe()));
         Member { part, stream: Stream::new(tail, self.keys.clone(), format, self.is_first_reading), next: 0 }
     }
 

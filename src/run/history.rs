@@ -118,7 +118,13 @@ impl Run {
 
     #[cold]
     fn explain_step_back(&self, stepped: SeriesId, row: &Arrival, choice: Choice) -> StepBack {
-        let firsts = [choice.watched, choice.train, choice.pace].into_iter().filter_map(|id| self.get(id?));
+        // An evaluation alone must go back as far as training's first row, or it may only be late.
+        let leaders = if row.training.is_some() {
+            [Some(stepped), choice.pace, None]
+        } else {
+            [choice.watched, choice.train, choice.pace]
+        };
+        let firsts = leaders.into_iter().filter_map(|id| self.get(id?));
         let is_at_start = firsts.map(|series| self.position(series, 0)).all(|first| !row.position.is_after(first));
         // Epochs that start over while steps go on: a second phase, which owes nothing to the first.
         let is_new_phase = !self.steps_restart
@@ -215,7 +221,7 @@ impl Run {
         let shares_row =
             self.rows.ends_at(row.position) && !(trains_on && self.last_training_row == Some(self.rows.len() - 1));
         if !shares_row {
-self.move_to(row.position, row.time, row.training.is_some());
+            self.move_to(row.position, row.time, row.training.is_some());
         }
         let at = self.rows.len() - 1;
         for &(id, value) in row.values {

@@ -126,7 +126,13 @@ impl Log {
         (arrival.is_inherited, arrival.origin, arrival.serial) = (is_inherited, record.origin, serial);
         self.runs[at].settle_position(&mut arrival, self.catalog.choice);
         self.place(at, &arrival);
-        if !is_inherited && !is_console && plain == self.owners.last_run() && plain.is_some() && !self.is_full && self.ending.is_none() {
+        if !is_inherited
+            && !is_console
+            && plain == self.owners.last_run()
+            && plain.is_some()
+            && !self.is_full
+            && self.ending.is_none()
+        {
             self.learn_routine(record, at, row.position);
         }
     }

@@ -57,7 +57,8 @@ impl Log {
             overrides,
             pinned: None,
             row: None,
-            routine: Routine::default(), owners: Owners::default(),
+            routine: Routine::default(),
+            owners: Owners::default(),
             headings: Headings::default(),
             series_slots: 0,
             rank: None,
@@ -67,7 +68,7 @@ impl Log {
     /// Goes on with records from another file.
     pub fn switch_keys(&mut self, keys: Keys) {
         self.reader = RowReader::new(keys, &self.overrides);
- self.routine.fields.clear();
+        self.routine.fields.clear();
     }
 
     pub fn overrides(&self) -> &Overrides {

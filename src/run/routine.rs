@@ -26,18 +26,26 @@ impl Log {
     /// Called after a row has been added to run `at` the long way.
     pub(super) fn learn_routine(&mut self, record: Record, at: usize, position: Position) {
         let (run, choice, routine) = (&self.runs[at], self.catalog.choice, &mut self.routine);
-        let is_position = |other: Position| other.epoch.to_bits() == position.epoch.to_bits() && other.step.to_bits() == position.step.to_bits();
+        let is_position = |other: Position| {
+            other.epoch.to_bits() == position.epoch.to_bits() && other.step.to_bits() == position.step.to_bits()
+        };
         if !(is_position(run.rows.last) && is_position(run.frontier) && run.ending.is_none() && run.opening.is_none()) {
             return;
         }
-        let is_current = |id: SeriesId| Some(id) != choice.watched && run.get(id).is_some_and(|series| series.last_row + 1 == run.rows.len() && is_position(series.last));
+        let is_current = |id: SeriesId| {
+            Some(id) != choice.watched
+                && run.get(id).is_some_and(|series| series.last_row + 1 == run.rows.len() && is_position(series.last))
+        };
         let (mut singles, mut last_series) = ([false; 3], None);
         routine.fields.extend(record.fields.iter().map_while(|&field| {
             let part = self.reader.part(field)?;
             let is_plain = match part {
                 // Rising numbers show that no series comes twice.
                 Part::Series(id) => is_current(id) && last_series.replace(id) < Some(id),
-                _ => !std::mem::replace(&mut singles[usize::from(part == Part::Step) + 2 * usize::from(part == Part::Clock)], true),
+                _ => !std::mem::replace(
+                    &mut singles[usize::from(part == Part::Step) + 2 * usize::from(part == Part::Clock)],
+                    true,
+                ),
             };
             is_plain.then_some((field.key(), part))
         }));
@@ -67,7 +75,9 @@ impl Log {
                 Part::Clock => time = clock::unix_seconds(value),
             }
         }
-        let Some(run) = self.runs.get_mut(routine.run).filter(|run| position.is_after(run.rows.last)) else { return false };
+        let Some(run) = self.runs.get_mut(routine.run).filter(|run| position.is_after(run.rows.last)) else {
+            return false;
+        };
         let row = run.rows.len();
         run.move_to(position, time, routine.trains);
         for (&field, &(_, part)) in record.fields.iter().zip(&routine.fields) {

@@ -38,6 +38,11 @@ impl Tail {
         Self { path, pipe, file: None, length: 0, modified: None, offset: 0, first: Vec::new(), last: Vec::new() }
     }
 
+    /// The same file, known by its first bytes, with nothing read.
+    pub fn rewound(self) -> Self {
+        Self { length: 0, offset: 0, last: Vec::new(), ..self }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -129,8 +134,9 @@ impl Tail {
             self.length = self.offset;
         }
         let new = &bytes[start..];
+        let known = (self.first.len() as u64).saturating_sub(self.offset) as usize;
+        self.first.extend(new.iter().skip(known).take(FINGERPRINT - self.first.len()));
         self.offset += new.len() as u64;
-        self.first.extend(new.iter().take(FINGERPRINT - self.first.len()));
         self.last.extend_from_slice(&new[new.len().saturating_sub(FINGERPRINT)..]);
         self.last.drain(..self.last.len().saturating_sub(FINGERPRINT));
         Ok(())

@@ -1,0 +1,7 @@
+#![no_main]
+
+use stopwatch_tui::format::Format;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+stopwatch_tui_fuzz::read(Format::Mlflow { metric: "val_loss".into() }, bytes);
+});

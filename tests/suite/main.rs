@@ -1,0 +1,23 @@
+//! One test binary, so that it is linked once.
+
+mod support;
+
+mod commands;
+mod conformance;
+#[cfg(unix)]
+mod faults;
+mod formats;
+#[cfg(unix)]
+mod guarding;
+#[cfg(unix)]
+mod launching;
+#[cfg(target_os = "linux")]
+mod limits;
+mod properties;
+mod reading;
+#[cfg(unix)]
+mod screen;
+mod simulation;
+mod tailing;
+#[cfg(unix)]
+mod views;

@@ -1,0 +1,231 @@
+//! Frames drawn without a terminal: a snapshot of each view, and random keys at random sizes.
+
+use std::time::{Duration, Instant};
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use stopwatch_tui::monitor::Monitor;
+use stopwatch_tui::ui::{self, App, Look, Replay};
+
+use crate::support::{Folder, LOG, WORKED_EXAMPLE, assert_says, project, rows, settings};
+
+fn open(folder: &Folder, log: &str, arm: bool) -> App {
+    let mut app =
+        App::new(Monitor::open(&[folder.path(log)], settings(3, arm)).unwrap(), Look::default(), Default::default());
+    app.monitor.read_all();
+    app.update(Instant::now());
+    app
+}
+
+fn press(app: &mut App, keys: &str) {
+    for key in keys.chars() {
+        app.handle(&Event::Key(KeyEvent::from(if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) })));
+    }
+}
+
+fn frame(app: &mut App, (width, height): (u16, u16)) -> String {
+    let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
+    ui::draw(app, &mut buffer);
+    let lines = buffer
+        .content
+        .chunks(width.max(1).into())
+        .map(|line| line.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned());
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn logs() -> Folder {
+    let folder = Folder::with(LOG, rows(1, &WORKED_EXAMPLE[..7]));
+    folder.write("finished.jsonl", rows(1, &WORKED_EXAMPLE) + "{\"event\": \"end\"}\n");
+    let step = |step: u32, shift: f64| {
+        let (x, spike) = (f64::from(step) / 1000.0, if step == 1500 { 40.0 } else { 0.0 });
+        let noise = f64::from(step * 7919 % 101) / 500.0;
+        let evaluation = if step.is_multiple_of(200) {
+            format!(", \"val_loss\": {}, \"val_acc\": {}", 1.0 / (1.0 + x) + 0.03 * x * x + shift, x / (1.0 + x))
+        } else {
+            String::new()
+        };
+        format!(
+            "{{\"step\": {step}, \"loss\": {}, \"学习率\": {}{evaluation}}}\n",
+            if step == 700 { f64::NAN } else { 1.0 / (1.0 + x) + noise + spike },
+            1e-3 / (1.0 + x)
+        )
+    };
+    folder.write(
+        "resumed.jsonl",
+        (1..2400).map(|at| step(at, 0.2)).chain((1801..3000).map(|at| step(at, 0.1))).collect::<String>(),
+    );
+    let bag = |bag: usize| rows(1, &WORKED_EXAMPLE[..4 + 2 * bag]).replace('{', &format!("{{\"bag\": {bag}, "));
+    folder.write("bags.jsonl", (0..3).map(bag).collect::<String>());
+    for (name, scale) in [("small", 1.2), ("medium", 1.0), ("large", 0.8)] {
+        folder.write(
+            &format!("sweep/{name}/log.jsonl"),
+            rows(1, &WORKED_EXAMPLE.map(|value| value * scale)[..name.len() + 1]),
+        );
+    }
+    folder.write(
+        "wild.jsonl",
+        rows(1, &[1e308, -1e308, f64::NAN, 0.0, 5e-324, f64::INFINITY])
+            + "{\"epoch\": 1e300, \"val_loss\": 1, \"timestamp\": -1e300}\n",
+    );
+    folder.write("empty.jsonl", "");
+    folder
+}
+
+/// Runs in a child whose working directory holds the logs, so that no frame shows a temporary path.
+#[test]
+fn each_view_looks_as_it_did() {
+    if std::env::var_os("AMONG_LOGS").is_none() {
+        let folder = logs();
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        child
+            .arg("each_view_looks_as_it_did")
+            .env("AMONG_LOGS", "1")
+            .env("INSTA_WORKSPACE_ROOT", project(""))
+            .current_dir(folder.path(""));
+        let output = child.output().unwrap();
+        return assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    }
+    let views = [
+        ("live", LOG, ""),
+        ("finished", "finished.jsonl", ""),
+        ("dense", "resumed.jsonl", ""),
+        ("zoomed", "resumed.jsonl", "hhh++]y"),
+        ("metrics", "resumed.jsonl", "ml"),
+        ("enlarged", "resumed.jsonl", "m/acc\n\n"),
+        ("bags", "bags.jsonl", ""),
+        ("runs", "sweep", "j"),
+        ("whatif", "finished.jsonl", "wj"),
+        ("edit", LOG, "e5"),
+        ("stop", LOG, "s"),
+        ("info", "resumed.jsonl", "i"),
+        ("help", LOG, "?"),
+        ("replay", "finished.jsonl", "llllll"),
+    ];
+    for (name, log, keys) in views {
+        // Every log is from the future, so that its age is "just now" however slow the test is.
+        let files = walkdir::WalkDir::new(log).into_iter().map(|entry| entry.unwrap().into_path());
+        files.for_each(|file| {
+            std::fs::File::open(file)
+                .unwrap()
+                .set_modified(std::time::SystemTime::now() + Duration::from_secs(9999))
+                .unwrap()
+        });
+        let mut app = App::new(
+            Monitor::open(&[log.into()], settings(3, log == LOG)).unwrap(),
+            Look::default(),
+            Default::default(),
+        );
+        app.monitor.read_all();
+        app.replay = (name == "replay").then(|| Replay::new(1.0, true, Instant::now()));
+        for key in keys.chars() {
+            frame(&mut app, (80, 24));
+            press(&mut app, &key.to_string());
+        }
+        for size in [(80, 24), (160, 48)] {
+            insta::assert_snapshot!(format!("{name}_{}x{}", size.0, size.1), frame(&mut app, size));
+        }
+    }
+}
+
+#[test]
+fn random_keys_and_sizes_bring_neither_a_panic_nor_a_stop() {
+    let (mut random, folder) = (fastrand::Rng::with_seed(8), logs());
+    let files = || walkdir::WalkDir::new(folder.path("")).into_iter().count();
+    let before = files();
+    let special = [
+        KeyCode::Left,
+        KeyCode::Right,
+        KeyCode::Up,
+        KeyCode::Down,
+        KeyCode::Enter,
+        KeyCode::Esc,
+        KeyCode::Tab,
+        KeyCode::BackTab,
+        KeyCode::PageDown,
+        KeyCode::End,
+        KeyCode::Backspace,
+    ];
+    let gestures = [
+        MouseEventKind::ScrollUp,
+        MouseEventKind::ScrollDown,
+        MouseEventKind::Down(MouseButton::Left),
+        MouseEventKind::Drag(MouseButton::Left),
+    ];
+    for (round, log) in
+        [LOG, "finished.jsonl", "resumed.jsonl", "bags.jsonl", "sweep", "wild.jsonl", "empty.jsonl", "missing"]
+            .repeat(2)
+            .into_iter()
+            .enumerate()
+    {
+        let mut app = open(&folder, log, true);
+        app.replay = (round >= 8).then(|| Replay::new(1.0, false, Instant::now()));
+        let mut size = (80, 24);
+        for _ in 0..500 {
+            let shown = frame(&mut app, size);
+            let key = match random.char(' '..='~') {
+                // Saying yes is how a stop is meant to happen, and pictures go to the working directory.
+                'y' | 'Y' | 'A' if size.0 < 40 || size.1 < 12 || shown.contains("Stop ") => 'n',
+                'p' | 'P' => '界',
+                key => key,
+            };
+            match random.u8(..10) {
+                0 => {
+                    size = [(random.u16(..12), random.u16(..8)), (random.u16(..130), random.u16(..40)), (80, 24)]
+                        [random.usize(..3)]
+                }
+                1 => app.handle(&Event::Mouse(MouseEvent {
+                    kind: *random.choice(&gestures).unwrap(),
+                    column: random.u16(..90),
+                    row: random.u16(..30),
+                    modifiers: KeyModifiers::NONE,
+                })),
+                2..5 => app.handle(&Event::Key((*random.choice(&special).unwrap()).into())),
+                _ => press(&mut app, &key.to_string()),
+            }
+            app.update(Instant::now());
+        }
+    }
+    assert_eq!(files(), before);
+}
+
+#[test]
+fn thinning_hides_neither_a_spike_nor_a_nan_nor_the_best() {
+    let row = |step: u32| {
+        format!(
+            "{{\"step\": {step}, \"val_loss\": {}}}\n",
+            [(70_001, "900"), (20_002, "NaN"), (40_003, "0.5")]
+                .iter()
+                .find(|odd| odd.0 == step)
+                .map_or(format!("1.{}", step % 7), |odd| odd.1.to_owned())
+        )
+    };
+    let mut app = open(&Folder::with(LOG, (1..100_000).map(row).collect::<String>()), LOG, false);
+    let shown = frame(&mut app, (100, 30));
+    ["▲", "×", "◆", "cut off"].into_iter().for_each(|mark| assert_says(&shown, mark));
+    press(&mut app, "f");
+    assert_says(&frame(&mut app, (100, 30)), "800┤");
+}
+
+#[test]
+fn looking_at_a_series_does_not_change_the_watched_one() {
+    let mut app = open(&logs(), "resumed.jsonl", true);
+    press(&mut app, "m/acc\n\n");
+    assert_says(&frame(&mut app, (100, 30)), "━ val_acc");
+    assert_eq!(app.monitor.watches[0].log().metric(), Some("val_loss"));
+}
+
+#[test]
+fn a_log_that_stops_growing_is_called_stalled() {
+    let folder = logs();
+    let mut app = open(&folder, LOG, true);
+    folder.append(LOG, "{\"epoch\": 8, \"loss\": 0.1}\n");
+    app.monitor.read_all();
+    app.update(Instant::now() + Duration::from_secs(3600));
+    assert_says(&frame(&mut app, (100, 30)), "stalled");
+}
+
+#[test]
+fn the_manual_lists_the_keys_as_they_are() {
+    assert_says(&std::fs::read_to_string(project("docs/keys.md")).unwrap(), &ui::keys::markdown());
+}
