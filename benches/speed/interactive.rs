@@ -40,8 +40,9 @@ fn step(number: usize) -> String {
 fn time_keys(terminal: &mut Terminal, keys: &str) -> String {
     let time = |key: char| {
         let start = Instant::now();
+        let sent = terminal.bytes.len();
         terminal.press(&key.to_string());
-        terminal.until("a frame", Terminal::read);
+        terminal.until("a frame", |terminal| terminal.bytes.len() > sent);
         let time = milliseconds(start);
         while terminal.read() {}
         (time, key)

@@ -48,6 +48,8 @@ impl Trace {
             let column = (range.place(curve.x(from)) * columns as f64).floor().max(samples.len() as f64 - 1.0);
             let edge = range.value((column + 1.0) / columns as f64);
             let to = if samples.len() > columns { end } else { curve.count_before(edge, from).clamp(from + 1, end) };
+            // A sliver at the end would pinch the band.
+            let to = if (end - to) * 2 < to - from { end } else { to };
             samples.push(sample(from, to));
             from = to;
         }

@@ -30,8 +30,13 @@ impl ObjectReader {
     /// Adds the fields of the object that `bytes` starts with, and returns its length.
     #[inline]
     pub fn read(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> Option<usize> {
-        let mark = batch.mark();
-        let use_shapes = self.shapes.pay_off();
+        let is_python = bytes.starts_with(b"{'");
+        (if is_python { None } else { self.json(bytes, keys, batch) }).or_else(|| self.python(bytes, keys, batch))
+    }
+
+    #[inline]
+    fn json(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> Option<usize> {
+        let (mark, use_shapes) = (batch.mark(), self.shapes.pay_off());
         if use_shapes {
             let elements = &self.elements;
             let length = self.shapes.follow(bytes, |key, rest| value_at(rest, key, elements, batch));
@@ -40,12 +45,18 @@ impl ObjectReader {
             }
             batch.back_to(mark);
         }
-        if let Some(length) = self.parse(bytes, keys, batch, use_shapes) {
-            return Some(length);
-        }
+        self.parse(bytes, keys, batch, use_shapes)
+    }
+
+    #[inline(never)]
+    fn python(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> Option<usize> {
         let mut json = std::mem::take(&mut self.translated);
-        let length = python::to_json(bytes, &mut json)
-            .filter(|_| self.parse(String::from_utf8_lossy(&json).as_bytes(), keys, batch, false).is_some());
+        // Most dicts differ from JSON only by their quotes.
+        let by_quotes = python::swap_quotes(bytes, &mut json).and_then(|()| self.json(&json, keys, batch));
+        let length = by_quotes.or_else(|| {
+            let length = python::to_json(bytes, &mut json)?;
+            self.json(String::from_utf8_lossy(&json).as_bytes(), keys, batch).map(|_| length)
+        });
         self.translated = json;
         length
     }

@@ -4,6 +4,13 @@ use std::io::Write;
 
 use super::number;
 
+/// Copies a short line into `json` with its quotes changed, if it has only plain single ones.
+pub fn swap_quotes(line: &[u8], json: &mut Vec<u8>) -> Option<()> {
+    json.clear();
+    (line.len() <= 4096 && memchr::memchr2(b'"', b'\\', line).is_none())
+        .then(|| json.extend(line.iter().map(|&byte| if byte == b'\'' { b'"' } else { byte })))
+}
+
 /// Translates the dict that `bytes` starts with into `json`, and returns the length it took.
 pub fn to_json(bytes: &[u8], json: &mut Vec<u8>) -> Option<usize> {
     json.clear();

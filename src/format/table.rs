@@ -44,8 +44,9 @@ fn row_length(bytes: &[u8]) -> Option<usize> {
 
 /// The length of the whole rows in `bytes`.
 pub fn whole_rows(bytes: &[u8]) -> usize {
-    if memchr::memchr(b'"', bytes).is_none() {
-        return super::whole_lines(bytes);
+    let lines = super::whole_lines(bytes);
+    if memchr::memchr_iter(b'"', &bytes[..lines]).count().is_multiple_of(2) {
+        return lines;
     }
     let mut end = 0;
     while let Some(length) = row_length(&bytes[end..]) {
@@ -93,7 +94,7 @@ thread_local! {
 }
 
 fn is_number(cell: &str) -> bool {
-    number::parse_local(cell, '.').is_some()
+    number::parse_local(cell.as_bytes(), '.').is_some()
 }
 
 /// Whether a row is empty, or only rules off a table.
@@ -161,7 +162,7 @@ impl Table {
 
     /// Reads whole rows. A later header, as a resumed trainer may write, takes over from there on.
     pub fn decode(&mut self, mut bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
-        let is_plain = self.delimiter != b' ' && self.decimal != Some(',');
+        let is_plain = self.delimiter != b' ';
         while !bytes.is_empty() {
             let plain = if is_plain { self.plain_row(bytes, batch) } else { None };
             let length = plain.unwrap_or_else(|| {
@@ -174,7 +175,7 @@ impl Table {
         }
     }
 
-    /// The shortcut for a whole row without quotes or padding: each number is read where it stands.
+    /// The shortcut for a whole row with no quote or line break inside a cell: each is read where it stands.
     #[inline]
     fn plain_row(&self, bytes: &[u8], batch: &mut Batch) -> Option<usize> {
         let (mut rest, mut has_number) = (bytes, false);
@@ -186,7 +187,8 @@ impl Table {
             if ends_cell(*rest.first()?) {
                 continue;
             }
-            if !has_leading_zero(rest)
+            if self.decimal != Some(',')
+                && !has_leading_zero(rest)
                 && let Some((value, length)) = number::leading_for(column.unwrap_or(Key::OVER_LIMIT), rest)
                 && ends_cell(*rest.get(length)?)
             {
@@ -196,11 +198,16 @@ impl Table {
                 (rest, has_number) = (&rest[length..], true);
                 continue;
             }
-            let cell;
-            (cell, rest) = rest.split_at(memchr::memchr3(self.delimiter, b'\n', b'\r', rest)?);
-            if cell.contains(&b'"') || bytes[0] == b'#' {
+            let quotes = usize::from(rest[0] == b'"');
+            let end = if quotes > 0 { b'"' } else { self.delimiter };
+            let cell = &rest[quotes..][..memchr::memchr3(end, b'\n', b'\r', &rest[quotes..])?];
+            if (quotes > 0 && rest[1 + cell.len()] != b'"')
+                || memchr::memchr2(b'"', 0x1b, cell).is_some()
+                || bytes[0] == b'#'
+            {
                 return None;
             }
+            rest = &rest[cell.len() + 2 * quotes..];
             has_number |= self.cell(column, cell, batch);
         }
         let rest = rest.strip_prefix(b"\n").or_else(|| rest.strip_prefix(b"\r\n")).filter(|_| has_number)?;
@@ -236,18 +243,8 @@ impl Table {
     /// Returns whether the cell is a number.
     fn cell(&self, column: Option<Key>, cell: &[u8], batch: &mut Batch) -> bool {
         let cell = cell.trim_ascii();
-        let local = || {
-            let may_be_number =
-                cell.iter().all(|byte| !byte.is_ascii_alphabetic() || byte | 0x20 == b'e') && !cell.contains(&b':');
-            let decimal =
-                self.decimal.unwrap_or(if self.delimiter == b';' && cell.contains(&b',') { ',' } else { '.' });
-            may_be_number.then(|| number::parse_local(std::str::from_utf8(cell).ok()?, decimal))?
-        };
-        let value = if self.decimal == Some(',') {
-            local().or_else(|| number::parse(cell))
-        } else {
-            number::parse(cell).or_else(local)
-        };
+        let decimal = self.decimal.unwrap_or(if self.delimiter == b';' && cell.contains(&b',') { ',' } else { '.' });
+        let value = number::parse_local(cell, decimal);
         match (column, value) {
             // A fold called `01` keeps its spelling, and is still read as a number where one is due.
             (Some(key), Some(value)) if !has_leading_zero(cell) => batch.number(key, value),

@@ -101,7 +101,7 @@ impl<'a> Tokens<'a> {
         if length <= 3 && matches!(self.0[length..], [b',', b'0'..=b'9', ..]) {
             let run = self.0.iter().take(32).take_while(|byte| matches!(byte, b'0'..=b'9' | b',' | b'.')).count();
             let text = std::str::from_utf8(&self.0[..run]).ok()?.trim_end_matches([',', '.']);
-            if let Some(value) = number::parse_local(text, '.') {
+            if let Some(value) = number::parse_local(text.as_bytes(), '.') {
                 self.take(text.len());
                 return Some(value);
             }

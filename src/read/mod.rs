@@ -186,9 +186,10 @@ impl Reader {
             queue.extend(self.next_time(at)?.map(|time| Reverse((time, at))));
         }
         let mut since_clock = 0;
-        while let Some(Reverse((_, at))) = queue.pop() {
+        let mut turn = queue.pop();
+        while let Some(Reverse((_, at))) = turn {
             let member = &mut self.members[at];
-            let Some((batch, is_open)) = member.stream.batch() else { continue };
+            let Some((batch, is_open)) = member.stream.batch() else { break };
             let rival = queue.peek().map(|Reverse(rival)| *rival);
             let (first, end) = (member.next, batch.len().min(member.next + 4096));
             while member.next < end {
@@ -200,8 +201,16 @@ impl Reader {
                 member.next += 1;
             }
             since_clock += if member.next == batch.len() { 1024 } else { member.next - first };
-            queue.extend(self.next_time(at)?.map(|time| Reverse((time, at))));
-            if since_clock >= 1024 && !queue.is_empty() {
+            turn = match self.next_time(at)?.map(|time| Reverse((time, at))) {
+                Some(next) => Some(
+                    queue
+                        .peek_mut()
+                        .filter(|first| **first > next)
+                        .map_or(next, |mut first| std::mem::replace(&mut *first, next)),
+                ),
+                None => queue.pop(),
+            };
+            if since_clock >= 1024 && turn.is_some() {
                 since_clock = 0;
                 if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                     return Ok(false);
@@ -212,6 +221,7 @@ impl Reader {
     }
 
     /// The time of a member's next record, after reading on if its batch is used up.
+    #[inline]
     fn next_time(&mut self, at: usize) -> Result<Option<u64>, Problem> {
         let is_one_of_many = self.members.len() > 1;
         let Member { stream, next, .. } = &mut self.members[at];

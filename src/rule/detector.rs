@@ -111,6 +111,21 @@ impl Detector {
         self.first_trip = self.first_trip.or_else(|| self.trip());
     }
 
+    /// If so many finite values between `low` and `high` can only be plain misses, counts all but the
+    /// last without seeing them. The last is then to be fed.
+    pub fn skip_misses(&mut self, count: usize, low: f64, high: f64) {
+        let (one, other) = (low * self.mode.sign(), high * self.mode.sign());
+        let (best, wait) = (one.min(other), self.wait + count);
+        let can_gain = self.reference.is_none_or(|reference| best < reference || self.beats(best, reference))
+            || best < self.best_value.max(self.optimum_value);
+        let can_trip = self.crossed_threshold(one).or(self.crossed_threshold(other)).is_some()
+            || (self.first_trip.is_none() && wait >= self.patience())
+            || (self.wait < self.uncapped_patience() && wait >= self.uncapped_patience());
+        if !can_gain && !can_trip && self.may_run_out {
+            (self.evaluations, self.wait) = (self.evaluations + count - 1, wait - 1);
+        }
+    }
+
     /// Zeroes the counter and keeps the best.
     pub fn reset(&mut self) {
         (self.wait, self.tripped, self.may_run_out) = (0, None, false);

@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-const BLOCK: usize = 256;
+/// How many values share a stored extent.
+pub const BLOCK: usize = 256;
 const BLOCKS_IN_GROUP: usize = 64;
 
 /// A summary of the finite values in a range.

@@ -32,6 +32,7 @@ impl Headings {
         if row.control.is_none() {
             self.position = row.position;
             if row.bag.is_some() {
+                self.bag.clear();
                 owners::spell(record, row.bag, &mut self.bag);
             }
         }

@@ -110,13 +110,10 @@ impl Log {
         let plain = self.owners.plain_run().filter(|_| row.bag.is_none() && row.run_id.is_none() && heading.is_empty());
         let runs = self.runs.len();
         let at = plain.or_else(|| {
-            self.owners.run_of(&mut self.runs, |bag, run_id| {
-                owners::spell(record, row.bag, bag);
-                owners::spell(record, row.run_id, run_id);
-                if bag.is_empty() {
-                    bag.extend_from_slice(heading);
-                }
-            })
+            let spell_bag = |out: &mut Vec<u8>| {
+                if row.bag.is_some() { owners::spell(record, row.bag, out) } else { out.extend_from_slice(heading) }
+            };
+            self.owners.run_of(&mut self.runs, spell_bag, |out| owners::spell(record, row.run_id, out))
         });
         let Some(at) = at else { return self.is_full = true };
         if at == runs && at > 0 && row.run_id.is_some() && !self.has_bags() {

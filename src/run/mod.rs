@@ -18,7 +18,7 @@ mod series;
 use rustc_hash::FxHashMap;
 
 pub use catalog::{Catalog, Choice, Evidence, Overrides};
-pub use column::{Column, Extent};
+pub use column::{BLOCK, Column, Extent};
 pub use log::Log;
 pub use notice::{Notice, Notices};
 pub use position::Position;

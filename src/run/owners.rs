@@ -8,10 +8,18 @@ use super::Run;
 use crate::format::{Field, Record};
 use crate::limits;
 
+/// A bag and a run id with [`BETWEEN`] them, so that one look-up finds both.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-struct Owner {
-    bag: Vec<u8>,
-    run_id: Vec<u8>,
+struct Owner(Vec<u8>);
+
+/// No UTF-8 text holds this byte.
+const BETWEEN: u8 = 0xFF;
+
+impl Owner {
+    fn parts(&self) -> (&[u8], &[u8]) {
+        let (bag, rest) = self.0.split_at(memchr::memrchr(BETWEEN, &self.0).unwrap_or(0));
+        (bag, rest.get(1..).unwrap_or_default())
+    }
 }
 
 #[derive(Clone, Default)]
@@ -23,12 +31,11 @@ pub(super) struct Owners {
     pub ids_interleave: bool,
 }
 
-/// A field's value as text; nothing for no field.
+/// Appends a field's value as text; nothing for no field.
 pub(super) fn spell(record: Record, field: Option<Field>, out: &mut Vec<u8>) {
-    out.clear();
     match field {
-        Some(Field::Number { value, .. }) if f64::from(value as u8) == value && value < 10.0 => {
-            out.push(b'0' + value as u8)
+        Some(Field::Number { value, .. }) if value as i64 as f64 == value => {
+            out.extend_from_slice(itoa::Buffer::new().format(value as i64).as_bytes())
         }
         Some(Field::Number { value, .. }) => drop(write!(out, "{value}")),
         Some(text) => out.extend_from_slice(record.text(text).unwrap_or_default()),
@@ -44,17 +51,25 @@ impl Owners {
     /// The run of a row that names no owner, where that is plain. It belongs with the last run id given.
     #[inline]
     pub fn plain_run(&self) -> Option<usize> {
-        self.last.as_ref().filter(|(owner, _)| owner.bag.is_empty()).map(|(_, run)| *run)
+        self.last.as_ref().filter(|(owner, _)| owner.0[0] == BETWEEN).map(|(_, run)| *run)
     }
 
     pub fn newest_runs(&self) -> Vec<usize> {
         self.newest.values().copied().collect()
     }
 
-    /// The run of the owner whose bag and run id `identify` spells, begun if need be. `None` past the limit.
-    pub fn run_of(&mut self, runs: &mut Vec<Run>, identify: impl FnOnce(&mut Vec<u8>, &mut Vec<u8>)) -> Option<usize> {
+    /// The run of the owner whose bag and run id these spell, begun if need be. `None` past the limit.
+    pub fn run_of(
+        &mut self,
+        runs: &mut Vec<Run>,
+        spell_bag: impl FnOnce(&mut Vec<u8>),
+        spell_run_id: impl FnOnce(&mut Vec<u8>),
+    ) -> Option<usize> {
         let (mut owner, _) = self.last.take().unwrap_or_default();
-        identify(&mut owner.bag, &mut owner.run_id);
+        owner.0.clear();
+        spell_bag(&mut owner.0);
+        owner.0.push(BETWEEN);
+        spell_run_id(&mut owner.0);
         let at = match self.newest.get(&owner) {
             Some(&at) if runs[at].is_superseded => {
                 self.interleave_ids(runs);
@@ -84,15 +99,17 @@ impl Owners {
     }
 
     fn name_of(&self, owner: &Owner) -> Option<String> {
-        let id = if self.ids_interleave { &owner.run_id[..] } else { &[] };
+        let (bag, run_id) = owner.parts();
+        let id = if self.ids_interleave { run_id } else { &[] };
         let parts: Vec<_> =
-            [id, &owner.bag].into_iter().filter(|part| !part.is_empty()).map(String::from_utf8_lossy).collect();
+            [id, bag].into_iter().filter(|part| !part.is_empty()).map(String::from_utf8_lossy).collect();
         (!parts.is_empty()).then(|| parts.join("/"))
     }
 
     fn begin(&mut self, owner: &Owner, runs: &mut Vec<Run>) -> Option<usize> {
         // Settings logged before the first named row are no run of their own.
-        if matches!(&runs[..], [only] if only.holds_only_settings()) && self.newest.remove(&Owner::default()).is_some()
+        if matches!(&runs[..], [only] if only.holds_only_settings())
+            && self.newest.remove(&Owner(vec![BETWEEN])).is_some()
         {
             runs.clear();
         }

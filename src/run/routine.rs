@@ -20,12 +20,20 @@ pub(super) struct Routine {
     pub fields: Vec<(Key, Part)>,
     run: usize,
     trains: bool,
+    /// A digest of the fields of the last row that went the long way.
+    shape: usize,
 }
 
 impl Log {
     /// Called after a row has been added to run `at` the long way.
     pub(super) fn learn_routine(&mut self, record: Record, at: usize, position: Position) {
         let (run, choice, routine) = (&self.runs[at], self.catalog.choice, &mut self.routine);
+        // It is worth learning only where rows do repeat their fields.
+        let shape =
+            record.fields.iter().fold(0_usize, |shape, field| shape.wrapping_mul(31).wrapping_add(field.key().index()));
+        if std::mem::replace(&mut routine.shape, shape) != shape {
+            return;
+        }
         let is_position = |other: Position| {
             other.epoch.to_bits() == position.epoch.to_bits() && other.step.to_bits() == position.step.to_bits()
         };

@@ -185,6 +185,7 @@ impl RowReader {
     ) -> bool {
         let text = record.text(field);
         match role {
+            Role::Clock | Role::Elapsed if field.key().is_unwanted() => {}
             Role::Clock | Role::Elapsed | Role::MaybeClock => {
                 let time = record.number(field).map(clock::unix_seconds).or_else(|| clock::parse(text?));
                 let Some(time) = time.filter(|&time| role != Role::MaybeClock || time > clock::EARLIEST_DATE) else {

@@ -1,11 +1,13 @@
 //! Keeps a detector in step with a run that grows, and now and then steps back.
 
+use std::ops::Range;
+
 use crate::rule::{Detector, Rule, Sweep};
-use crate::run::{Run, SeriesId};
+use crate::run::{BLOCK, Run, SeriesId};
 use crate::words::Mode;
 
 /// A detector is kept this often, so that a resume or a seek redoes little.
-const MARK_EVERY: usize = 2048;
+const MARK_EVERY: usize = 8 * BLOCK;
 
 #[derive(Clone, Default)]
 pub struct Judge {
@@ -68,17 +70,28 @@ impl Judge {
         !self.resets.is_empty()
     }
 
-    fn is_reset_after(&self, run: &Run, evaluations: usize) -> bool {
-        run.resets.binary_search(&evaluations).is_ok() || self.resets.contains(&evaluations)
+    /// Whether the counter was zeroed after any of these numbers of evaluations.
+    #[inline]
+    fn is_reset_within(&self, run: &Run, counts: Range<usize>) -> bool {
+        let logged = run.resets.get(run.resets.partition_point(|&reset| reset < counts.start));
+        logged.into_iter().chain(&self.resets).any(|reset| counts.contains(reset))
     }
 
     fn feed(&self, detector: &mut Detector, run: &Run, up_to: usize, mut after_each: impl FnMut(&Detector)) {
         let Some(series) = self.watched.and_then(|id| run.get(id)) else { return };
-        for value in series.values.values(detector.evaluations..up_to) {
-            if self.is_reset_after(run, detector.evaluations) {
+        while detector.evaluations < up_to {
+            let at = detector.evaluations;
+            if self.is_reset_within(run, at..at + 1) {
                 detector.reset();
             }
-            detector.feed(value);
+            // Most of a long run is waiting, and the column knows each block's range.
+            if at.is_multiple_of(BLOCK) && at + BLOCK <= up_to && !self.is_reset_within(run, at..at + BLOCK) {
+                let extent = series.values.extent(at..at + BLOCK);
+                if extent.not_finite == 0 {
+                    detector.skip_misses(BLOCK, extent.min, extent.max);
+                }
+            }
+            detector.feed(series.values.get(detector.evaluations));
             after_each(detector);
         }
     }
@@ -90,7 +103,7 @@ impl Judge {
             detector = self.marks[evaluations / MARK_EVERY];
             self.feed(&mut detector, run, evaluations, |_| {});
         }
-        if self.is_reset_after(run, detector.evaluations) {
+        if self.is_reset_within(run, detector.evaluations..detector.evaluations + 1) {
             detector.reset();
         }
         Some(detector)

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use stopwatch_tui::monitor::Settings;
-use stopwatch_tui::rule::{RuleName, RuleOptions};
+use stopwatch_tui::rule::{Detector, Rule, RuleName, RuleOptions};
 use stopwatch_tui::source::Place;
 use stopwatch_tui::verdict::WhatIf;
 use stopwatch_tui::words::Mode;
@@ -92,6 +92,42 @@ fn the_sweep_agrees_with_each_patience_under_every_rule() {
                 "{:?}",
                 settings.rule
             );
+        }
+    }
+}
+
+#[test]
+fn skipping_long_waits_changes_neither_the_verdict_nor_the_sweep() {
+    let mut random = Rng::with_seed(15);
+    for _ in 0..200 {
+        let mut settings = any_settings(&mut random);
+        (settings.rule.patience, settings.rule.adaptive_floor) = (random.usize(1..1500), random.usize(1..900));
+        let rare = |random: &mut Rng| [f64::NAN, 2.0, random.f64() * 0.5, 1.0 + random.f64() * 0.4][random.usize(..4)];
+        let values: Vec<_> = (0..3000)
+            .map(|_| if random.u16(..900) == 0 { rare(&mut random) } else { 0.6 + f64::from(random.u8(..4)) / 16.0 })
+            .collect();
+        let folder = Folder::with(LOG, rows(1, &values));
+        let watcher = Watcher::new(Place::file(folder.path(LOG)), &settings);
+        let verdict = watcher.watch.latest().unwrap();
+        let plainly = |patience| {
+            let mut detector = Detector::new(Rule { patience, ..settings.rule }, verdict.mode.unwrap());
+            values.iter().for_each(|&value| detector.feed(value));
+            detector
+        };
+        let state = |detector: Detector| {
+            (
+                detector.wait,
+                detector.best,
+                detector.optimum,
+                detector.tripped,
+                detector.first_trip,
+                detector.longest_recovery,
+            )
+        };
+        assert_eq!(state(verdict.detector.unwrap()), state(plainly(settings.rule.patience)));
+        let sweep = verdict.judge.sweep(verdict.run, values.len());
+        for patience in (1..=sweep.last_patience() + 1).step_by(37) {
+            assert_eq!(sweep.trip(patience), plainly(patience).first_trip, "{patience} under {:?}", settings.rule);
         }
     }
 }

@@ -123,7 +123,8 @@ fn a_half_written_document_keeps_the_last_good_state() {
 #[test]
 fn another_log_in_its_place_is_history_however_it_lands() {
     let other = rows(1, &[0.9, 0.3, 0.4, 0.5, 0.6]);
-    let landings: [&dyn Fn(&Folder, &mut Watcher); 3] = [
+    type Landing<'a> = &'a dyn Fn(&Folder, &mut Watcher);
+    let landings: [Landing; 3] = [
         &|folder, _| folder.replace(LOG, &other),
         &|folder, watcher| {
             folder.write(LOG, "");
