@@ -3,5 +3,6 @@
 use stopwatch_tui::format::Format;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-stopwatch_tui_fuzz::shortcuts_agree(Format::Console, bytes); stopwatch_tui_fuzz::read(Format::Console, bytes);
+    stopwatch_tui_fuzz::shortcuts_agree(Format::Console, bytes);
+    stopwatch_tui_fuzz::read(Format::Console, bytes);
 });

@@ -3,5 +3,5 @@
 use stopwatch_tui::format::Format;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-stopwatch_tui_fuzz::read(Format::Document, bytes);
+    stopwatch_tui_fuzz::read(Format::Document, bytes);
 });

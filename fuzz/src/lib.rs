@@ -65,12 +65,19 @@ fn judge(batch: &Batch, keys: Keys, draws: bool) {
     for (run, judge) in log.runs.iter().zip(&judges).rev().take(2) {
         let verdict = Verdict::new(&log, run, &rule, judge);
         let afresh = judge.trial(run, verdict.watched, &rule, verdict.mode);
-        let state = |judge: &Judge| judge.after(run, usize::MAX).map(|detector| (detector.wait, detector.best, detector.first_trip));
+        let state = |judge: &Judge| {
+            judge.after(run, usize::MAX).map(|detector| (detector.wait, detector.best, detector.first_trip))
+        };
         assert_eq!(state(judge), state(&afresh), "judging row by row differs from judging at once");
         let _ = (verdict.stop(), verdict.gap(), verdict.advice(), verdict.hold(), WhatIf::new(verdict).highlights(8));
         if draws {
             let subject = Subject { is_going: true, ..Subject::of(verdict, &chart::main_panel(&verdict)) };
-            let lens = Lens { axis: Some(Axis::ALL[batch.len() % 4]), log_y: batch.skipped % 2 == 1, smoothing: batch.len() % 3, ..Lens::default() };
+            let lens = Lens {
+                axis: Some(Axis::ALL[batch.len() % 4]),
+                log_y: batch.skipped % 2 == 1,
+                smoothing: batch.len() % 3,
+                ..Lens::default()
+            };
             picture::render(picture::Kind::Svg, "log", &subject, &lens).unwrap();
             let _ = chart::panels(&verdict, "");
         }

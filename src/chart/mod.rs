@@ -158,7 +158,7 @@ fn heights(strokes: &[Stroke], marks: &[Mark], x: Scale, lens: &Lens) -> Scale {
         };
         let (lows, highs) = (sorted(|extent| extent.min), sorted(|extent| extent.max));
         let (Some(&lowest), Some(&highest)) = (lows.first().or(highs.first()), highs.last()) else { continue };
-        let outliers = if highs.len() < 5 { 0 } else { highs.len().div_ceil(12) };
+        let outliers = if highs.len() < 8 { 0 } else { highs.len().div_ceil(12) };
         all = widen(all, (lowest, highest));
         bulk = widen(bulk, (lows.get(outliers).copied().unwrap_or(lowest), highs[highs.len() - 1 - outliers]));
     }

@@ -133,6 +133,14 @@ impl<'a> Subject<'a> {
         wanted.into_iter().chain(usual).find(|&axis| self.has_axis(axis)).unwrap_or(Axis::Row)
     }
 
+    /// Each line's point nearest to `x`, and where that lies.
+    pub fn nearest(&self, axis: Axis, x: f64) -> impl Iterator<Item = (&Line<'a>, usize, f64)> {
+        self.lines.iter().filter_map(move |line| {
+            let curve = line.curve(axis);
+            curve.nearest(x).map(|point| (line, point, curve.x(point)))
+        })
+    }
+
     /// From the first point to the last.
     pub fn span(&self, axis: Axis) -> Option<(f64, f64)> {
         self.lines

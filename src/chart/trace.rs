@@ -4,7 +4,11 @@ use super::{Curve, Scale};
 use crate::run::Extent;
 
 /// With more points than this to a column, a curve is drawn as its mean inside a band.
-const DENSE: usize = 3;
+const DENSE: usize = 2;
+/// The mean of a dense curve is taken over at least this many columns, and this many points.
+const MEAN_OVER: (usize, usize) = (5, 16);
+/// Each corner of a band stands for this many columns.
+const BAND_COLUMNS: usize = 4;
 
 pub type Polyline = Vec<(f64, f64)>;
 
@@ -22,6 +26,7 @@ pub struct Trace {
     pub samples: Vec<Sample>,
     /// The middle line is not the data itself.
     pub is_averaged: bool,
+    is_dense: bool,
 }
 
 impl Trace {
@@ -30,6 +35,9 @@ impl Trace {
         let first = curve.count_before(range.low, 0);
         let end = curve.count_before(range.high.next_up(), first);
         let reach = if smoothing > 0.0 { ((end - first) as f64 * smoothing / 2.0).ceil() as usize } else { 0 };
+        let is_dense = end - first > DENSE * columns;
+        let reach =
+            if is_dense { reach.max(MEAN_OVER.1.max(MEAN_OVER.0 * (end - first) / columns) / 2) } else { reach };
         let values = &curve.series.values;
         let sample = |from: usize, to: usize| {
             let extent = values.extent(from..to);
@@ -55,7 +63,7 @@ impl Trace {
         }
         samples.extend((end < curve.length).then(|| sample(end, end + 1)));
         samples.retain(|sample| sample.x.is_finite());
-        Self { is_averaged: reach > 0 || end - first > DENSE * samples.len(), samples }
+        Self { is_averaged: reach > 0, is_dense, samples }
     }
 
     /// Lines through every extreme. A value that is not finite breaks them.
@@ -69,9 +77,25 @@ impl Trace {
         })
     }
 
-    /// The lowest values and the highest, as lines of their own.
+    /// The data behind the middle line: where it is dense, only the edges of its band.
     pub fn outline(&self) -> Vec<Polyline> {
-        [self.lines(|sample| [sample.extent.min; 2]), self.lines(|sample| [sample.extent.max; 2])].concat()
+        if !self.is_dense {
+            return self.raw();
+        }
+        let edge = |height: fn(&Sample) -> f64, sign: f64| {
+            let corner =
+                |points: &[(f64, f64)]| points.iter().copied().max_by(|a, b| (a.1 * sign).total_cmp(&(b.1 * sign)));
+            let thin = |line: Polyline| {
+                line.first()
+                    .copied()
+                    .into_iter()
+                    .chain(line.chunks(BAND_COLUMNS).filter_map(corner))
+                    .chain(line.last().copied())
+                    .collect()
+            };
+            self.lines(|sample| [height(sample); 2]).into_iter().map(thin).collect::<Vec<_>>()
+        };
+        [edge(|sample| sample.extent.min, -1.0), edge(|sample| sample.extent.max, 1.0)].concat()
     }
 
     pub fn middle(&self) -> Vec<Polyline> {

@@ -56,6 +56,12 @@ impl Watch {
         LEAST_STALL.max(EVALUATIONS_TO_STALL * pace.unwrap_or(0.0))
     }
 
+    /// Where training rows come between evaluations, a silence as long as one is already too long.
+    fn is_fresh(&self, age: f64) -> bool {
+        let logs_often = || self.latest().is_some_and(|verdict| verdict.rows >= 4 * verdict.evaluations);
+        age < LEAST_STALL || age < self.stall_seconds() / if logs_often() { EVALUATIONS_TO_STALL } else { 1.0 }
+    }
+
     pub fn last_evaluation(&self) -> Option<Instant> {
         self.arrivals.last().map(|arrival| arrival.0)
     }
@@ -71,7 +77,7 @@ impl Watch {
                 Activity::Finished
             }
             _ if self.feed.is_missing || self.log().runs.is_empty() => Activity::Waiting,
-            Some(age) if age < LEAST_STALL || age < self.stall_seconds() => Activity::Live,
+            Some(age) if self.is_fresh(age) => Activity::Live,
             _ if self.grew.is_some() => Activity::Stalled,
             _ => Activity::Idle,
         }

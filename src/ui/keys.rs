@@ -76,18 +76,18 @@ macro_rules! bindings {
 
 pub const BINDINGS: &[Binding] = bindings! {
     "The rule":
-        Live     ""          "s"          Stop       "stop the trainer, after asking";
+        Live     ""          "s"          Stop       "stop, after asking";
         Live     ""          "a"          Arm        "arm or disarm";
-        Live     ""          "c"          CancelStop "withdraw a stop, and disarm";
+        Live     ""          "c"          CancelStop "withdraw a stop, disarm";
         Anywhere ""          "e"          Edit       "edit the rule";
         Live     ""          "r"          Reset      "reset the counter";
     "Views":
-        Anywhere ""          "w"          WhatIf     "what if: every patience";
+        Anywhere ""          "w"          WhatIf     "try every patience";
         Anywhere ""          "m"          Metrics    "all metrics";
         Anywhere ""          "t"          Runs       "table of runs";
         Anywhere ""          "i"          Info       "how the log was read";
         Live     ""          "o"          Output     "the trainer's output";
-        Anywhere "shift-tab" "tab"        Switch     "previous, next run or bag";
+        Anywhere "shift-tab" "tab"        Switch     "other run or bag";
         Anywhere ""          "?"          Help       "this help";
         Anywhere ""          "esc"        Back       "back";
         Anywhere ""          "q ctrl-c"   Quit       "quit";
@@ -99,7 +99,7 @@ pub const BINDINGS: &[Binding] = bindings! {
         List     ""          "enter"      Open       "enlarge or open";
         List     ""          "/"          Filter     "filter by name";
         Table    ""          "space"      Choose     "put a run on the chart";
-        Table    "V"         "v"          Sort       "reverse, change the order";
+        Table    "V"         "v"          Sort       "reverse, change order";
     "Replay":
         Replay   ""          "space"      Pause      "pause or play";
         Replay   "← h"       "→ l"        Step       "one evaluation back, on";
@@ -114,15 +114,17 @@ pub const BINDINGS: &[Binding] = bindings! {
         Anywhere "["         "]"          Smooth     "less, more smoothing";
         Anywhere ""          "y"          LogScale   "log scale";
         Anywhere ""          "f"          FullRange  "full y range";
-        Anywhere ""          "x"          Axis       "epoch, step, time or row";
+        Anywhere ""          "x"          Axis       "epoch, step, time, row";
         Anywhere ""          "p"          SaveSvg    "save as SVG";
         Anywhere ""          "P"          SavePng    "save as PNG";
 };
 
 impl Binding {
-    /// "← h / → l".
+    /// Each pair of keys together: "←→ hl".
     pub fn label(&self) -> String {
-        if self.backward.is_empty() { self.forward.to_owned() } else { format!("{} / {}", self.backward, self.forward) }
+        let pair = |(back, on): (&str, &str)| [back, on].join(if back.chars().count() > 1 { "/" } else { "" });
+        let pairs: Vec<_> = self.backward.split_whitespace().zip(self.forward.split(' ')).map(pair).collect();
+        if pairs.is_empty() { self.forward.to_owned() } else { pairs.join(" ") }
     }
 
     /// The first key of each direction: "←→".

@@ -25,7 +25,7 @@ impl App {
         self.lens.window = (width < (all.high - all.low) * 0.999).then_some((axis, low, low + width));
     }
 
-    /// Keeps `around`, or else the cursor or the newest point, where it is.
+    /// Keeps `around` where it is; without it, centres the cursor or keeps the newest point in view.
     pub(super) fn zoom(&mut self, way: isize, around: Option<f64>) {
         let Some((axis, all, shown)) = self.stretches() else { return };
         let points = self.subject().lines.iter().map(|line| line.series.len()).max().unwrap_or(1);
@@ -34,7 +34,8 @@ impl App {
         let cursor = self.cursor.filter(|cursor| cursor.0 == axis).map(|cursor| cursor.1);
         let centre = if shown.high >= all.high { all.high } else { shown.value(0.5) };
         let fixed = around.or(cursor).unwrap_or(centre).clamp(shown.low, shown.high);
-        self.show(axis, all, fixed - shown.place(fixed) * width, width);
+        let place = if around.is_none() && cursor.is_some() { 0.5 } else { shown.place(fixed) };
+        self.show(axis, all, fixed - place * width, width);
     }
 
     /// By a fraction of the stretch in view.

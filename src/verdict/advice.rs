@@ -34,7 +34,7 @@ impl Verdict<'_> {
         let wait = self.detector?.longest_recovery;
         (wait > 0 && wait >= self.patience()).then(|| {
             format!(
-                "a new best once came after {}; patience {} would not have waited, {} would",
+                "a new best once came after {}; patience {} loses that, {} would not",
                 text::count(wait, "miss"),
                 self.patience(),
                 wait + 1

@@ -9,7 +9,7 @@ use super::{Geometry, Scene, chart, take_top};
 use crate::ui::theme;
 
 /// No chart is made smaller than this, nor a page fuller than `MOST`.
-const SMALLEST: (u16, u16) = (38, 10);
+const SMALLEST: (u16, u16) = (38, 9);
 const MOST: (usize, usize) = (4, 3);
 
 pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::{Scene, bar};
+use super::{Scene, THICK, bar};
 use crate::monitor::{Activity, Arming, StopPhase, Watch};
 use crate::report::summary;
 use crate::text;
@@ -91,7 +91,7 @@ fn progress(read: u64, all: u64) -> Vec<Span<'static>> {
     let fraction = read as f64 / all.max(1) as f64;
     [Span::styled("loading ", theme::QUIET)]
         .into_iter()
-        .chain(bar(fraction, 10, theme::KEY))
+        .chain(bar(fraction, 10, theme::KEY, THICK))
         .chain([Span::raw(format!(" {:.0}%", fraction * 100.0))])
         .collect()
 }

@@ -12,14 +12,14 @@ use crate::ui::theme;
 const COLUMN: u16 = 38;
 const MARKS: [(&str, &str); 5] = [
     ("◆", "the best"),
-    ("·", "waiting for a new best"),
+    ("·", "the wait since then"),
     ("▲ ▼ ×", "out of range, NaN"),
     ("↺", "a resume"),
     ("┴", "a checkpoint"),
 ];
 
 fn section<'a>(title: &'a str, rows: Vec<(String, &'a str)>) -> Vec<Line<'a>> {
-    let width = rows.iter().map(|(keys, _)| keys.chars().count()).max().unwrap_or(0).min(9);
+    let width = rows.iter().map(|(keys, _)| keys.chars().count()).max().unwrap_or(0);
     let rows = rows
         .into_iter()
         .map(|(keys, help)| Line::from(vec![Span::styled(format!("{keys:<width$} "), theme::KEY), Span::raw(help)]));

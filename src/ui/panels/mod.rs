@@ -22,6 +22,7 @@ mod header;
 mod help;
 mod hints;
 mod runs;
+mod sheet;
 mod verdict;
 mod whatif;
 
@@ -171,25 +172,30 @@ fn style_of(level: Level) -> Style {
     }
 }
 
-fn bar(fraction: f64, width: usize, style: Style) -> [Span<'static>; 2] {
+/// The filled and the empty part of a bar. Thin ones stay apart when they are stacked.
+type Glyphs = [&'static str; 2];
+const THICK: Glyphs = ["█", "░"];
+const THIN: Glyphs = ["━", "─"];
+
+fn bar(fraction: f64, width: usize, style: Style, [full, empty]: Glyphs) -> [Span<'static>; 2] {
     // Neither empty nor full unless it is so.
     let filled = ((fraction * width as f64).round() as usize).clamp(
         usize::from(fraction > 0.0).min(width),
         width.saturating_sub(usize::from(fraction < 1.0)).max(usize::from(width > 0)),
     );
-    [Span::styled("█".repeat(filled), style), Span::styled("░".repeat(width - filled), theme::FAINT)]
+    [Span::styled(full.repeat(filled), style), Span::styled(empty.repeat(width - filled), theme::FAINT)]
 }
 
 /// The patience counter, `width` columns wide with its figures.
-fn gauge(verdict: &Verdict, width: usize) -> Vec<Span<'static>> {
+fn gauge(verdict: &Verdict, width: usize, glyphs: Glyphs) -> Vec<Span<'static>> {
     let (wait, patience) = (verdict.wait(), verdict.patience().max(1));
     let style = match () {
         () if wait >= patience => theme::BAD,
         () if wait > 0 && (wait + 1 == patience || wait * 3 >= patience.saturating_mul(2)) => theme::WARN,
         () => theme::GOOD,
     };
-    let figures = format!(" {}", crate::report::summary::counter(verdict));
-    let mut spans = bar(wait as f64 / patience as f64, width.saturating_sub(figures.len()), style).to_vec();
+    let figures = format!(" {:>1$}", crate::report::summary::counter(verdict), if glyphs == THIN { 5 } else { 0 });
+    let mut spans = bar(wait as f64 / patience as f64, width.saturating_sub(figures.len()), style, glyphs).to_vec();
     spans.push(Span::styled(figures, style.patch(theme::STRONG)));
     spans
 }

@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Cell, Paragraph, Row, Table, Widget};
 
-use super::{Geometry, Scene, chart, frame, gauge, header, take_top};
+use super::{Geometry, Scene, THIN, chart, frame, gauge, header, take_top};
 use crate::chart::main_panel;
 use crate::monitor::Activity;
 use crate::report::{self, Contender};
@@ -14,7 +14,8 @@ use crate::ui::app::Order;
 use crate::ui::{App, theme};
 use crate::verdict::Verdict;
 
-const BLOCKS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// Short of the full height, so that rows stay apart.
+const BLOCKS: [char; 6] = ['▁', '▂', '▃', '▄', '▅', '▆'];
 /// The state, best, place, patience, trend and age columns.
 const WIDTHS: [u16; 6] = [13, 8, 12, 12, 8, 12];
 
@@ -30,7 +31,7 @@ fn sparkline(verdict: &Verdict, width: usize) -> String {
         means.iter().flatten().fold((f64::MAX, f64::MIN), |(low, high), &mean| (low.min(mean), high.max(mean)));
     means
         .into_iter()
-        .map(|mean| mean.map_or('×', |mean| BLOCKS[(((mean - low) / (high - low) * 7.0).round() as usize).min(7)]))
+        .map(|mean| mean.map_or('×', |mean| BLOCKS[(((mean - low) / (high - low) * 5.0).round() as usize).min(5)]))
         .collect()
 }
 
@@ -90,7 +91,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
             Span::styled(verdict.best().map(|best| text::value(best.value.0)).unwrap_or_default(), theme::STRONG)
                 .into(),
             verdict.best().map(|best| best.place()).unwrap_or_default().into(),
-            Line::from(verdict.detector.map(|_| gauge(verdict, widths[3].into())).unwrap_or_default()).into(),
+            Line::from(verdict.detector.map(|_| gauge(verdict, widths[3].into(), THIN)).unwrap_or_default()).into(),
             Span::styled(
                 sparkline(verdict, widths[4].into()),
                 ink.map_or(theme::QUIET, |ink| theme::PLAIN.fg(theme::ink(ink))),
@@ -159,7 +160,7 @@ pub fn render_bags(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
         Some(
             [name]
                 .into_iter()
-                .chain(gauge(&verdict, usize::from(inner.width).saturating_sub(17)))
+                .chain(gauge(&verdict, usize::from(inner.width).saturating_sub(17), THIN))
                 .chain(end)
                 .collect::<Line>(),
         )

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget, Wrap};
 
-use super::{Scene, frame, gauge, take_top};
+use super::{Scene, THICK, frame, gauge, take_top};
 use crate::monitor::{Arming, Watch};
 use crate::text;
 use crate::ui::theme;
@@ -33,7 +33,7 @@ fn heading(verdict: &Verdict, width: usize) -> Line<'static> {
 /// The counter and the best: what an edit to the rule changes.
 pub fn standing(verdict: &Verdict, width: usize) -> Vec<Line<'static>> {
     let Some(detector) = verdict.detector else { return Vec::new() };
-    let mut lines = vec![labelled("patience", gauge(verdict, width.saturating_sub(LABEL)))];
+    let mut lines = vec![labelled("patience", gauge(verdict, width.saturating_sub(LABEL), THICK))];
     lines.extend(detector.to_beat().map(|value| {
         labelled(
             "to beat",
@@ -157,7 +157,7 @@ pub fn one_line(scene: Scene, area: Rect, buffer: &mut Buffer) {
     let best = verdict.best().map(|best| Span::raw(format!("  best {}", best.describe())));
     [Span::raw(" ")]
         .into_iter()
-        .chain(gauge(&verdict, usize::from(area.width / 4)))
+        .chain(gauge(&verdict, usize::from(area.width / 4), THICK))
         .chain(best)
         .collect::<Line>()
         .render(area, buffer);

@@ -1,0 +1,310 @@
+//! A figure in braille, with its axes, marks and cursor.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::{Color, Modifier, Style};
+use ratatui::text::Span;
+use ratatui::widgets::Widget;
+use ratatui::widgets::canvas::{self, Canvas};
+
+use crate::chart::{Figure, Mark, MarkKind, Polyline, Stray, Subject, Tick, is_within};
+use crate::text;
+use crate::ui::theme;
+
+/// The part of the buffer that a figure is drawn on.
+pub struct Sheet<'a> {
+    pub figure: &'a Figure,
+    pub subject: &'a Subject<'a>,
+    pub plot: Rect,
+    pub buffer: &'a mut Buffer,
+}
+
+impl Sheet<'_> {
+    /// The cell that holds the dot at a place from 0 to 1.
+    fn column(&self, place: f64) -> u16 {
+        self.plot.x + (place.clamp(0.0, 1.0) * f64::from(self.plot.width * 2 - 1)).round() as u16 / 2
+    }
+
+    fn row(&self, place: f64) -> u16 {
+        self.plot.y + ((1.0 - place.clamp(0.0, 1.0)) * f64::from(self.plot.height * 4 - 1)).round() as u16 / 4
+    }
+
+    fn put(&mut self, at: (u16, u16), symbol: &str, style: Style) {
+        if let Some(cell) = self.buffer.cell_mut(at) {
+            cell.reset();
+            cell.set_symbol(symbol).set_style(style);
+        }
+    }
+
+    fn write(&mut self, (x, y): (u16, u16), words: &str, style: Style) {
+        let room = (self.plot.right() + 1).saturating_sub(x);
+        self.buffer.set_stringn(x, y, words, room.into(), Style::reset().patch(style));
+    }
+
+    fn is_empty(&self, at: (u16, u16)) -> bool {
+        self.plot.contains(at.into()) && matches!(self.buffer[at].symbol(), " " | "·")
+    }
+
+    fn ink(&self, line: usize) -> Color {
+        theme::ink(self.subject.lines[line].ink)
+    }
+
+    fn paint(&mut self, layers: &[(Vec<Polyline>, Color)]) {
+        let figure = self.figure;
+        let canvas = Canvas::default().x_bounds([0.0, 1.0]).y_bounds([0.0, 1.0]).paint(|context| {
+            // A cell has one colour, which the last line through it sets.
+            for (lines, color) in layers {
+                for [from, to] in lines.iter().flat_map(|line| figure.segments(line)) {
+                    context.draw(&canvas::Line::new(from.0, from.1, to.0, to.1, *color));
+                }
+            }
+        });
+        canvas.render(self.plot, self.buffer);
+    }
+
+    pub fn curves(&mut self) {
+        let (mut faint, mut firm) = (Vec::new(), Vec::new());
+        for stroke in &self.figure.strokes {
+            match (stroke.is_abandoned, stroke.trace.is_averaged) {
+                (true, _) => faint.insert(0, (stroke.trace.raw(), Color::Indexed(244))),
+                (false, true) => {
+                    faint.push((stroke.trace.outline(), self.ink(stroke.line)));
+                    firm.push((stroke.trace.middle(), self.ink(stroke.line)));
+                }
+                (false, false) => firm.push((stroke.trace.raw(), self.ink(stroke.line))),
+            }
+        }
+        // In an overlay the first runs are the best, and go on top.
+        if self.subject.is_overlay {
+            firm.reverse();
+        }
+        if faint.is_empty() {
+            return self.paint(&firm);
+        }
+        self.paint(&faint);
+        let before: Vec<_> = self.plot.positions().map(|at| std::mem::take(&mut self.buffer[at])).collect();
+        self.paint(&firm);
+        for (at, mut cell) in self.plot.positions().zip(before) {
+            if self.buffer[at].symbol() == " " && cell.symbol() != " " {
+                cell.modifier.insert(Modifier::DIM);
+                self.buffer[at] = cell;
+            }
+        }
+    }
+
+    pub fn axes(&mut self, x_ticks: &[Tick], y_ticks: &[Tick]) {
+        let (left, bottom) = (self.plot.x - 1, self.plot.bottom());
+        (self.plot.y..bottom).for_each(|y| self.put((left, y), "│", theme::FRAME));
+        (self.plot.x..self.plot.right()).for_each(|x| self.put((x, bottom), "─", theme::FRAME));
+        self.put((left, bottom), "└", theme::FRAME);
+        let margin =
+            self.buffer.area.x.max(
+                self.plot.x.saturating_sub(y_ticks.iter().map(|tick| tick.label.len() as u16 + 1).max().unwrap_or(0)),
+            );
+        for tick in y_ticks {
+            let y = self.row(tick.at);
+            self.write(
+                (margin, y),
+                &format!("{:>1$}", tick.label, usize::from(left.saturating_sub(margin))),
+                theme::QUIET,
+            );
+            self.put((left, y), "┤", theme::FRAME);
+        }
+        let mut free_from = left.saturating_sub(1);
+        for tick in x_ticks {
+            let (x, width) = (self.column(tick.at), tick.label.len() as u16);
+            let start = x.saturating_sub(width / 2).min((self.plot.right() + 1).saturating_sub(width));
+            if start >= free_from {
+                self.put((x, bottom), "┬", theme::FRAME);
+                self.write((start, bottom + 1), &tick.label, theme::QUIET);
+                free_from = start + width + 1;
+            }
+        }
+    }
+
+    /// A vertical line behind the curves.
+    fn rule(&mut self, x: u16, symbol: &str, style: Style) {
+        for y in self.plot.y..self.plot.bottom() {
+            if self.is_empty((x, y)) {
+                self.put((x, y), symbol, style);
+            }
+        }
+    }
+
+    /// Writes lines of words at the first of `corners` where they cover nothing.
+    fn label(&mut self, lines: &[String], corners: impl IntoIterator<Item = (i32, i32)>, style: Style) -> bool {
+        let width = lines.iter().map(|line| Span::raw(line).width()).max().unwrap_or(0) as u16;
+        let mut areas = corners
+            .into_iter()
+            .filter_map(|(x, y)| Some(Rect::new(x.try_into().ok()?, y.try_into().ok()?, width, lines.len() as u16)));
+        let Some(area) = areas.find(|area| area.positions().all(|at| self.is_empty(at.into()))) else { return false };
+        for (line, y) in lines.iter().zip(area.y..) {
+            self.write((area.x, y), &line.replace(' ', "\u{a0}"), style);
+        }
+        true
+    }
+
+    /// Beside a vertical line, as high up as there is room.
+    fn label_rule(&mut self, x: u16, lines: &[String], style: Style) {
+        for lines in [lines, &lines[..lines.len().min(1)]] {
+            let (x, width) = (i32::from(x), lines.iter().map(|line| Span::raw(line).width()).max().unwrap_or(0) as i32);
+            let corners =
+                (self.plot.y..self.plot.bottom()).flat_map(|y| [x + 2, x - 1 - width].map(|x| (x, i32::from(y))));
+            if self.label(lines, corners, style) {
+                return;
+            }
+        }
+    }
+
+    fn label_point(&mut self, (x, y): (u16, u16), lines: &[String], style: Style) {
+        let (x, y, width) = (i32::from(x), i32::from(y), lines.first().map_or(0, String::len) as i32);
+        let corners =
+            [1, -1, 2, -2].into_iter().flat_map(|down| [x - width / 2, x + 1, x - width].map(|x| (x, y + down)));
+        self.label(lines, corners, style);
+    }
+
+    pub fn marks(&mut self, with_labels: bool, cursor: Option<f64>) {
+        let figure = self.figure;
+        for (line, x, stray) in figure.strays() {
+            let (symbol, y, style) = match stray {
+                Stray::Above => ("▲", self.plot.y, theme::PLAIN.fg(self.ink(line))),
+                Stray::Below => ("▼", self.plot.bottom() - 1, theme::PLAIN.fg(self.ink(line))),
+                Stray::NotFinite => ("×", self.plot.bottom(), theme::BAD),
+            };
+            self.put((self.column(figure.x.place(x)), y), symbol, style);
+        }
+        let mut labels = Vec::new();
+        for mark in &figure.marks {
+            labels.extend(self.mark(mark).map(|(at, style)| (mark, at, style)));
+        }
+        if let Some(place) = cursor.map(|x| figure.x.place(x)).filter(|&place| is_within(place)) {
+            self.rule(self.column(place), "│", theme::PLAIN);
+        }
+        if let Some(x) = cursor.filter(|_| with_labels) {
+            self.values_at(x);
+        }
+        for (mark, at, style) in labels.into_iter().rev().filter(|_| with_labels) {
+            if matches!(mark.kind, MarkKind::Best { .. }) {
+                self.label_point(at, &mark.label, style)
+            } else {
+                self.label_rule(at.0, &mark.label, style)
+            }
+        }
+        self.tags();
+        // Spaces in labels were kept from being shaded or written over.
+        for at in self.plot.positions() {
+            if self.buffer[at].symbol() == "\u{a0}" {
+                self.buffer[at].set_char(' ');
+            }
+        }
+    }
+
+    /// Draws a mark, and returns where and how its label goes.
+    fn mark(&mut self, mark: &Mark) -> Option<((u16, u16), Style)> {
+        let place = self.figure.x.place(mark.x);
+        let (x, bottom) = (self.column(place), self.plot.bottom());
+        match mark.kind {
+            MarkKind::Waiting { until } => {
+                let end = self.figure.x.place(until);
+                let shaded = (x..=self.column(end)).filter(|_| place < 1.0 && end > 0.0 && (place > 0.0 || end < 1.0));
+                for at in
+                    shaded.flat_map(|x| (self.plot.y..self.plot.bottom()).map(move |y| (x, y))).collect::<Vec<_>>()
+                {
+                    if (at.0 + at.1) % 2 == 0 && self.is_empty(at) {
+                        self.put(at, "·", theme::WARN.add_modifier(Modifier::DIM));
+                    }
+                }
+            }
+            _ if !is_within(place) => {}
+            MarkKind::Checkpoint if self.buffer[(x, bottom)].symbol() != "×" => {
+                self.put((x, bottom), "┴", theme::GOOD)
+            }
+            MarkKind::Checkpoint => {}
+            MarkKind::Resume => self.put((x, bottom), "↺", theme::KEY),
+            MarkKind::Best { line, value } => {
+                let style = if self.subject.is_overlay {
+                    theme::STRONG.fg(self.ink(line))
+                } else {
+                    theme::GOOD.patch(theme::STRONG)
+                };
+                let at = (x, self.row(self.figure.y.place(value)));
+                self.put(at, "◆", style);
+                return Some((at, style));
+            }
+            MarkKind::Stop { .. } if self.subject.is_overlay => {}
+            MarkKind::Stop { .. } | MarkKind::Forecast => {
+                let (symbol, style) = if mark.kind == MarkKind::Forecast {
+                    ("╎", theme::WARN)
+                } else {
+                    ("│", theme::BAD.remove_modifier(Modifier::BOLD))
+                };
+                self.rule(x, symbol, style);
+                return Some(((x, 0), style));
+            }
+        }
+        None
+    }
+
+    /// Names each curve at its end.
+    fn tags(&mut self) {
+        let figure = self.figure;
+        for stroke in figure.strokes.iter().filter(|stroke| !stroke.is_abandoned).rev() {
+            let tag = &self.subject.lines[stroke.line].tag;
+            let ends = stroke
+                .trace
+                .samples
+                .iter()
+                .rev()
+                .filter_map(|sample| Some((figure.x.place(sample.x), figure.y.place(sample.middle?))));
+            let Some((across, up)) = ends.into_iter().find(|&(across, up)| is_within(across) && is_within(up)) else {
+                continue;
+            };
+            let (x, y, width) = (i32::from(self.column(across)), i32::from(self.row(up)), tag.len() as i32);
+            let corners = [
+                (x + 2, y),
+                (x + 1, y),
+                (x + 1 - width, y - 1),
+                (x + 1 - width, y + 1),
+                (x - width, y - 1),
+                (x - width, y + 1),
+                (x - width, y - 2),
+            ];
+            self.label(std::slice::from_ref(tag), corners, theme::PLAIN.fg(self.ink(stroke.line)));
+        }
+    }
+
+    /// The exact values under the cursor, in the top corner away from it.
+    fn values_at(&mut self, x: f64) {
+        let points: Vec<_> = self.subject.nearest(self.figure.axis, x).collect();
+        let Some(&(line, point, _)) = points.iter().rev().min_by(|a, b| (a.2 - x).abs().total_cmp(&(b.2 - x).abs()))
+        else {
+            return;
+        };
+        let position = line.verdict.run.position(line.series, point);
+        let place = if position.is_known() {
+            position.parts().collect::<Vec<_>>().join(" · ")
+        } else {
+            format!("row {}", line.series.row(point) + 1)
+        };
+        let values = points.iter().map(|&(line, point, _)| {
+            let own = line.verdict.run.position(line.series, point);
+            let elsewhere =
+                own.label().filter(|_| !own.is_at(position)).map(|label| format!(" ({label})")).unwrap_or_default();
+            let name = if self.subject.is_overlay { line.tag.clone() } else { text::keep_end(&line.label, 14) };
+            (
+                format!(" {name} {}{elsewhere} ", text::exact(line.series.values.get(point))),
+                theme::STRONG.fg(theme::ink(line.ink)),
+            )
+        });
+        let lines: Vec<_> = [(format!(" {place} "), theme::STRONG)].into_iter().chain(values).collect();
+        let width = lines.iter().map(|(words, _)| Span::raw(words).width()).max().unwrap_or(0);
+        let left = if self.figure.x.place(x) > 0.5 {
+            self.plot.x
+        } else {
+            self.plot.right().saturating_sub(width as u16).max(self.plot.x)
+        };
+        for ((words, style), y) in lines.iter().zip(self.plot.y..self.plot.bottom()) {
+            self.write((left, y), &format!("{words:<width$}").replace(' ', "\u{a0}"), *style);
+        }
+    }
+}
