@@ -33,6 +33,14 @@ pub fn keep_end(text: &str, width: usize) -> String {
     if width == 0 { String::new() } else { format!("…{}", &text[start..]) }
 }
 
+/// As [`keep_end`], cut at a folder where it can be.
+pub fn keep_path_end(path: &str, width: usize) -> String {
+    let kept = keep_end(path, width);
+    kept.strip_prefix('…')
+        .and_then(|end| end.split_once('/'))
+        .map_or_else(|| kept.clone(), |(_, rest)| format!("…/{rest}"))
+}
+
 /// A measured value, to four significant digits.
 pub fn value(value: f64) -> String {
     significant(value, 4)

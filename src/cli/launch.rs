@@ -21,8 +21,8 @@ use crate::{stop, text};
 
 const LINGER: Duration = Duration::from_secs(3);
 const DEMO_LINGER: Duration = Duration::from_secs(8);
-const DEMO_PATIENCE: i64 = 12;
-const DEMO_SECONDS_PER_EPOCH: f64 = 0.46;
+const DEMO_PATIENCE: i64 = 20;
+const DEMO_SECONDS_PER_EPOCH: f64 = 0.6;
 /// In plain lines, evaluations are reported no more often than this.
 const REPORT_EVERY: Duration = Duration::from_millis(200);
 const LAST_LINES: usize = 8;

@@ -27,9 +27,9 @@ pub struct Options {
     seconds_per_epoch: f64,
     #[arg(long, default_value_t = 120)]
     epochs: usize,
-    #[arg(long, default_value_t = 0.012)]
+    #[arg(long, default_value_t = 0.022)]
     learning_rate: f64,
-    #[arg(long, default_value_t = 96)]
+    #[arg(long, default_value_t = 128)]
     examples: usize,
     /// The learning rate is multiplied by this after each epoch
     #[arg(long, default_value_t = 1.0)]

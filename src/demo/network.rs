@@ -3,9 +3,9 @@
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
-const INPUTS: usize = 16;
+const INPUTS: usize = 24;
 const HIDDEN: usize = 96;
-const NOISE: f64 = 0.7;
+const NOISE: f64 = 1.0;
 
 pub struct Example {
     inputs: [f64; INPUTS],

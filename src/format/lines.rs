@@ -25,6 +25,11 @@ pub fn split(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|line| !line.is_empty())
 }
 
+/// Whether a line is one member of an indented JSON object.
+pub fn is_member(line: &[u8]) -> bool {
+    line.strip_prefix(b"\"").and_then(|rest| rest.get(memchr::memchr(b'"', rest)? + 1)) == Some(&b':')
+}
+
 impl LineReader {
     pub fn json_lines(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
         for line in split(bytes) {
@@ -46,8 +51,8 @@ impl LineReader {
     }
 
     pub fn text(&mut self, line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
-        // The pairs in a broken object may be cut short.
-        !line.starts_with(b"{") && self.scanner.line(line, keys, batch)
+        // The pairs in a broken object may be cut short, and those of an indented one lack their position.
+        !line.starts_with(b"{") && !is_member(line) && self.scanner.line(line, keys, batch)
     }
 
     /// Reads the objects in a line. Returns whether there were any.

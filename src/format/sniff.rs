@@ -64,6 +64,15 @@ fn is_document(head: &[u8]) -> bool {
     }
 }
 
+/// Lines, except that a quoted cell of a table may hold several. A torn object must not pass for one.
+fn rows(mut head: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let line = head.split_inclusive(|byte| b"\r\n".contains(byte)).next()?;
+        let length = table::row_length(head).filter(|_| !line.contains(&b'{')).unwrap_or(line.len());
+        head.split_off(..length)
+    })
+}
+
 fn is_one_line(bytes: &[u8]) -> bool {
     document::first_value(bytes).is_ok_and(|length| !bytes[..length].contains(&b'\n'))
 }
@@ -76,6 +85,8 @@ struct Tally {
     json: usize,
     text: usize,
     rows: usize,
+    /// Lines of indented JSON.
+    members: usize,
     table: Option<(Table, usize, usize)>,
 }
 
@@ -85,7 +96,7 @@ impl Tally {
         // Names met on the way may belong to no record, so they stay out of the log's table.
         let mut trial = KeyCache::default();
         let (mut previous, mut number): (Option<&[u8]>, usize) = (None, 0);
-        for row in head.split_inclusive(|byte| b"\r\n".contains(byte)).filter(|row| !table::is_blank(row)) {
+        for row in rows(head).filter(|row| !table::is_blank(row)) {
             let cells = row.strip_suffix(b"\n").or(row.strip_suffix(b"\r")).unwrap_or(row);
             if tally.table.is_none()
                 && let Some(header) = previous
@@ -104,6 +115,8 @@ impl Tally {
                     usize::from(batch.records().any(|record| {
                         names(record, &trial).any(|name| is_telling(&name) || words::is_position(&name))
                     }));
+            } else if lines::is_member(line) {
+                tally.members += 1;
             } else if reader.text(line, &mut trial, &mut batch) {
                 tally.text +=
                     usize::from(batch.records().any(|record| names(record, &trial).any(|name| is_telling(&name))));
@@ -134,6 +147,8 @@ impl Tally {
                 Guess { format: Format::Table(table), start, skipped, is_sure }
             }
             _ if self.objects > 0 && !text_leads => Guess::new(Format::JsonLines, is_sure),
+            // It is a document with something wrong in it, and will be refused as one.
+            _ if self.text == 0 && self.members >= CONVINCING_LINES => Guess::new(Format::Document, false),
             _ => Guess::new(Format::Console, is_sure),
         }
     }

@@ -21,7 +21,7 @@ pub struct Table {
 }
 
 /// The length of the first row, with its line end; `None` if it has not ended.
-fn row_length(bytes: &[u8]) -> Option<usize> {
+pub fn row_length(bytes: &[u8]) -> Option<usize> {
     let mut ends = memchr::memchr2_iter(b'\n', b'\r', bytes);
     let first = ends.next()? + 1;
     let is_closed = |end: usize| memchr::memchr_iter(b'"', &bytes[..end]).count().is_multiple_of(2);

@@ -160,6 +160,9 @@ impl Watch {
                 "has no metrics in lines under the limit of {} MiB; write one row a line",
                 limits::RECORD_BYTES >> 20
             ),
+            () if unread.skipped == 1 && self.log().records == 0 => {
+                "has one line and no metrics in it; if that is a header, there are no rows yet".to_owned()
+            }
             () => format!(
                 "has no metrics: no names with numbers in {}; for unusual text, pass --pattern with named groups",
                 text::count(

@@ -128,7 +128,9 @@ impl Watch {
         let evaluations = run.map_or(0, |run| run.count(log.catalog.choice.watched));
         // A file that comes into view, as when its folder is copied in, may be old all the same.
         let start = self.since.unwrap_or(self.opened);
-        let is_old = |found: &Found| (!self.has_read && self.since.is_none()) || found.modified + CLOCK_SLACK < start;
+        let is_old = |found: &Found| {
+            (!self.has_read && self.since.is_none()) || (log.runs.is_empty() && found.modified + CLOCK_SLACK < start)
+        };
         let is_changed = self.stops.look(name, evaluations, is_old, now, &mut self.journal);
         if is_changed
             && bag.is_none()

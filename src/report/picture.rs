@@ -39,8 +39,8 @@ impl Kind {
 }
 
 pub fn render(kind: Kind, title: &str, subject: &Subject, lens: &Lens) -> anyhow::Result<Vec<u8>> {
-    let svg =
-        Page { figure: Figure::new(subject, lens, PLOT_WIDTH as usize), subject, body: String::new() }.draw(title)?;
+    let svg = Page { figure: Figure::new(subject, lens, PLOT_WIDTH as usize / 3), subject, body: String::new() }
+        .draw(title)?;
     if kind == Kind::Svg {
         return Ok(svg.into_bytes());
     }
@@ -119,7 +119,11 @@ impl Page<'_> {
         }
         self.path(&format!("M{LEFT} {TOP}V{BOTTOM}h{PLOT_WIDTH}"), r##"fill="none" stroke="#888""##)?;
         self.text((across(0.5), BOTTOM + 40.0), r#"text-anchor="middle" font-size="13""#, name)?;
-        let measured = self.subject.lines.last().map_or("", |line| line.verdict.log.catalog.name(line.id));
+        let measured = self.subject.lines.last().map_or("", |line| {
+            let entry = line.verdict.log.catalog.entry(line.id);
+            let is_pair = self.subject.lines.len() > 1 && !self.subject.is_overlay && !entry.meaning.stem.is_empty();
+            if is_pair { &entry.meaning.stem } else { &entry.name }
+        });
         let label =
             format!("{}{}", text::keep_end(measured, 40), if self.figure.y.is_log { " (log scale)" } else { "" });
         self.text((-down(0.5), 20.0), r#"transform="rotate(-90)" text-anchor="middle" font-size="13""#, &label)

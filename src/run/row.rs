@@ -130,7 +130,15 @@ impl RowReader {
         if let Some(label) = pending.split.filter(|_| !pending.has_held_out_name) {
             row.values.retain_mut(|(id, _)| self.under_label(label, *id, catalog).map(|new| *id = new).is_some());
         }
-        if record.origin == Origin::Recap || (pending.has_wordy_position && !row.position.is_known()) {
+        // A spreadsheet's last row may sum up the others, positions and all.
+        let lead = record
+            .fields
+            .first()
+            .and_then(|&field| record.text(field))
+            .filter(|text| text.len() < 8 && pending.name.is_none());
+        if lead.is_some_and(|text| words::is_in(words::SUMMARIES, &String::from_utf8_lossy(text))) {
+            row.control = Some(Control::Settings);
+        } else if record.origin == Origin::Recap || (pending.has_wordy_position && !row.position.is_known()) {
             row.control = Some(Control::Recap);
         }
     }
@@ -195,11 +203,7 @@ impl RowReader {
                     (row.time, pending.ranks[2]) = (time, rank);
                 }
             }
-            Role::Bag
-                if text.is_some_and(|text| {
-                    words::is_in("mean avg average std overall", &String::from_utf8_lossy(text))
-                }) =>
-            {
+            Role::Bag if text.is_some_and(|text| words::is_in(words::SUMMARIES, &String::from_utf8_lossy(text))) => {
                 row.control = Some(Control::Settings)
             }
             Role::Bag => row.bag = row.bag.or(Some(field)),

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 pub use meaning::Meaning;
-pub use tables::{FILLERS, LOG_LEVELS, RECAPS};
+pub use tables::{FILLERS, LOG_LEVELS, RECAPS, SUMMARIES};
 
 /// Which way is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -94,6 +94,7 @@ pub enum Control {
     Summary,
     /// The row repeats an earlier result.
     Recap,
+    /// The row holds settings, or totals, and no measurement.
     Settings,
 }
 

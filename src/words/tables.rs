@@ -95,8 +95,12 @@ pub const CONTROLS: &[(Control, &str)] = &[
     (Control::Settings, "config hparams hyperparameters args"),
 ];
 
+/// In place of a fold or at the start of a row, these mark a row that sums up others.
+pub const SUMMARIES: &str = "total totals sum mean avg average std overall";
+
 /// Console lines that open with one of these repeat an earlier result.
 pub const RECAPS: &str = "best final restoring restored loading loaded resuming resumed saving saved stopping previous minimum maximum checkpoint";
+/// What stands before these on a console line is the logger's own.
 pub const LOG_LEVELS: &str = "info debug warning";
 /// Console words that end a name rather than belong to it.
 pub const FILLERS: &str = "at the of is was with and on in for after a new set data dataset";

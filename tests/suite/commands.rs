@@ -143,7 +143,9 @@ fn bad_input_gets_one_message_that_names_the_cause() {
         ("folder/notes.md", b""),
     ];
     files.into_iter().for_each(|(name, content)| folder.write(name, content));
+    folder.write("commented", format!("// a note\n{{\n{}}}", "  \"val_loss\": 1,\n".repeat(9)));
     for (arguments, words) in [
+        ("commented", "not valid JSON"),
         ("missing", "does not exist"),
         ("empty", "is empty"),
         ("prose", "--pattern"),

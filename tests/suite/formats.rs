@@ -163,6 +163,8 @@ fn files_as_people_save_them() {
         format!("sep=;\n{}", table.replace(',', ";")),
         format!("# {table}"),
         format!("{table}mean,0.3,0.1\n"),
+        lines(&|line| format!("x,{line}")) + "Total,55,2.9,6.4\n",
+        lines(&|line| format!("\"a note, on\ntwo lines\",{line}")).replacen("\"a note, on\ntwo lines\"", "note", 1),
         lines(&|line| format!("{line},,")),
         lines(&|line| format!("| {} |", line.replace(',', " | "))),
         lines(&|line| format!("\"{}\"", line.replace(',', "\",\"").replace('.', ","))),

@@ -64,7 +64,7 @@ pub fn title(app: &App) -> String {
         "{}{}{} - stopwatch-tui",
         alarm.unwrap_or_default(),
         counter.unwrap_or_default(),
-        text::keep_end(&watch.name(), 40)
+        text::keep_path_end(&watch.name(), 40)
     )
 }
 
@@ -175,10 +175,10 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
     let path = if path.is_empty() {
         path
     } else {
-        format!(" → {}", text::keep_end(&path, usize::from(area.width / 4).max(18)))
+        format!(" → {}", text::keep_path_end(&path, usize::from(area.width / 4).max(18)))
     };
     let (pace, path, age) = (fit(pace), fit(path), fit(age));
-    let mut left = vec![Span::styled(format!(" {}  ", text::keep_end(&name, least + room)), theme::STRONG)];
+    let mut left = vec![Span::styled(format!(" {}  ", text::keep_path_end(&name, least + room)), theme::STRONG)];
     left.extend(state);
     left.extend([
         Span::styled(age, theme::QUIET),
