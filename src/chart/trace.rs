@@ -35,9 +35,12 @@ impl Trace {
         let first = curve.count_before(range.low, 0);
         let end = curve.count_before(range.high.next_up(), first);
         let reach = if smoothing > 0.0 { ((end - first) as f64 * smoothing / 2.0).ceil() as usize } else { 0 };
-        let is_dense = end - first > DENSE * columns;
+        // A curve may cover only a part of the chart, as an abandoned tail or a short run does.
+        let width = if end > first { range.place(curve.x(end - 1)) - range.place(curve.x(first)) } else { 0.0 };
+        let covered = ((width * columns as f64) as usize).max(MEAN_OVER.1).min(columns);
+        let is_dense = end - first > DENSE * covered;
         let reach =
-            if is_dense { reach.max(MEAN_OVER.1.max(MEAN_OVER.0 * (end - first) / columns) / 2) } else { reach };
+            if is_dense { reach.max(MEAN_OVER.1.max(MEAN_OVER.0 * (end - first) / covered) / 2) } else { reach };
         let values = &curve.series.values;
         let sample = |from: usize, to: usize| {
             let extent = values.extent(from..to);
@@ -50,7 +53,10 @@ impl Trace {
             };
             Sample { x: curve.x(from).midpoint(curve.x(to - 1)), extent, middle }
         };
-        let mut samples: Vec<_> = first.checked_sub(1).map(|before| sample(before, first)).into_iter().collect();
+        // A single point beyond the edge would pinch a band.
+        let beyond = if is_dense { BAND_COLUMNS * (end - first) / covered } else { 1 };
+        let mut samples: Vec<_> =
+            (first > 0).then(|| sample(first.saturating_sub(beyond), first)).into_iter().collect();
         let mut from = first;
         while from < end {
             let column = (range.place(curve.x(from)) * columns as f64).floor().max(samples.len() as f64 - 1.0);
@@ -61,7 +67,7 @@ impl Trace {
             samples.push(sample(from, to));
             from = to;
         }
-        samples.extend((end < curve.length).then(|| sample(end, end + 1)));
+        samples.extend((end < curve.length).then(|| sample(end, curve.length.min(end + beyond))));
         samples.retain(|sample| sample.x.is_finite());
         Self { is_averaged: reach > 0, is_dense, samples }
     }

@@ -1,10 +1,12 @@
 //! One test binary, so that it is linked once.
 
+#[cfg_attr(not(unix), allow(dead_code))]
 mod support;
 
 mod commands;
 mod conformance;
 #[cfg(unix)]
+#[cfg_attr(not(target_os = "linux"), allow(unused))]
 mod faults;
 mod formats;
 #[cfg(unix)]

@@ -66,7 +66,7 @@ impl Sheet<'_> {
         let (mut faint, mut firm) = (Vec::new(), Vec::new());
         for stroke in &self.figure.strokes {
             match (stroke.is_abandoned, stroke.trace.is_averaged) {
-                (true, _) => faint.insert(0, (stroke.trace.raw(), Color::Indexed(244))),
+                (true, _) => faint.insert(0, (stroke.trace.outline(), Color::Indexed(244))),
                 (false, true) => {
                     faint.push((stroke.trace.outline(), self.ink(stroke.line)));
                     firm.push((stroke.trace.middle(), self.ink(stroke.line)));
