@@ -51,6 +51,16 @@ impl Sweep {
         }
     }
 
+    /// Forgets all that came after so many evaluations.
+    pub fn rewind(&mut self, evaluations: usize) {
+        self.stretches.truncate(self.stretches.partition_point(|stretch| stretch.first.evaluation <= evaluations));
+        if let Some(last) = self.stretches.last_mut() {
+            last.length = last.length.min(evaluations + 1 - last.first.evaluation);
+        }
+        self.beyond = self.beyond.filter(|trip| trip.evaluation <= evaluations);
+        self.seen = self.seen.min(evaluations);
+    }
+
     pub fn trip(&self, patience: usize) -> Option<Trip> {
         let at = self.stretches.partition_point(|stretch| stretch.patience + stretch.length <= patience);
         let within = |stretch: &Stretch| Trip {

@@ -11,7 +11,6 @@ use crate::chart::{self, Axis, Lens, Panel, Subject};
 use crate::monitor::{Activity, Arming, Level, Monitor, StopPhase, Watch};
 use crate::process::Trainer;
 use crate::report::{self, Contender, Rank};
-use crate::rule::{Rule, Sweep};
 use crate::text;
 use crate::verdict::Verdict;
 
@@ -96,15 +95,12 @@ pub struct App {
     pub(super) flash: Option<(Level, String, Instant)>,
     pub(super) wants_bell: bool,
     pub(super) weights: Option<Weights>,
-    pub(super) sweep: Option<(SweepKey, Sweep)>,
     pub(super) geometry: Geometry,
     pub(super) dragged_from: Option<u16>,
     pub(super) closes_at: Option<Instant>,
     /// The user asked to stop the trainer and quit.
     pub(super) is_leaving: bool,
 }
-
-type SweepKey = (RunId, usize, u64, Rule);
 
 impl App {
     pub fn new(monitor: Monitor, look: Look, lens: Lens) -> Self {
@@ -133,7 +129,6 @@ impl App {
             flash: None,
             wants_bell: false,
             weights: None,
-            sweep: None,
             geometry: Geometry::default(),
             dragged_from: None,
             closes_at: None,
@@ -387,12 +382,5 @@ impl App {
             editor.try_on(self.monitor.watches[id.0].log(), self.verdict_of(id));
         }
         self.dialog = dialog;
-        let Some((id, verdict)) = self.selection().zip(self.verdict()).filter(|_| self.view() == View::WhatIf) else {
-            return self.sweep = None;
-        };
-        let key = (id, verdict.evaluations, verdict.run.arrived_at, *verdict.rule);
-        if self.sweep.as_ref().is_none_or(|(known, _)| *known != key) {
-            self.sweep = Some((key, verdict.judge.sweep(verdict.run, verdict.evaluations)));
-        }
     }
 }

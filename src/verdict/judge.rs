@@ -15,6 +15,7 @@ pub struct Judge {
     /// The detector after 0, `MARK_EVERY`, 2 × `MARK_EVERY`... evaluations.
     marks: Vec<Detector>,
     newest: Option<Detector>,
+    sweep: Sweep,
     /// The numbers of evaluations after which the user zeroed the counter.
     resets: Vec<usize>,
 }
@@ -41,24 +42,26 @@ impl Judge {
             .newest
             .filter(|newest| newest.evaluations <= unchanged.min(length))
             .unwrap_or(self.marks[self.marks.len() - 1]);
-        let mut marks = std::mem::take(&mut self.marks);
+        let (mut marks, mut sweep) = (std::mem::take(&mut self.marks), std::mem::take(&mut self.sweep));
+        sweep.rewind(detector.evaluations);
         self.feed(&mut detector, run, length, |detector| {
+            sweep.observe(detector);
             if detector.evaluations == marks.len() * MARK_EVERY {
                 marks.push(*detector);
             }
         });
-        (self.marks, self.newest) = (marks, Some(detector));
+        (self.marks, self.sweep, self.newest) = (marks, sweep, Some(detector));
     }
 
     /// Drops all but the user's resets.
     pub fn forget(&mut self) {
-        (self.marks, self.newest) = (Vec::new(), None);
+        (self.marks, self.sweep, self.newest) = (Vec::new(), Sweep::default(), None);
     }
 
     /// A judge of the same run under other settings.
     pub fn trial(&self, run: &Run, watched: Option<SeriesId>, rule: &Rule, mode: Option<Mode>) -> Self {
-        let mut trial = Self { resets: self.resets.clone(), ..Self::default() };
-        trial.catch_up(run, watched, rule, mode, 0);
+        let mut trial = self.clone();
+        trial.catch_up(run, watched, rule, mode, usize::MAX);
         trial
     }
 
@@ -118,11 +121,10 @@ impl Judge {
         steps
     }
 
-    pub fn sweep(&self, run: &Run, evaluations: usize) -> Sweep {
-        let mut sweep = Sweep::default();
-        if let Some(mut detector) = self.marks.first().copied() {
-            self.feed(&mut detector, run, evaluations, |detector| sweep.observe(detector));
-        }
+    /// Where each patience would have stopped, within so many evaluations.
+    pub fn sweep(&self, evaluations: usize) -> Sweep {
+        let mut sweep = self.sweep.clone();
+        sweep.rewind(evaluations);
         sweep
     }
 }

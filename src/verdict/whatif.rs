@@ -20,17 +20,12 @@ pub struct Outcome<'a> {
 
 pub struct WhatIf<'a> {
     pub verdict: Verdict<'a>,
-    sweep: std::borrow::Cow<'a, Sweep>,
+    pub sweep: Sweep,
 }
 
 impl<'a> WhatIf<'a> {
     pub fn new(verdict: Verdict<'a>) -> Self {
-        Self { verdict, sweep: std::borrow::Cow::Owned(verdict.judge.sweep(verdict.run, verdict.evaluations)) }
-    }
-
-    /// With a sweep of this verdict that was made earlier.
-    pub fn with(verdict: Verdict<'a>, sweep: &'a Sweep) -> Self {
-        Self { verdict, sweep: std::borrow::Cow::Borrowed(sweep) }
+        Self { verdict, sweep: verdict.judge.sweep(verdict.evaluations) }
     }
 
     /// From this patience on, the outcome no longer changes.

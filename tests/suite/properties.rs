@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use stopwatch_tui::monitor::Settings;
 use stopwatch_tui::rule::{Detector, Rule, RuleName, RuleOptions};
 use stopwatch_tui::source::Place;
-use stopwatch_tui::verdict::WhatIf;
+use stopwatch_tui::verdict::{Verdict, WhatIf};
 use stopwatch_tui::words::Mode;
 
 use crate::support::{Folder, LOG, Watcher, assert_has, rows, settings};
@@ -56,6 +56,28 @@ fn feeding_one_at_a_time_equals_judging_at_once() {
     }
 }
 
+fn outcomes(verdict: Verdict) -> serde_json::Value {
+    let whatif = WhatIf::new(verdict);
+    (1..=whatif.last_patience()).map(|patience| json!(whatif.outcome(patience))).collect()
+}
+
+#[test]
+fn the_sweep_follows_a_run_that_steps_back() {
+    let mut random = Rng::with_seed(16);
+    for _ in 0..100 {
+        let (folder, settings) = (Folder::with(LOG, ""), any_settings(&mut random));
+        let open = || Watcher::new(Place::file(folder.path(LOG)), &settings);
+        let (mut live, mut next) = (open(), 1);
+        for _ in 0..4 {
+            let values = curve(&mut random, 15);
+            folder.append(LOG, rows(next, &values));
+            next += random.usize(5..=values.len());
+            live.poll();
+            assert_eq!(outcomes(live.watch.latest().unwrap()), outcomes(open().watch.latest().unwrap()));
+        }
+    }
+}
+
 #[test]
 fn a_replay_shows_each_moment_as_it_stood() {
     let mut random = Rng::with_seed(12);
@@ -68,7 +90,7 @@ fn a_replay_shows_each_moment_as_it_stood() {
     for length in [1, 2, 700, 2047, 2048, 2049, 4096, 4999] {
         let state = |watcher: &Watcher| {
             let verdict = watcher.watch.latest().unwrap().after(length);
-            json!([verdict.wait(), verdict.best(), verdict.stop(), verdict.newest()])
+            json!([verdict.wait(), verdict.best(), verdict.stop(), verdict.newest(), outcomes(verdict)])
         };
         assert_eq!(state(&whole), state(&open(length)));
     }
@@ -125,7 +147,7 @@ fn skipping_long_waits_changes_neither_the_verdict_nor_the_sweep() {
             )
         };
         assert_eq!(state(verdict.detector.unwrap()), state(plainly(settings.rule.patience)));
-        let sweep = verdict.judge.sweep(verdict.run, values.len());
+        let sweep = verdict.judge.sweep(values.len());
         for patience in (1..=sweep.last_patience() + 1).step_by(37) {
             assert_eq!(sweep.trip(patience), plainly(patience).first_trip, "{patience} under {:?}", settings.rule);
         }

@@ -15,14 +15,12 @@ use crate::verdict::WhatIf;
 const ROWS: usize = 40;
 
 pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
-    let Some((verdict, (_, sweep))) =
-        scene.verdict.filter(|verdict| verdict.best().is_some()).zip(scene.app.sweep.as_ref())
-    else {
+    let Some(verdict) = scene.verdict.filter(|verdict| verdict.best().is_some()) else {
         Line::styled("there are no evaluations to try a patience on", theme::QUIET)
             .render(frame(" what if ", area, buffer), buffer);
         return Geometry::default();
     };
-    let study = WhatIf::with(verdict, sweep);
+    let study = WhatIf::new(verdict);
     let (patiences, lossless) = (study.highlights(ROWS), study.smallest_within(0.0));
     let chosen = scene.app.item.min(patiences.len() - 1);
     let note = |patience| match (patience == verdict.rule.patience, Some(patience) == lossless) {
@@ -48,7 +46,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     Paragraph::new(header.into_iter().chain(shown).collect::<Vec<_>>()).render(inner, buffer);
 
     let rule = Rule { patience: patiences[chosen], ..*verdict.rule };
-    let subject = Subject::of(verdict.tripping_at(&rule, sweep.trip(patiences[chosen])), &main_panel(&verdict));
+    let subject = Subject::of(verdict.tripping_at(&rule, study.sweep.trip(patiences[chosen])), &main_panel(&verdict));
     let plot = chart::render(scene.app, &subject, chart::Size::Large, area, buffer);
     Geometry { plot, items: patiences.len(), page, ..Geometry::default() }
 }
