@@ -269,6 +269,13 @@ impl Sheet<'_> {
                 (x - width, y + 1),
                 (x - width, y - 2),
             ];
+            // Side by side, the tags 2 and 5 would read as 25.
+            let is_tag = |x: i32, y: i32| {
+                let cell = self.buffer.cell((x as u16, y as u16));
+                cell.is_some_and(|cell| cell.symbol().starts_with(char::is_alphanumeric))
+            };
+            let corners: Vec<_> =
+                corners.into_iter().filter(|&(x, y)| !is_tag(x - 1, y) && !is_tag(x + width, y)).collect();
             self.label(std::slice::from_ref(tag), corners, theme::PLAIN.fg(self.ink(stroke.line)));
         }
     }
