@@ -51,7 +51,11 @@ fn is_document(head: &[u8]) -> bool {
         return false;
     }
     match document::first_value(head) {
-        Err(flaw) => flaw == Flaw::Unfinished,
+        Err(flaw) => {
+            // A row written after one that was torn at a colon leaves an object open too.
+            let first_line = memchr::memchr(b'\n', head).map(|end| head[..end].trim_ascii_end());
+            flaw == Flaw::Unfinished && (opens_rows || !first_line.is_some_and(|line| line.ends_with(b"}")))
+        }
         Ok(length) => {
             let (first, rest) = (&head[..length], head[length..].trim_ascii_start());
             let holds_history = || document::decode(first, &mut KeyCache::default(), &mut Batch::default()) == Ok(true);

@@ -97,10 +97,7 @@ impl History {
             self.watcher.watch.latest().map_or((None, 0), |verdict| {
                 (verdict.best().map(|best| best.position().step as usize), verdict.wait())
             });
-        // A lone row behind a stump reads as an unfinished document until another follows.
-        if self.folder.read(LOG).lines().count() > 1 {
-            assert_eq!(found, (best, wait), "a wrong best or counter, {context}");
-        }
+        assert_eq!(found, (best, wait), "a wrong best or counter, {context}");
         if should_stop {
             assert_eq!(self.folder.json(STOP)["best"]["step"].as_u64(), best.map(|step| step as u64), "{context}");
             self.folder.remove(STOP);

@@ -41,6 +41,14 @@ fn history_never_fires_but_the_next_miss_does() {
 }
 
 #[test]
+fn a_first_row_torn_at_a_colon_is_not_taken_for_a_document() {
+    let (folder, mut watcher) = watching(&[], 1);
+    let text = "{\"step\": 1, \"val_loss\":{\"step\": 1, \"val_loss\": 0.5}\n";
+    assert_eq!(lines_until_stop(&folder, &mut watcher, text), None);
+    assert_has(&watcher.report(), json!({"metric": "val_loss", "best.value": 0.5}));
+}
+
+#[test]
 fn a_torn_line_waits_for_its_end() {
     let (folder, mut watcher) = watching(&WORKED_EXAMPLE[..7], 3);
     assert_eq!(lines_until_stop(&folder, &mut watcher, "{\"epoch\": 8, \"val_loss\": 4"), None);
