@@ -23,7 +23,7 @@ impl<'a> Line<'a> {
     pub fn curve(&self, axis: Axis) -> Curve<'a> {
         let (run, rows) = (self.verdict.run, self.verdict.rows);
         let length = match () {
-            () if Some(self.id) == self.verdict.watched => self.verdict.evaluations,
+            () if self.is_watched() => self.verdict.evaluations,
             () if rows == run.rows.len() => self.series.len(),
             () => self.series.count_while(|row| row < rows),
         };

@@ -111,7 +111,7 @@ impl Narrator {
 
 /// Whether the job was stopped, or ended, while it was watched.
 fn is_done(watch: &Watch) -> bool {
-    let is_stopped = watch.stops.standing(None).is_some_and(|standing| !standing.is_old);
+    let is_stopped = watch.stops.is_asked();
     (is_stopped || watch.has_ended || (watch.is_found && watch.feed.is_missing) || watch.is_pipe_closed())
         && watch.stops.failure().is_none()
 }
@@ -133,9 +133,7 @@ pub fn guard(file: &File, args: Guard) -> Result<u8> {
     // SIGHUP is caught, so a guard outlives the shell that started it.
     let signals = Signals::listen(monitor.bell.clone())?;
     monitor.poll();
-    while !monitor.is_caught_up() {
-        monitor.poll();
-    }
+    monitor.catch_up();
     refuse_unreadable(&monitor)?;
     if let Some(why) = monitor.shown().find_map(in_vain) {
         bail!("{why}");

@@ -107,9 +107,7 @@ impl Launch {
             bail!(super::Usage("--log takes a file; for a folder of runs or event files, start stopwatch-tui FOLDER beside the trainer".to_owned()));
         }
         monitor.add(Place { path: log, layout }, FirstRead::History);
-        while !monitor.is_caught_up() {
-            monitor.poll();
-        }
+        monitor.catch_up();
         refuse_unreadable(&monitor)?;
         let watch = &mut monitor.watches[0];
         watch.feed.is_own = true;

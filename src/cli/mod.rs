@@ -88,9 +88,7 @@ fn open_live(paths: &[PathBuf], settings: Settings) -> Result<Monitor> {
     refuse_log_as_stop_file(paths, &settings)?;
     let mut monitor = Monitor::open(paths, settings)?;
     if !monitor.settings.convention.files.is_empty() && monitor.watches.len() > 1 {
-        while !monitor.is_caught_up() {
-            monitor.poll();
-        }
+        monitor.catch_up();
         if monitor.shown().filter(|watch| watch.log().ending.is_none()).nth(1).is_some() {
             bail!(Usage(
                 "--stop-file names one job's file, but there are several logs; start one watcher for each".to_owned()

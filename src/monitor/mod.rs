@@ -92,7 +92,7 @@ pub struct Monitor {
 
 /// The same for `run.jsonl` and `./run.jsonl`. A folder may be two logs: its event files and its checkpoints.
 fn identity(place: &Place) -> PathBuf {
-    let path = std::path::absolute(&place.path).unwrap_or_else(|_| place.path.clone());
+    let path = schedule::absolute(&place.path);
     if matches!(place.layout, Layout::Checkpoints) { path.join("checkpoint-*") } else { path }
 }
 
@@ -213,6 +213,13 @@ impl Monitor {
         match &mut self.watches[..] {
             [only] => read(only),
             all => all.par_iter_mut().for_each(read),
+        }
+    }
+
+    /// Polls until all that is there now has been read.
+    pub fn catch_up(&mut self) {
+        while !self.is_caught_up() {
+            self.poll();
         }
     }
 

@@ -25,7 +25,7 @@ pub struct Schedule {
     pub next_poll: Instant,
 }
 
-fn absolute(path: &Path) -> PathBuf {
+pub fn absolute(path: &Path) -> PathBuf {
     path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }
 

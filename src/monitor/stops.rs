@@ -62,6 +62,11 @@ impl Stops {
         bag.and_then(|name| self.standing.get(name)).or_else(|| self.standing.get(""))
     }
 
+    /// Whether the whole job is under a stop that was asked for while watching.
+    pub fn is_asked(&self) -> bool {
+        self.standing(None).is_some_and(|standing| !standing.is_old)
+    }
+
     /// Looks at the disk. Returns whether anything changed.
     pub fn look(
         &mut self,

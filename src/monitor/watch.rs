@@ -132,11 +132,7 @@ impl Watch {
             (!self.has_read && self.since.is_none()) || (log.runs.is_empty() && found.modified + CLOCK_SLACK < start)
         };
         let is_changed = self.stops.look(name, evaluations, is_old, now, &mut self.journal);
-        if is_changed
-            && bag.is_none()
-            && self.is_armed
-            && self.stops.standing(None).is_some_and(|standing| !standing.is_old)
-        {
+        if is_changed && bag.is_none() && self.is_armed && self.stops.is_asked() {
             self.due.push(Due::Relay);
         }
         is_changed

@@ -62,7 +62,7 @@ impl Trainer {
             );
             return true;
         }
-        let is_asked = watch.stops.standing(None).is_some_and(|standing| !standing.is_old);
+        let is_asked = watch.stops.is_asked();
         let Some(signal) = self.signal.take_if(|_| is_asked) else { return false };
         match self.send(signal) {
             Ok(name) => watch.journal.add(Level::Note, format!("sent {name} to the trainer")),
