@@ -91,11 +91,8 @@ impl Stops {
         };
         let is_old = is_old(&found) || self.standing.get(key).is_some_and(was_hidden);
         if is_old {
-            let age = found.modified.elapsed().unwrap_or_default().as_secs_f64();
-            journal.add(
-                Level::Warning,
-                format!("{} was already there, written {}", text::path(&found.path), text::age(age)),
-            );
+            journal
+                .add(Level::Warning, format!("{} was already there, written {}", text::path(&found.path), found.age()));
         } else {
             journal
                 .add(Level::Alert, format!("stop requested{} from elsewhere: {}", whose(bag), text::path(&found.path)));

@@ -28,14 +28,7 @@ pub fn one(watch: &Watch) -> Vec<String> {
         rows.extend(verdict.advice().into_iter().map(|advice| ("advice", advice)));
     }
     if let Some(file) = watch.stops.standing(None).and_then(|standing| standing.file.as_ref()) {
-        rows.push((
-            "stop file",
-            format!(
-                "{}, written {}",
-                text::path(&file.path),
-                text::age(file.modified.elapsed().unwrap_or_default().as_secs_f64())
-            ),
-        ));
+        rows.push(("stop file", format!("{}, written {}", text::path(&file.path), file.age())));
     }
     rows.extend(watch.notices().into_iter().map(|notice| ("note", notice)));
     let mut lines = vec![all_runs(watch).last().map_or_else(|| watch.name(), |latest| latest.name())];

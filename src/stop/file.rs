@@ -20,6 +20,11 @@ impl Found {
         Some(Self { path, modified: metadata.modified().ok()?, is_file: metadata.is_file() })
     }
 
+    /// How long ago it was written, for people.
+    pub fn age(&self) -> String {
+        crate::text::age(self.modified.elapsed().unwrap_or_default().as_secs_f64())
+    }
+
     /// `None` for a file made by `touch`, or with other content.
     pub fn reason(&self) -> Option<Reason> {
         #[derive(serde::Deserialize)]

@@ -375,7 +375,7 @@ impl App {
         std::mem::replace(&mut self.weights, found) != self.weights
     }
 
-    /// Works out what a frame needs and is too costly to work out in each.
+    /// Judges the run under the rule being typed, before a frame shows it.
     pub(super) fn prepare(&mut self) {
         let mut dialog = self.dialog.take();
         if let (Some(Dialog::Edit(editor)), Some(id)) = (&mut dialog, self.selection()) {

@@ -56,11 +56,7 @@ fn stop(scene: Scene, watch: &Watch) -> Sentence {
     let (phase, standing) = watch.stop_phase(scene.verdict.as_ref()).filter(|_| scene.app.replay.is_none())?;
     let reason = standing.reason.map(|reason| format!(" ({})", reason.describe())).unwrap_or_default();
     let path = standing.file.as_ref().map(|file| text::path(&file.path)).unwrap_or_default();
-    let age = standing
-        .file
-        .as_ref()
-        .map(|file| text::age(file.modified.elapsed().unwrap_or_default().as_secs_f64()))
-        .unwrap_or_default();
+    let age = standing.file.as_ref().map(|file| file.age()).unwrap_or_default();
     let keep = scene
         .verdict
         .and_then(|verdict| verdict.best())
