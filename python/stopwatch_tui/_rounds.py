@@ -20,8 +20,8 @@ _NUMBERED_SET = re.compile(r"valid(?:ation)?_(\d+)")
 class Rounds:
     """One fit. A row's `step` is the number of rounds in the model, earlier fits' included."""
 
-    def __init__(self, log: StrPath | None, preference: Preference) -> None:
-        self.watch = Stopwatch(log)
+    def __init__(self, log: StrPath | None, preference: Preference, framework: str) -> None:
+        self.watch = Stopwatch(log, framework=framework)
         self._preference = preference
         self._prefixes: dict[str, str] = {}
         self._rows: dict[float, dict[str, float]] = {}

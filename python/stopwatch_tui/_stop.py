@@ -61,8 +61,8 @@ class Stop:
     optimum: Point | None = None
 
 
-def read_stop(path: Path) -> Stop | None:
-    """The stop that `path` asks for, or None if there is no such file."""
+def read_stop(path: Path, fit_id: str) -> Stop | None:
+    """The stop that `path` asks for; None if there is no such file, or it is for another fit."""
     # Polled every step: `access` answers without the cost of an exception.
     if not os.access(path, os.F_OK):
         return None
@@ -74,6 +74,8 @@ def read_stop(path: Path) -> Stop | None:
         return Stop()
     if not isinstance(fields, dict):
         return Stop()
+    if fields.get("id") not in (None, fit_id):
+        return None
     return Stop(
         reason=str(fields.get("reason", "manual")),
         metric=fields["metric"] if isinstance(fields.get("metric"), str) else None,

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import copy
+import os
+import secrets
+import socket
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,8 +22,17 @@ class Stopwatch:
     files. In a distributed job every rank makes one and calls it alike; only rank 0 writes.
     """
 
-    def __init__(self, log: StrPath | None = None, *, ranks: Ranks | None = None) -> None:
+    def __init__(
+        self,
+        log: StrPath | None = None,
+        *,
+        ranks: Ranks | None = None,
+        framework: str | None = None,
+    ) -> None:
         self.path, self.stop_file = locate(log)
+        # Not from `random`, which trainers seed.
+        self.id = secrets.token_hex(6)
+        """Names this fit in the log. A stop by the rule names the fit that it is for."""
         self.ranks = ranks or Ranks()
         self.stop: Stop | None = None
         """The stop that `should_stop` has seen."""
@@ -29,7 +41,8 @@ class Stopwatch:
         self._run_stop_file: Path | None = None
         if self._file:
             clear_stops(self.stop_file)
-        self._event("start")
+        declared = {"framework": framework} if framework else {}
+        self._event("start", id=self.id, **declared, pid=os.getpid(), host=socket.gethostname())
 
     def bag(self, name: str | int) -> Stopwatch:
         """A bag, fold or trial in the same log, which is judged and stopped on its own."""
@@ -66,8 +79,12 @@ class Stopwatch:
 
     def requested(self) -> Stop | None:
         """The stop on disk now. Neither acknowledged nor shared with other ranks."""
-        stop = read_stop(self.stop_file)
-        if stop is None and self._run_stop_file and (whole := read_stop(self._run_stop_file)):
+        stop = read_stop(self.stop_file, self.id)
+        if (
+            stop is None
+            and self._run_stop_file
+            and (whole := read_stop(self._run_stop_file, self.id))
+        ):
             # The points in the run's stop file are not this bag's.
             return Stop(whole.reason, whole.metric, whole.mode)
         return stop

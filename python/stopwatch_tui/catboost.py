@@ -26,7 +26,7 @@ def fit(
     A function, because CatBoost's callbacks are never given the model. `metric` and `mode` choose
     the round by a series of your own; other arguments go to `model.fit`.
     """
-    rounds = Rounds(log, Preference(metric, mode))
+    rounds = Rounds(log, Preference(metric, mode), "catboost")
     callback = _Callback(rounds, _trees_in(kwargs.get("init_model")))
     kwargs["callbacks"] = [callback, *(kwargs.get("callbacks") or [])]
     # CatBoost's own choice may drop the trees that the monitor's needs.

@@ -28,7 +28,7 @@ class StopwatchCallback(keras.callbacks.Callback):
         self._options = options
 
     def on_train_begin(self, logs: object = None) -> None:
-        self._watch = Stopwatch(self._log)
+        self._watch = Stopwatch(self._log, framework="keras")
         self._weights = BestWeights(
             self._watch,
             # Through `self.model` each time: on JAX that is what fetches the current state.

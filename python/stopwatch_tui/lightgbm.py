@@ -30,7 +30,7 @@ class StopwatchCallback:
 
     def __call__(self, env: CallbackEnv) -> None:
         if env.iteration == env.begin_iteration:
-            self._rounds = Rounds(self._log, self._preference)
+            self._rounds = Rounds(self._log, self._preference, "lightgbm")
             self._results: dict[int, list[Any]] = {}
         step = env.iteration + 1
         results = self._results[step] = env.evaluation_result_list or []

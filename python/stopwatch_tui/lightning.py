@@ -45,7 +45,7 @@ class StopwatchCallback(Callback):
         trainer.callbacks = sorted(
             trainer.callbacks, key=lambda other: (isinstance(other, Checkpoint), other is self)
         )
-        self._watch = Stopwatch(self._log, ranks=_StrategyRanks(trainer))
+        self._watch = Stopwatch(self._log, ranks=_StrategyRanks(trainer), framework="lightning")
         self._weights = BestWeights(
             self._watch,
             # In full: that is when weight averaging puts in the weights that were validated.

@@ -9,7 +9,7 @@ from ray.tune import Checkpoint, Result, Stopper
 from ray.tune.result import AUTO_RESULT_KEYS
 
 from ._check import Preference, check
-from ._stop import Mode, Point, StrPath, for_bag, locate, read_stop
+from ._stop import Mode, Point, StrPath, locate
 from ._stopwatch import Stopwatch
 
 _BOOKKEEPING = {*AUTO_RESULT_KEYS, "done", "trial_id", "should_checkpoint", "checkpoint_dir_name"}
@@ -23,7 +23,7 @@ class StopwatchStopper(Stopper):
     """
 
     def __init__(self, log: StrPath | None = None) -> None:
-        self._log, self._stop_file = locate(log)
+        self._log, _ = locate(log)
         self._watch: Stopwatch | None = None
         self._trials: dict[str, Stopwatch] = {}
 
@@ -55,7 +55,7 @@ class StopwatchStopper(Stopper):
         """
         trial_id = result.metrics["trial_id"]
         preference = Preference(metric, mode)
-        stop = read_stop(for_bag(self._stop_file, trial_id))
+        stop = self._trials[trial_id].requested() if trial_id in self._trials else None
         best = preference.best_in(stop)
         if best is None:
             verdict = check(self._log, preference.settle(stop)) or {}
@@ -73,7 +73,7 @@ class StopwatchStopper(Stopper):
 
     def _started(self) -> Stopwatch:
         if self._watch is None:
-            self._watch = Stopwatch(self._log)
+            self._watch = Stopwatch(self._log, framework="ray")
         return self._watch
 
     def __getstate__(self) -> dict[str, object]:

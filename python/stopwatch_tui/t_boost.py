@@ -24,7 +24,7 @@ def fit(model: Any, *args: Any, log: StrPath | None = None, **kwargs: Any) -> An
         raise RuntimeError("before t-boost 0.9.1, stopping one bag stops all: upgrade, or n_bags=1")
     theirs = kwargs.pop("callbacks", None) or []
     theirs = [theirs] if callable(theirs) else list(theirs)
-    with Stopwatch(log) as watch:
+    with Stopwatch(log, framework="t-boost") as watch:
         bags = _Bags(watch)
         model.fit(*args, callbacks=[bags, *theirs], **kwargs)
         bags.end()

@@ -44,7 +44,7 @@ class StopwatchCallback(TrainerCallback):
             options["metric"] = f"eval_{metric}"
             options["mode"] = "max" if args.greater_is_better else "min"
         options.update(self._options)
-        self._watch = Stopwatch(self._log)
+        self._watch = Stopwatch(self._log, framework="transformers")
         self._weights = BestWeights(self._watch, self._save, self._load, collective=True, **options)
         if state.global_step > 0:
             self._weights.resume(step=state.global_step)

@@ -30,7 +30,7 @@ class StopwatchCallback(xgboost.callback.TrainingCallback):
         if not isinstance(model, xgboost.Booster) or xgboost.collective.is_distributed():
             raise TypeError("StopwatchCallback does not support xgboost.cv or distributed training")
         self._earlier_rounds = model.num_boosted_rounds()
-        self._rounds = Rounds(self._log, self._preference)
+        self._rounds = Rounds(self._log, self._preference, "xgboost")
         return model
 
     def after_iteration(

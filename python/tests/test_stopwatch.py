@@ -1,5 +1,8 @@
+import json
 import math
+import os
 import pickle
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -75,6 +78,26 @@ def test_any_file_is_a_stop(content):
     STOP_FILE.write_bytes(content)
     assert watch.should_stop()
     assert watch.stop == Stop()
+
+
+def test_each_fit_has_a_new_id_whatever_the_seed():
+    for _ in range(2):
+        random.seed(0)
+        Stopwatch()
+    first, second = rows()
+    assert first["id"] != second["id"]
+    assert first["pid"] == os.getpid()
+
+
+@pytest.mark.parametrize("bag", [None, "a"])
+def test_a_stop_that_names_a_fit_stops_no_other(bag):
+    earlier, fit = Stopwatch(), Stopwatch()
+    watch = fit.bag(bag) if bag else fit
+    for path in {fit.stop_file, watch.stop_file}:
+        path.write_text(json.dumps({"id": earlier.id}))
+    assert not watch.should_stop()
+    watch.stop_file.write_text(json.dumps({"id": fit.id}))
+    assert watch.should_stop()
 
 
 def test_a_stop_is_acknowledged_once_and_is_final():
