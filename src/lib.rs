@@ -1,25 +1,25 @@
 //! A terminal training monitor that decides when to stop.
 //!
 //! Data flows one way, and no module imports a later one: [`source`] finds bytes, [`format`] makes
-//! records of them, [`read`] joins the two, [`run`] sorts records into runs, [`rule`] and [`verdict`]
-//! judge them, and [`stop`] tells the trainer. [`monitor`] drives all that; the rest presents it.
+//! records of them, [`read`] joins the two, [`store`] sorts records into runs, [`rule`] and [`verdict`]
+//! judge them, and [`control`] tells the trainer. [`monitor`] drives all that; the rest presents it.
 //!
 //! The library serves the `stopwatch-tui` binary and its tests. Its interface is not stable.
 
 pub mod limits;
+pub mod naming;
 pub mod text;
-pub mod words;
 
 pub mod source;
 
 pub mod format;
 pub mod read;
-pub mod run;
+pub mod store;
 
 pub mod rule;
 pub mod verdict;
 
-pub mod stop;
+pub mod control;
 
 pub mod monitor;
 pub mod process;

@@ -4,7 +4,7 @@ use stopwatch_tui::chart::{self, Axis, Lens, Subject};
 use stopwatch_tui::format::{self, Batch, Decoder, Field, Format, KeyCache, Keys};
 use stopwatch_tui::report::{export, picture};
 use stopwatch_tui::rule::RuleOptions;
-use stopwatch_tui::run::{Log, Overrides};
+use stopwatch_tui::store::{Log, Overrides};
 use stopwatch_tui::verdict::{Judge, Verdict, WhatIf};
 
 #[path = "../../tests/suite/support/frames.rs"]

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use clap::ValueEnum;
 use serde::Deserialize;
 
-use crate::run::{Column, Run, Series, partition};
+use crate::store::{Column, Run, Series, partition};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -146,7 +146,7 @@ fn heights(strokes: &[Stroke], marks: &[Mark], x: Scale, lens: &Lens) -> Scale {
     for stroke in strokes.iter().filter(|stroke| !stroke.is_abandoned) {
         let inside: Vec<_> = stroke.trace.samples.iter().filter(|sample| is_within(x.place(sample.x))).collect();
         let samples = if inside.len() < 2 { stroke.trace.samples.iter().collect() } else { inside };
-        let sorted = |end: fn(&crate::run::Extent) -> f64| {
+        let sorted = |end: fn(&crate::store::Extent) -> f64| {
             let mut ends: Vec<_> = samples
                 .iter()
                 .filter(|sample| sample.extent.finite > 0)

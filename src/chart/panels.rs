@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::run::SeriesId;
+use crate::store::SeriesId;
 use crate::verdict::Verdict;
 
 /// Series that measure one thing, and so share a chart.

@@ -1,7 +1,7 @@
 //! The series on a chart, and the moments worth marking on it.
 
 use super::{Axis, Curve, Panel, Scale};
-use crate::run::{Series, SeriesId};
+use crate::store::{Series, SeriesId};
 use crate::text;
 use crate::verdict::Verdict;
 
@@ -83,7 +83,7 @@ impl<'a> Subject<'a> {
         let lines = panel.series.iter().rev().filter_map(|&id| {
             let wanted = usize::from(!catalog.is_training(id) || Some(id) == verdict.watched);
             let ink = if std::mem::replace(&mut is_taken[wanted], true) { inks.next()? } else { wanted };
-            let is_test = catalog.entry(id).meaning.split == Some(crate::words::Split::Test);
+            let is_test = catalog.entry(id).meaning.split == Some(crate::naming::Split::Test);
             let tag = if panel.series.len() < 2 {
                 ""
             } else if is_test {

@@ -1,7 +1,7 @@
 //! A curve thinned for drawing. Each column keeps its lowest and highest value, so no spike is lost.
 
 use super::{Curve, Scale};
-use crate::run::Extent;
+use crate::store::Extent;
 
 /// With more points than this to a column, a curve is drawn as its mean inside a band.
 const DENSE: usize = 2;

@@ -9,9 +9,9 @@ use regex::bytes::Regex;
 use serde::Deserialize;
 
 use crate::chart::{Axis, SMOOTHING};
+use crate::naming::Mode;
 use crate::process::Trainer;
 use crate::rule::RuleOptions;
-use crate::words::Mode;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -10,9 +10,9 @@ use super::args::Guard;
 use super::settings::{Armer, File};
 use super::{FAILURE, Usage, open_live, refuse_unreadable};
 use crate::monitor::{Arming, Level, Monitor, Needs, Settings, Watch};
-use crate::process::{Outlet, Signal, Signals};
+use crate::process::{BackgroundWriter, Signal, Signals};
 use crate::rule::Rule;
-use crate::run::Overrides;
+use crate::store::Overrides;
 use crate::text;
 
 /// A doubt may pass with the next row, which is often only a moment behind.
@@ -21,7 +21,7 @@ pub const TIME_TO_FLUSH: Duration = Duration::from_secs(5);
 
 /// The command that guards these logs under this rule.
 pub fn command(rule: &Rule, given: &Overrides, logs: &[PathBuf], settings: &Settings) -> String {
-    let convention = &settings.convention;
+    let stop_config = &settings.stop_config;
     let mut flags: Vec<_> = rule.flags().into_iter().filter(|(_, value)| !value.is_empty()).collect();
     let others = [
         ("metric", given.metric.clone()),
@@ -30,11 +30,11 @@ pub fn command(rule: &Rule, given: &Overrides, logs: &[PathBuf], settings: &Sett
         ("x", given.x.clone()),
         ("by", given.by.clone()),
         ("pattern", settings.decoding.pattern.as_ref().map(ToString::to_string)),
-        ("stop-content", convention.content.clone()),
-        ("on-stop", convention.command.clone()),
+        ("stop-content", stop_config.content.clone()),
+        ("on-stop", stop_config.command.clone()),
     ];
     flags.extend(others.into_iter().filter_map(|(flag, value)| Some((flag, value?))));
-    flags.extend(convention.files.iter().map(|file| ("stop-file", file.to_string_lossy().into_owned())));
+    flags.extend(stop_config.files.iter().map(|file| ("stop-file", file.to_string_lossy().into_owned())));
     let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
     let flags = flags
         .into_iter()
@@ -53,7 +53,7 @@ pub struct Narrator {
 }
 
 impl Narrator {
-    pub fn tell(&mut self, monitor: &mut Monitor, started: Instant, out: &Outlet) {
+    pub fn tell(&mut self, monitor: &mut Monitor, started: Instant, out: &BackgroundWriter) {
         let now = Instant::now();
         self.troubles.resize(monitor.watches.len(), None);
         self.silences.resize(monitor.watches.len(), None);
@@ -131,14 +131,14 @@ pub fn guard(file: &File, args: Guard) -> Result<u8> {
     }
     let mut monitor = open_live(&args.logs.paths, settings)?;
     // SIGHUP is caught, so a guard outlives the shell that started it.
-    let signals = Signals::listen(monitor.bell.clone())?;
+    let signals = Signals::listen(monitor.waker.clone())?;
     monitor.poll();
     monitor.catch_up();
     refuse_unreadable(&monitor)?;
     if let Some(why) = monitor.shown().find_map(in_vain) {
         bail!("{why}");
     }
-    let out = Outlet::new(io::stderr());
+    let out = BackgroundWriter::new(io::stderr());
     let names: Vec<_> = args.logs.paths.iter().map(|path| text::path(path)).collect();
     let target = match monitor.shown().collect::<Vec<_>>()[..] {
         [only] => only.stops.files.paths(None).next().map(|path| {
@@ -157,13 +157,18 @@ pub fn guard(file: &File, args: Guard) -> Result<u8> {
     outcome
 }
 
-fn keep_watch(monitor: &mut Monitor, timeout: Option<Duration>, signals: &Signals, out: &Outlet) -> Result<u8> {
+fn keep_watch(
+    monitor: &mut Monitor,
+    timeout: Option<Duration>,
+    signals: &Signals,
+    out: &BackgroundWriter,
+) -> Result<u8> {
     let (started, mut narrator) = (Instant::now(), Narrator::default());
     loop {
         // Taken before the poll: a pipe that has closed by now has been read to its end after it.
         let is_closed = monitor.watches.iter().map(Watch::is_pipe_closed).collect::<Vec<_>>();
         if is_closed.contains(&true) {
-            monitor.bell.ring_for_everything();
+            monitor.waker.wake_for_everything();
         }
         monitor.poll();
         narrator.tell(monitor, started, out);

@@ -12,12 +12,12 @@ use super::guard::{self, Narrator, TIME_TO_FLUSH};
 use super::settings::{Armer, File};
 use super::{refuse_unreadable, screen};
 use crate::monitor::{Arming, FirstRead, Monitor, Settings, Watch};
-use crate::process::{self, Outlet, Signal, Signals, Trainer};
+use crate::process::{self, BackgroundWriter, Signal, Signals, Trainer};
 use crate::report::{self, summary};
 use crate::rule::RuleOptions;
-use crate::source::{Layout, Place, RUN_LOG, RUN_OUTPUT};
+use crate::source::{Layout, LogPath, RUN_LOG, RUN_OUTPUT};
 use crate::ui::{App, Exit};
-use crate::{stop, text};
+use crate::{control, text};
 
 const LINGER: Duration = Duration::from_secs(3);
 const DEMO_LINGER: Duration = Duration::from_secs(8);
@@ -85,13 +85,13 @@ fn fresh_folder(parent: &Path) -> io::Result<PathBuf> {
 impl Launch {
     fn start(mut self, file: &File, mut settings: Settings, display: &Display) -> Result<u8> {
         let (fresh_log, output) = (self.folder.join(RUN_LOG), self.folder.join(RUN_OUTPUT));
-        let stop_file = stop::default_path(&fresh_log);
-        let convention = &mut settings.convention;
+        let stop_file = control::default_path(&fresh_log);
+        let stop_config = &mut settings.stop_config;
         // A trainer with a log of its own may poll beside that log instead.
-        convention
+        stop_config
             .files
-            .extend(self.own_log.as_deref().filter(|_| convention.files.is_empty()).map(stop::default_path));
-        convention.files.insert(0, stop_file.clone());
+            .extend(self.own_log.as_deref().filter(|_| stop_config.files.is_empty()).map(control::default_path));
+        stop_config.files.insert(0, stop_file.clone());
         let log = self.own_log.clone().unwrap_or(fresh_log);
         self.command
             .env("STOPWATCH_LOG", path::absolute(&log)?)
@@ -106,7 +106,7 @@ impl Launch {
         if log.is_dir() {
             bail!(super::Usage("--log takes a file; for a folder of runs or event files, start stopwatch-tui FOLDER beside the trainer".to_owned()));
         }
-        monitor.add(Place { path: log, layout }, FirstRead::History);
+        monitor.add(LogPath { path: log, layout }, FirstRead::History);
         monitor.catch_up();
         refuse_unreadable(&monitor)?;
         let watch = &mut monitor.watches[0];
@@ -114,7 +114,7 @@ impl Launch {
         if let (Arming::Refused(why), true) = (watch.arming(), watch.log().runs.is_empty()) {
             bail!("{why}");
         }
-        let signals = Signals::listen(monitor.bell.clone())?;
+        let signals = Signals::listen(monitor.waker.clone())?;
         let program = self.command.get_program().to_string_lossy().into_owned();
         let trainer = Trainer::start(self.command, output, self.signal)
             .with_context(|| format!("cannot start {program} (is it on PATH, and executable?)"))?;
@@ -131,7 +131,7 @@ impl Launch {
             let _ = process::leave_terminal(std::fs::File::create(self.folder.join("monitor.out")).ok().as_ref());
         }
         let App { monitor, trainer: Some(trainer), .. } = app else { bail!("the trainer was lost") };
-        let mut job = Job { monitor, trainer, is_demo: self.is_demo, out: Outlet::new(io::stdout()) };
+        let mut job = Job { monitor, trainer, is_demo: self.is_demo, out: BackgroundWriter::new(io::stdout()) };
         let status = job.finish(exit, &signals);
         job.out.drain(TIME_TO_FLUSH);
         Ok(status)
@@ -142,7 +142,7 @@ struct Job {
     monitor: Monitor,
     trainer: Trainer,
     is_demo: bool,
-    out: Outlet,
+    out: BackgroundWriter,
 }
 
 impl Job {
@@ -239,8 +239,8 @@ impl Job {
         let (watch, mut settings) = (&self.monitor.watches[0], self.monitor.settings.clone());
         // Only a parent can be sure of its child's number, but no new evaluation comes from a dead one.
         let signal = self.trainer.signal.map(|signal| format!("kill -{signal} {}", self.trainer.id()));
-        settings.convention.command =
-            signal.into_iter().chain(settings.convention.command).reduce(|first, second| format!("{first}; {second}"));
+        settings.stop_config.command =
+            signal.into_iter().chain(settings.stop_config.command).reduce(|first, second| format!("{first}; {second}"));
         let command = guard::command(&watch.rule, watch.log().overrides(), &[self.log()], &settings);
         self.out.line(&format!(
             "The trainer runs on as process {}, and nothing guards it now. Its output is in {}",

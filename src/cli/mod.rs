@@ -74,7 +74,7 @@ fn print(lines: impl IntoIterator<Item = String>) -> io::Result<()> {
 
 fn refuse_log_as_stop_file(logs: &[PathBuf], settings: &Settings) -> Result<()> {
     let identity = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    match settings.convention.files.iter().find(|file| logs.iter().any(|log| identity(log) == identity(file))) {
+    match settings.stop_config.files.iter().find(|file| logs.iter().any(|log| identity(log) == identity(file))) {
         Some(file) => bail!(Usage(format!(
             "--stop-file {} is the log itself; name the file that the trainer polls",
             text::path(file)
@@ -87,7 +87,7 @@ fn refuse_log_as_stop_file(logs: &[PathBuf], settings: &Settings) -> Result<()> 
 fn open_live(paths: &[PathBuf], settings: Settings) -> Result<Monitor> {
     refuse_log_as_stop_file(paths, &settings)?;
     let mut monitor = Monitor::open(paths, settings)?;
-    if !monitor.settings.convention.files.is_empty() && monitor.watches.len() > 1 {
+    if !monitor.settings.stop_config.files.is_empty() && monitor.watches.len() > 1 {
         monitor.catch_up();
         if monitor.shown().filter(|watch| watch.log().ending.is_none()).nth(1).is_some() {
             bail!(Usage(

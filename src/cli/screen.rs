@@ -50,7 +50,7 @@ pub fn watch(file: &File, paths: &[PathBuf], judging: Judging, stopping: Stoppin
         ));
     }
     let mut monitor = open_live(paths, file.settings(judging, stopping, Armer::Flags)?)?;
-    let signals = Signals::listen(monitor.bell.clone())?;
+    let signals = Signals::listen(monitor.waker.clone())?;
     monitor.poll();
     refuse_unreadable(&monitor)?;
     let (look, lens) = file.looks(display);
@@ -112,6 +112,6 @@ pub fn replay(file: &File, args: args::Replay) -> Result<u8> {
     let (look, lens) = file.looks(&args.display);
     let mut app = App::new(finished.monitor, look, lens);
     app.replay = Some(Replay::new(args.speed, args.paused, Instant::now()));
-    let signals = Signals::listen(app.monitor.bell.clone())?;
+    let signals = Signals::listen(app.monitor.waker.clone())?;
     show(&mut app, &signals).map(status)
 }

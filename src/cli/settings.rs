@@ -8,14 +8,14 @@ use anyhow::Result;
 use super::Usage;
 use super::args::{Display, Judging, Reading, Stopping};
 use crate::chart::{Lens, SMOOTHING};
+use crate::control::StopConfig;
 use crate::monitor::Settings;
+use crate::naming::Meaning;
 use crate::read::Decoding;
 use crate::rule::RuleOptions;
-use crate::run::Overrides;
-use crate::stop::Convention;
+use crate::store::Overrides;
 use crate::text;
 use crate::ui::Look;
-use crate::words::Meaning;
 
 const FILE: &str = "stopwatch.toml";
 const LARGEST_FILE: u64 = 1 << 20;
@@ -127,7 +127,7 @@ impl File {
                 by: name(reading.by, &self.reading.by),
             },
             decoding: Decoding { pattern: reading.pattern, unwanted: None },
-            convention: Convention {
+            stop_config: StopConfig {
                 files: stopping.stop_file,
                 content: stopping.stop_content,
                 command: stopping.on_stop,

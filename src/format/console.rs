@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::record::{Batch, Key, KeyCache, Origin};
 use super::tokens::{Token, Tokens};
-use crate::words::{self, Class, Meaning, Role, Split};
+use crate::naming::{self, Class, Meaning, Role, Split};
 
 const LONGEST_NAME: usize = 4;
 const WORDS_REMEMBERED: usize = 4096;
@@ -39,14 +39,14 @@ enum Sense {
 
 fn sense_of(word: &str) -> Sense {
     let meaning = Meaning::of(word);
-    match (words::role(word), words::split_word(word)) {
-        _ if words::is_in(words::FILLERS, word) => Sense::Filler,
-        _ if words::is_in(words::LOG_LEVELS, word) => Sense::LogLevel,
-        _ if words::is_in("sanity sanity_check namespace", word) => Sense::Void,
-        _ if words::is_in("from to by", word) => Sense::Change,
-        _ if words::is_in(words::RECAPS, word) => Sense::Recap,
-        _ if words::is_in("batch batch_idx", word) => Sense::Batch,
-        _ if words::is_in("lr learning_rate", word) => Sense::Rate,
+    match (naming::role(word), naming::split_word(word)) {
+        _ if naming::is_in(naming::FILLERS, word) => Sense::Filler,
+        _ if naming::is_in(naming::LOG_LEVELS, word) => Sense::LogLevel,
+        _ if naming::is_in("sanity sanity_check namespace", word) => Sense::Void,
+        _ if naming::is_in("from to by", word) => Sense::Change,
+        _ if naming::is_in(naming::RECAPS, word) => Sense::Recap,
+        _ if naming::is_in("batch batch_idx", word) => Sense::Batch,
+        _ if naming::is_in("lr learning_rate", word) => Sense::Rate,
         (Some((Role::Epoch | Role::Step | Role::Bag, _)), _) => Sense::Place,
         (_, Some(split)) => Sense::Section(split),
         // A dot makes it a file or module: `eval.py`.
@@ -313,7 +313,7 @@ impl Scanner {
         let (splits, metric) = name.split_once(' ').unwrap_or_default();
         let Some((one, other)) = splits
             .split_once('/')
-            .filter(|(one, other)| words::split_word(one).and(words::split_word(other)).is_some())
+            .filter(|(one, other)| naming::split_word(one).and(naming::split_word(other)).is_some())
         else {
             return;
         };

@@ -7,7 +7,7 @@ use super::json::{ObjectReader, jiter};
 use super::number;
 use super::record::{Batch, Key, KeyCache, Origin};
 use crate::limits;
-use crate::words::{self, Meaning};
+use crate::naming::{self, Meaning};
 
 /// Why bytes are not a document.
 #[derive(Debug, PartialEq)]
@@ -131,7 +131,7 @@ impl Walk<'_> {
                 // pandas writes a column as an object from row number to value.
                 _ if is_index => numbered.push(self.element(peek)?),
                 _ => {
-                    self.is_row |= depth == 0 && peek.is_num() && words::is_position(&name);
+                    self.is_row |= depth == 0 && peek.is_num() && naming::is_position(&name);
                     self.step(|json| json.next_skip())?;
                 }
             }

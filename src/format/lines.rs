@@ -103,7 +103,7 @@ impl LineReader {
             // After a colon it may be a nested object instead, whose names would lose their prefix.
             let may_be_nested = matches!(line[..start].trim_ascii_end().last(), Some(b':' | b'[' | b','));
             let has_position =
-                || batch.open_fields().iter().any(|field| crate::words::is_position(&keys.name(field.key())));
+                || batch.open_fields().iter().any(|field| crate::naming::is_position(&keys.name(field.key())));
             if ends_line && (!may_be_nested || has_position()) {
                 batch.end_record(origin);
                 batch.skip_damaged();

@@ -8,7 +8,7 @@ use super::lines::{self, LineReader};
 use super::record::{Batch, KeyCache, Record};
 use super::table::{self, Table};
 use super::{Format, tensorboard, wandb};
-use crate::words::{self, Meaning};
+use crate::naming::{self, Meaning};
 
 const CONVINCING_LINES: usize = 8;
 
@@ -117,7 +117,7 @@ impl Tally {
                 tally.objects += 1;
                 tally.json +=
                     usize::from(batch.records().any(|record| {
-                        names(record, &trial).any(|name| is_telling(&name) || words::is_position(&name))
+                        names(record, &trial).any(|name| is_telling(&name) || naming::is_position(&name))
                     }));
             } else if lines::is_member(line) {
                 tally.members += 1;

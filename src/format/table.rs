@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::number;
 use super::record::{Batch, Key, KeyCache, Origin};
-use crate::words::{self, Meaning};
+use crate::naming::{self, Meaning};
 
 /// A space stands for any run of spaces.
 const DELIMITERS: [u8; 5] = *b",;\t| ";
@@ -103,7 +103,7 @@ pub fn is_blank(row: &[u8]) -> bool {
 }
 
 fn names_a_metric(cells: &[Cow<str>]) -> bool {
-    cells.iter().any(|cell| cell.len() < 64 && (words::is_position(cell) || Meaning::of(cell).is_metric()))
+    cells.iter().any(|cell| cell.len() < 64 && (naming::is_position(cell) || Meaning::of(cell).is_metric()))
 }
 
 fn is_header(cells: &[Cow<str>]) -> bool {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Level, Watch};
-use crate::words::Class;
+use crate::naming::Class;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Arming {

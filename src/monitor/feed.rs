@@ -5,8 +5,8 @@ use std::time::{Duration, Instant, SystemTime};
 use super::growth::{self, Likeness};
 use crate::format::Format;
 use crate::read::{Decoding, Problem, Reader, Update};
-use crate::run::{Log, Overrides};
-use crate::source::{Layout, Place};
+use crate::source::{Layout, LogPath};
+use crate::store::{Log, Overrides};
 
 /// A file that is being copied into place arrives in pieces. All that comes this soon is history.
 const SETTLING: Duration = Duration::from_millis(150);
@@ -44,7 +44,7 @@ pub struct Intake {
 }
 
 pub struct Feed {
-    pub place: Place,
+    pub place: LogPath,
     pub log: Log,
     pub reader: Reader,
     pub is_missing: bool,
@@ -76,7 +76,7 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(place: Place, decoding: Decoding, overrides: Overrides, first_read: FirstRead) -> Self {
+    pub fn new(place: LogPath, decoding: Decoding, overrides: Overrides, first_read: FirstRead) -> Self {
         let reader = Reader::new(place.clone(), &decoding, true);
         Self {
             log: empty_log(&place, &reader, overrides),
@@ -312,6 +312,6 @@ impl Feed {
     }
 }
 
-fn empty_log(place: &Place, reader: &Reader, overrides: Overrides) -> Log {
+fn empty_log(place: &LogPath, reader: &Reader, overrides: Overrides) -> Log {
     Log::new(reader.keys(), overrides, &place.path.file_stem().unwrap_or_default().to_string_lossy())
 }

@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use super::{Arming, Level, Watch, growth};
+use crate::control::Request;
 use crate::rule::Reason;
-use crate::stop::Request;
 use crate::verdict::Verdict;
 
 /// A stop that has yet to be carried out.

@@ -1,6 +1,6 @@
 //! A rewrite that repeats the known evaluations and adds more is growth, as from rsync.
 
-use crate::run::{Log, Run, Series};
+use crate::store::{Log, Run, Series};
 
 /// How a new reading of a log stands to the old.
 #[derive(Clone, Copy, Default)]

@@ -1,7 +1,6 @@
 //! Drives the rest: finds logs, reads them as they change, and lets each one's rule act.
 
 mod arming;
-mod bell;
 mod feed;
 mod firing;
 mod growth;
@@ -9,6 +8,7 @@ mod journal;
 mod schedule;
 mod status;
 mod stops;
+mod waker;
 mod watch;
 
 use std::collections::VecDeque;
@@ -20,18 +20,18 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 pub use arming::Arming;
-pub use bell::Bell;
 pub use feed::FirstRead;
 pub use journal::{Entry, Level};
 pub use status::{Activity, StopPhase};
 pub use stops::Standing;
+pub use waker::Waker;
 pub use watch::Watch;
 
+use crate::control::StopConfig;
 use crate::read::Decoding;
 use crate::rule::Rule;
-use crate::run::Overrides;
-use crate::source::{self, Layout, Pipe, Place};
-use crate::stop::Convention;
+use crate::source::{self, Layout, LogPath, Pipe};
+use crate::store::Overrides;
 use crate::{limits, text};
 use schedule::Schedule;
 
@@ -48,7 +48,7 @@ pub struct Settings {
     pub rule: Rule,
     pub overrides: Overrides,
     pub decoding: Decoding,
-    pub convention: Convention,
+    pub stop_config: StopConfig,
     pub arm: bool,
 }
 
@@ -73,7 +73,7 @@ impl Settings {
 pub struct Monitor {
     pub watches: Vec<Watch>,
     pub settings: Settings,
-    pub bell: Bell,
+    pub waker: Waker,
     /// Where new logs may appear.
     pub folders: Vec<PathBuf>,
     /// Paths that did not exist when given, and may turn out to be folders.
@@ -91,7 +91,7 @@ pub struct Monitor {
 }
 
 /// The same for `run.jsonl` and `./run.jsonl`. A folder may be two logs: its event files and its checkpoints.
-fn identity(place: &Place) -> PathBuf {
+fn identity(place: &LogPath) -> PathBuf {
     let path = schedule::absolute(&place.path);
     if matches!(place.layout, Layout::Checkpoints) { path.join("checkpoint-*") } else { path }
 }
@@ -122,7 +122,7 @@ impl Monitor {
         Self {
             watches: Vec::new(),
             settings,
-            bell: Bell::default(),
+            waker: Waker::default(),
             folders: Vec::new(),
             unborn: Vec::new(),
             pipes: Vec::new(),
@@ -146,13 +146,13 @@ impl Monitor {
                 monitor.folders.push(path.clone());
                 monitor.search_folder(path, FirstRead::History);
             } else if path == "-" || is_pipe(path) {
-                let bell = monitor.bell.clone();
-                let pipe = Pipe::start((path != "-").then(|| path.clone()), move || bell.ring_for_everything());
+                let waker = monitor.waker.clone();
+                let pipe = Pipe::start((path != "-").then(|| path.clone()), move || waker.wake_for_everything());
                 let pipe =
                     pipe.context("cannot make a temporary file for piped input; set TMPDIR to a writable folder")?;
                 monitor.pipes.push(pipe.clone());
-                monitor.add(Place { path: path.clone(), layout: Layout::Pipe(pipe) }, FirstRead::History);
-            } else if monitor.add(Place::file(path.clone()), FirstRead::History).is_some() && !path.exists() {
+                monitor.add(LogPath { path: path.clone(), layout: Layout::Pipe(pipe) }, FirstRead::History);
+            } else if monitor.add(LogPath::file(path.clone()), FirstRead::History).is_some() && !path.exists() {
                 monitor.unborn.push(monitor.watches.len() - 1);
             }
         }
@@ -166,7 +166,7 @@ impl Monitor {
     }
 
     /// `None` if the log is watched already.
-    pub fn add(&mut self, place: Place, first_read: FirstRead) -> Option<&mut Watch> {
+    pub fn add(&mut self, place: LogPath, first_read: FirstRead) -> Option<&mut Watch> {
         let identity = identity(&place);
         if self.known.len() > limits::LOGS || !self.known.insert(identity) {
             return None;
@@ -180,7 +180,7 @@ impl Monitor {
     fn search_folder(&mut self, folder: &Path, first_read: FirstRead) {
         for place in source::search(folder) {
             // A copy of an old log is as new to the folder as a new run, and a command may reach any job.
-            let is_wary = self.settings.convention.command.is_some();
+            let is_wary = self.settings.stop_config.command.is_some();
             if let Some(watch) = self.add(place, first_read) {
                 watch.is_found = true;
                 watch.feed.distrust_first_read(is_wary);
@@ -192,7 +192,7 @@ impl Monitor {
     fn shares_stop(&self, at: usize) -> bool {
         let is_other_job =
             |(other, watch): (usize, &Watch)| other != at && watch.is_shown() && watch.log().ending.is_none();
-        !self.settings.convention.files.is_empty() && self.watches.iter().enumerate().any(is_other_job)
+        !self.settings.stop_config.files.is_empty() && self.watches.iter().enumerate().any(is_other_job)
     }
 
     /// The watches that hold a log, or were asked for by name.
@@ -204,7 +204,7 @@ impl Monitor {
     pub fn read_all(&mut self) {
         let is_open = |watch: &Watch| matches!(watch.feed.place.layout, Layout::Pipe(_)) && !watch.is_pipe_closed();
         while self.watches.iter().any(is_open) {
-            self.bell.wait(Instant::now() + Duration::from_secs(1));
+            self.waker.wait(Instant::now() + Duration::from_secs(1));
         }
         let read = |watch: &mut Watch| {
             watch.poll(Instant::now(), None);
@@ -231,7 +231,7 @@ impl Monitor {
     pub fn wait(&self, until: Option<Instant>) {
         if let Some(schedule) = self.schedule.as_ref().filter(|_| self.queue.is_empty()) {
             let times = self.timers.iter().map(|timer| timer.1).chain(until).chain(self.next_search());
-            self.bell.wait(times.fold(schedule.next_poll, Instant::min));
+            self.waker.wait(times.fold(schedule.next_poll, Instant::min));
         }
     }
 
@@ -244,7 +244,7 @@ impl Monitor {
     /// Reads for a slice of time. Returns whether anything changed.
     pub fn poll(&mut self) -> bool {
         let now = Instant::now();
-        let mut schedule = self.schedule.take().unwrap_or_else(|| Schedule::new(self.bell.clone()));
+        let mut schedule = self.schedule.take().unwrap_or_else(|| Schedule::new(self.waker.clone()));
         let mut is_changed = self.fill_queue(&mut schedule, now);
         let deadline = Instant::now() + SLICE;
         while Instant::now() < deadline
@@ -286,7 +286,7 @@ impl Monitor {
 
     /// Queues the watches that an event, a timer or the slow poll calls for. Returns whether a stop changed.
     fn fill_queue(&mut self, schedule: &mut Schedule, now: Instant) -> bool {
-        let rings = self.bell.take();
+        let rings = self.waker.take();
         let mut urgent: Vec<_> = self.timers.extract_if(.., |timer| timer.1 <= now).map(|timer| timer.0).collect();
         for path in &rings.paths {
             let owners = schedule.owners(path);

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::{Bell, Watch};
-use crate::source::{Alarm, Layout};
+use super::{Waker, Watch};
+use crate::source::{FsWatcher, Layout};
 
 const POLL: Duration = Duration::from_millis(500);
 /// For logs that no file event covers, such as one whose folder does not exist yet.
@@ -17,7 +17,7 @@ const POLL_FOR_EACH_LOG: Duration = Duration::from_millis(5);
 const FLOOD_PAUSE: Duration = Duration::from_millis(1);
 
 pub struct Schedule {
-    alarm: Alarm,
+    fs_watcher: FsWatcher,
     /// The watches that a file, or any file in a folder, belongs to.
     owners: FxHashMap<PathBuf, Vec<usize>>,
     /// For each watch, how many files it had when events were last seen to cover it.
@@ -30,10 +30,10 @@ pub fn absolute(path: &Path) -> PathBuf {
 }
 
 impl Schedule {
-    pub fn new(bell: Bell) -> Self {
+    pub fn new(waker: Waker) -> Self {
         let mut last = None;
-        let alarm = Alarm::new(move |path: PathBuf| {
-            bell.ring_for(path.clone());
+        let fs_watcher = FsWatcher::new(move |path: PathBuf| {
+            waker.wake_for(path.clone());
             if last
                 .as_ref()
                 .is_some_and(|(rung, then): &(PathBuf, Instant)| *rung == path && then.elapsed() < FLOOD_PAUSE)
@@ -42,11 +42,11 @@ impl Schedule {
             }
             last = Some((path, Instant::now()));
         });
-        Self { alarm, owners: FxHashMap::default(), covered: Vec::new(), next_poll: Instant::now() }
+        Self { fs_watcher, owners: FxHashMap::default(), covered: Vec::new(), next_poll: Instant::now() }
     }
 
     pub fn watch_folder(&mut self, folder: &Path) {
-        self.alarm.watch(&absolute(folder));
+        self.fs_watcher.watch(&absolute(folder));
     }
 
     /// Asks for the events of a watch's files, if it has new ones or lost its cover.
@@ -68,7 +68,7 @@ impl Schedule {
         }
         files.extend(watch.stops.files.paths(None).map(|path| absolute(&path)));
         let watched = files.iter().filter_map(|file| file.parent()).chain(folders.iter().map(PathBuf::as_path));
-        let holds = watched.fold(true, |holds, folder| self.alarm.watch(folder) & holds);
+        let holds = watched.fold(true, |holds, folder| self.fs_watcher.watch(folder) & holds);
         self.covered[at] = holds.then_some(count);
         for path in files.into_iter().chain(folders) {
             let owners = self.owners.entry(path).or_default();
@@ -80,7 +80,7 @@ impl Schedule {
 
     /// The watches that a change to `path` concerns.
     pub fn owners(&mut self, path: &Path) -> &[usize] {
-        if self.alarm.doubt(path) {
+        if self.fs_watcher.doubt(path) {
             self.covered.fill(None);
             self.next_poll = self.next_poll.min(Instant::now() + POLL_WITHOUT_EVENTS);
         }

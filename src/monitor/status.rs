@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::{Standing, Watch};
-use crate::run::Ending;
 use crate::source::Layout;
+use crate::store::Ending;
 use crate::verdict::Verdict;
 use crate::{limits, text};
 
@@ -104,7 +104,7 @@ impl Watch {
     /// A file met in a folder is shown only once it holds a metric.
     pub fn is_shown(&self) -> bool {
         let log = self.log();
-        let is_curve = |run: &crate::run::Run| run.frontier.is_known() || run.rows.len() > 1;
+        let is_curve = |run: &crate::store::Run| run.frontier.is_known() || run.rows.len() > 1;
         !self.is_found || (log.has_metrics() && log.runs.iter().any(is_curve))
     }
 

@@ -6,8 +6,8 @@ use std::time::Instant;
 use rustc_hash::FxHashMap;
 
 use super::journal::{Journal, Level};
+use crate::control::{Found, Hook, Request, StopConfig, StopFiles, Unwritable};
 use crate::rule::Reason;
-use crate::stop::{Convention, Found, Hook, Request, StopFiles, Unwritable};
 use crate::text;
 
 /// A stop that stands, for the whole job or for one bag.
@@ -41,13 +41,13 @@ fn whose(bag: Option<&str>) -> String {
 }
 
 impl Stops {
-    pub fn new(log: &Path, is_pipe: bool, convention: &Convention) -> Self {
+    pub fn new(log: &Path, is_pipe: bool, stop_config: &StopConfig) -> Self {
         Self {
-            files: StopFiles::new((!is_pipe).then_some(log), convention),
+            files: StopFiles::new((!is_pipe).then_some(log), stop_config),
             failures: FxHashMap::default(),
             has_failed_command: false,
             log: log.to_owned(),
-            command: convention.command.clone(),
+            command: stop_config.command.clone(),
             standing: FxHashMap::default(),
             hooks: Vec::new(),
         }

@@ -7,13 +7,13 @@ use super::feed::{CLOCK_SLACK, Feed, FirstRead, Intake};
 use super::firing::Due;
 use super::journal::{Journal, Level};
 use super::stops::Stops;
+use crate::control::Found;
+use crate::naming::Mode;
 use crate::rule::Rule;
-use crate::run::{Ending, Log, Notice};
-use crate::source::{Layout, Place};
-use crate::stop::Found;
+use crate::source::{Layout, LogPath};
+use crate::store::{Ending, Log, Notice};
 use crate::text;
 use crate::verdict::{Judge, Verdict};
-use crate::words::Mode;
 
 /// How often a running `--on-stop` command is looked at.
 const COMMAND_POLL: Duration = Duration::from_millis(20);
@@ -49,9 +49,9 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(place: Place, settings: &Settings, first_read: FirstRead) -> Self {
+    pub fn new(place: LogPath, settings: &Settings, first_read: FirstRead) -> Self {
         Self {
-            stops: Stops::new(&place.path, matches!(place.layout, Layout::Pipe(_)), &settings.convention),
+            stops: Stops::new(&place.path, matches!(place.layout, Layout::Pipe(_)), &settings.stop_config),
             feed: Feed::new(place, settings.decoding.clone(), settings.overrides.clone(), first_read),
             journal: Journal::default(),
             rule: settings.rule,
@@ -116,7 +116,7 @@ impl Watch {
 
     /// Bags may be many, so their stop files are looked for less often than the log is read.
     pub(super) fn look_for_bag_stops(&mut self, now: Instant) -> bool {
-        let is_bag = |run: &crate::run::Run| run.name.is_some() && !run.is_superseded;
+        let is_bag = |run: &crate::store::Run| run.name.is_some() && !run.is_superseded;
         let bags: Vec<_> = (0..self.log().runs.len()).filter(|&at| is_bag(&self.log().runs[at])).collect();
         bags.into_iter().fold(false, |is_changed, at| self.look_for_stop(Some(at), now) | is_changed)
     }

@@ -1,11 +1,11 @@
 //! This process and its child: signals, output that never blocks, and the trainer under `run`.
 
-mod outlet;
+mod background_writer;
 mod signals;
 mod trainer;
 mod transcript;
 
-pub use outlet::Outlet;
+pub use background_writer::BackgroundWriter;
 pub use signals::{Signal, Signals, is_in_foreground, leave_terminal, terminal_is_gone};
 pub use trainer::Trainer;
 pub use transcript::Transcript;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::sync::mpsc::{self, Receiver};
 
-use crate::monitor::Bell;
+use crate::monitor::Waker;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
@@ -18,9 +18,9 @@ pub enum Signal {
 pub struct Signals(Receiver<Signal>);
 
 impl Signals {
-    /// Each signal rings the bell, and so does a child's exit.
+    /// Each signal wakes the loop, and so does a child's exit.
     #[cfg(unix)]
-    pub fn listen(bell: Bell) -> io::Result<Self> {
+    pub fn listen(waker: Waker) -> io::Result<Self> {
         use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
         let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGCONT, SIGCHLD])?;
         let (sender, receiver) = mpsc::channel();
@@ -32,14 +32,14 @@ impl Signals {
                     SIGCONT => sender.send(Signal::Continued),
                     _ => sender.send(Signal::Quit(128 + number as u8)),
                 };
-                bell.ring();
+                waker.wake();
             }
         });
         Ok(Self(receiver))
     }
 
     #[cfg(not(unix))]
-    pub fn listen(_: Bell) -> io::Result<Self> {
+    pub fn listen(_: Waker) -> io::Result<Self> {
         Ok(Self(mpsc::channel().1))
     }
 

@@ -11,7 +11,7 @@ use regex::bytes::Regex;
 
 use crate::format::{Field, Flaw, Format, Keys, Record, Unwanted};
 use crate::limits;
-use crate::source::{Layout, Part, Place, Tail};
+use crate::source::{Layout, LogPath, Part, Tail};
 use stream::Stream;
 
 /// Why a log cannot be read.
@@ -73,7 +73,7 @@ pub struct Decoding {
 }
 
 pub struct Reader {
-    place: Place,
+    place: LogPath,
     pattern: Option<Regex>,
     keys: Keys,
     is_first_reading: bool,
@@ -83,7 +83,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(place: Place, decoding: &Decoding, is_first_reading: bool) -> Self {
+    pub fn new(place: LogPath, decoding: &Decoding, is_first_reading: bool) -> Self {
         let (pattern, keys) = (decoding.pattern.clone(), Keys::new(decoding.unwanted.clone()));
         Self { place, pattern, keys, is_first_reading, members: Vec::new(), skipped: 0, damaged: 0 }
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::run::{Log, Position, Run, Series, SeriesId};
+use crate::store::{Log, Position, Run, Series, SeriesId};
 use crate::text;
 use crate::verdict::Number;
 
@@ -34,7 +34,7 @@ fn push_number(line: &mut Vec<u8>, value: Option<f64>) -> io::Result<()> {
 
 pub fn write(out: &mut impl Write, log: &Log) -> io::Result<()> {
     let ids: Vec<_> = log.catalog.ids().collect();
-    let has = |column: fn(&Run) -> &crate::run::Column| {
+    let has = |column: fn(&Run) -> &crate::store::Column| {
         log.runs.iter().any(|run| column(run).extent(0..run.rows.len()).finite > 0)
     };
     let places = [

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::monitor::Watch;
+use crate::naming::Mode;
 use crate::rule::Rule;
 use crate::text;
 use crate::verdict::{Number, Point, Stop, Verdict};
-use crate::words::Mode;
 
 #[derive(Serialize)]
 struct LogReport<'a> {

@@ -3,10 +3,10 @@
 use super::{Contender, Rank, aligned, all_runs, contenders};
 use crate::format::Format;
 use crate::monitor::Watch;
+use crate::naming::Mode;
 use crate::rule::Detector;
 use crate::text;
 use crate::verdict::{Point, Verdict};
-use crate::words::Mode;
 
 /// How one log was understood, and what the rule makes of it.
 pub fn one(watch: &Watch) -> Vec<String> {

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 
 use super::{Contender, aligned};
+use crate::naming::Mode;
 use crate::text;
 use crate::verdict::{Outcome, Point, WhatIf};
-use crate::words::Mode;
 
 const ROWS_IN_TABLE: usize = 24;
 pub const HEADER: [&str; 6] = ["patience", "stops at", "keeps", "saves", "time saved", "loses"];

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Rule;
 use super::style::{Keep, NotFinite, Style, Test, ZeroPatience};
-use crate::words::Mode;
+use crate::naming::Mode;
 
 /// Under `--diverge`, this many values in a row that are not finite count as diverged.
 const STAYS_NAN: usize = 2;

@@ -2,15 +2,15 @@
 
 mod detector;
 mod options;
+mod patience_table;
 mod style;
-mod sweep;
 
 use serde::Serialize;
 
 pub use detector::{Detector, Reason, Trip};
 pub use options::RuleOptions;
+pub use patience_table::PatienceTable;
 pub use style::RuleName;
-pub use sweep::Sweep;
 
 /// The patience that the counter runs against when none is given. It never fires.
 pub const PREVIEW_PATIENCE: usize = 5;

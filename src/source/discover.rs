@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::Pipe;
-use crate::{limits, words};
+use crate::{limits, naming};
 
 const LOG_EXTENSIONS: &str = "jsonl ndjson json csv tsv log txt out err wandb";
 /// Folders that hold no run of their own.
@@ -22,7 +22,7 @@ const TRAINER_STATE: &str = "trainer_state.json";
 
 /// One log. Its stop file is its path with `.stop` added.
 #[derive(Clone)]
-pub struct Place {
+pub struct LogPath {
     pub path: PathBuf,
     pub layout: Layout,
 }
@@ -63,7 +63,7 @@ fn holds_rows(path: &Path) -> bool {
         event: String,
     }
     let is_event =
-        |line: &[u8]| serde_json::from_slice::<Event>(line).is_ok_and(|line| words::control(&line.event).is_some());
+        |line: &[u8]| serde_json::from_slice::<Event>(line).is_ok_and(|line| naming::control(&line.event).is_some());
     let Ok(file) = fs::File::open(path) else { return false };
     let mut lines = BufReader::new(file.take(1 << 20)).split(b'\n').map_while(Result::ok);
     lines.any(|line| !is_event(&line) && !line.trim_ascii().is_empty())
@@ -85,8 +85,8 @@ fn checkpoint_number(path: &Path) -> Option<u64> {
 /// `add_scalars` makes folders that end in a line's name, beside an event file of the run's own.
 fn is_split_folder(path: &Path, is_beside_events: bool) -> bool {
     let name = file_name(path);
-    let ends_in_split = || name.rsplit_once('_').is_some_and(|(_, last)| words::split_word(last).is_some());
-    words::split_of_file(&name).is_some() || (is_beside_events && ends_in_split())
+    let ends_in_split = || name.rsplit_once('_').is_some_and(|(_, last)| naming::split_word(last).is_some());
+    naming::split_of_file(&name).is_some() || (is_beside_events && ends_in_split())
 }
 
 fn event_parts(folder: &Path) -> Vec<Part> {
@@ -98,7 +98,7 @@ fn event_parts(folder: &Path) -> Vec<Part> {
     own.into_iter().map(|path| Part { path, name: String::new() }).chain(below).collect()
 }
 
-impl Place {
+impl LogPath {
     /// Either file of a folder that `run` made stands for its one log, and has its stop file.
     pub fn file(path: PathBuf) -> Self {
         let output = path.with_file_name(RUN_OUTPUT);
@@ -140,14 +140,14 @@ impl Place {
 }
 
 /// The logs in a folder and below it, in order of name. Stops one past [`limits::LOGS`].
-pub fn search(root: &Path) -> Vec<Place> {
+pub fn search(root: &Path) -> Vec<LogPath> {
     let mut found = Vec::new();
     search_in(root, 0, false, &mut found);
     found
 }
 
-fn search_in(folder: &Path, depth: usize, events_are_taken: bool, found: &mut Vec<Place>) {
-    let whole = |layout| Place { path: folder.to_owned(), layout };
+fn search_in(folder: &Path, depth: usize, events_are_taken: bool, found: &mut Vec<LogPath>) {
+    let whole = |layout| LogPath { path: folder.to_owned(), layout };
     let mut entries: Vec<_> = fs::read_dir(folder)
         .into_iter()
         .flatten()
@@ -162,7 +162,7 @@ fn search_in(folder: &Path, depth: usize, events_are_taken: bool, found: &mut Ve
     }
     if holds(CATBOOST_LOG) {
         // Its other files repeat this one in parts.
-        return found.push(Place::file(folder.join(CATBOOST_LOG)));
+        return found.push(LogPath::file(folder.join(CATBOOST_LOG)));
     }
     let has_own_events = entries.iter().any(|(path, _)| is_event_file(path));
     // A split folder with tables of its own is a run that happens to be called `train`.
@@ -181,23 +181,23 @@ fn search_in(folder: &Path, depth: usize, events_are_taken: bool, found: &mut Ve
     if entries.iter().any(|(path, _)| checkpoint_number(path).is_some() && path.join(TRAINER_STATE).is_file()) {
         found.push(whole(Layout::Checkpoints));
     }
-    let has_checkpoints = matches!(found.last(), Some(Place { layout: Layout::Checkpoints, path }) if path == folder);
+    let has_checkpoints = matches!(found.last(), Some(LogPath { layout: Layout::Checkpoints, path }) if path == folder);
     for (path, kind) in &entries {
         let name = file_name(path);
         if found.len() > limits::LOGS {
             return;
         } else if kind.is_dir() {
-            if depth < limits::FOLDER_DEPTH && checkpoint_number(path).is_none() && !words::is_in(PASSED_OVER, &name) {
+            if depth < limits::FOLDER_DEPTH && checkpoint_number(path).is_none() && !naming::is_in(PASSED_OVER, &name) {
                 search_in(path, depth + 1, has_events && is_split_folder(path, has_own_events), found);
             }
         } else if let Some((stem, extension)) = name.rsplit_once('.')
-            && words::is_in(LOG_EXTENSIONS, extension)
-            && !words::is_in(NOT_LOGS, stem)
+            && naming::is_in(LOG_EXTENSIONS, extension)
+            && !naming::is_in(NOT_LOGS, stem)
             && !is_stop_file(&name)
             && !(has_checkpoints && name == TRAINER_STATE)
             && (kind.is_file() || path.is_file())
         {
-            found.push(Place::file(path.clone()));
+            found.push(LogPath::file(path.clone()));
         }
     }
 }

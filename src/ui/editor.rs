@@ -3,10 +3,10 @@
 use clap::{Parser, ValueEnum};
 use crossterm::event::{KeyCode, KeyEvent};
 
+use crate::naming::Mode;
 use crate::rule::{Rule, RuleName, RuleOptions};
-use crate::run::{Log, SeriesId};
+use crate::store::{Log, SeriesId};
 use crate::verdict::{Judge, Verdict};
-use crate::words::Mode;
 
 const LONGEST_ENTRY: usize = 200;
 

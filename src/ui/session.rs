@@ -9,7 +9,7 @@ use crossterm::event::{self, Event};
 
 use super::terminal::Screen;
 use super::{App, Exit, panels};
-use crate::monitor::Bell;
+use crate::monitor::Waker;
 use crate::process::{self, Signal, Signals};
 
 /// New data may draw a few frames at once, and then one in this time. Keys always draw.
@@ -19,11 +19,11 @@ const BURST: u32 = 3;
 const WHEN_BUSY: Duration = Duration::from_millis(4);
 
 /// On its own thread, which is never joined: it may be stuck on a terminal that has gone.
-fn read_keys(bell: Bell) -> Receiver<Event> {
+fn read_keys(waker: Waker) -> Receiver<Event> {
     let (sender, receiver) = mpsc::sync_channel(256);
     thread::spawn(move || {
         while event::read().is_ok_and(|event| sender.send(event).is_ok()) {
-            bell.ring();
+            waker.wake();
         }
     });
     receiver
@@ -31,7 +31,7 @@ fn read_keys(bell: Bell) -> Receiver<Event> {
 
 pub fn run(app: &mut App, signals: &Signals) -> io::Result<Exit> {
     let mut screen = Screen::open()?;
-    let keys = read_keys(app.monitor.bell.clone());
+    let keys = read_keys(app.monitor.waker.clone());
     let (mut is_outdated, mut is_urgent) = (true, true);
     // The time by which the frames drawn so far would have been drawn at the capped rate.
     let mut paid_until = Instant::now();
@@ -51,7 +51,7 @@ pub fn run(app: &mut App, signals: &Signals) -> io::Result<Exit> {
                 // A failure here means that the terminal has gone, which the next round finds.
                 let _ = screen.take_back();
                 (is_outdated, is_urgent) = (true, true);
-                app.monitor.bell.ring_for_everything();
+                app.monitor.waker.wake_for_everything();
             }
             None => {}
         }
@@ -61,7 +61,7 @@ pub fn run(app: &mut App, signals: &Signals) -> io::Result<Exit> {
         let now = Instant::now();
         let allowed_in =
             if is_urgent { Duration::ZERO } else { paid_until.saturating_duration_since(now + FRAME * (BURST - 1)) };
-        let is_busy = screen.outlet.backlog() > 1024;
+        let is_busy = screen.writer.backlog() > 1024;
         if is_outdated && allowed_in.is_zero() && !is_busy {
             if draw(app, &mut screen).is_err() {
                 return Ok(Exit::TerminalGone);
@@ -77,7 +77,7 @@ pub fn run(app: &mut App, signals: &Signals) -> io::Result<Exit> {
 fn draw(app: &mut App, screen: &mut Screen) -> io::Result<()> {
     screen.terminal.draw(|frame| super::draw(app, frame.buffer_mut()))?;
     if std::mem::take(&mut app.wants_bell) {
-        screen.outlet.send(b"\x07".to_vec());
+        screen.writer.send(b"\x07".to_vec());
     }
     screen.set_title(panels::title(app))
 }

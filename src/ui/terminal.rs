@@ -7,7 +7,7 @@ use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen, SetT
 use crossterm::{cursor, event, execute};
 use ratatui::backend::CrosstermBackend;
 
-use crate::process::Outlet;
+use crate::process::BackgroundWriter;
 
 const SAVE_TITLE: &str = "\x1b[22;2t";
 const RESTORE_TITLE: &str = "\x1b[23;2t";
@@ -17,8 +17,8 @@ const TIME_TO_RESTORE: Duration = Duration::from_secs(1);
 
 pub struct Screen {
     /// Never dropped: ratatui's clean-up aborts the process if the terminal has gone.
-    pub terminal: std::mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<Outlet>>>,
-    pub outlet: Outlet,
+    pub terminal: std::mem::ManuallyDrop<ratatui::Terminal<CrosstermBackend<BackgroundWriter>>>,
+    pub writer: BackgroundWriter,
     title: String,
 }
 
@@ -26,19 +26,20 @@ impl Screen {
     pub fn open() -> io::Result<Self> {
         // Its own handle, so that nothing meant for the terminal can follow a later redirection.
         #[cfg(unix)]
-        let outlet = Outlet::new(std::fs::File::from(std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?));
+        let writer =
+            BackgroundWriter::new(std::fs::File::from(std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?));
         #[cfg(not(unix))]
-        let outlet = Outlet::new(io::stdout());
-        let (panicking, report) = (std::sync::Mutex::new(outlet.clone()), std::panic::take_hook());
+        let writer = BackgroundWriter::new(io::stdout());
+        let (panicking, report) = (std::sync::Mutex::new(writer.clone()), std::panic::take_hook());
         std::panic::set_hook(Box::new(move |panic| {
-            panicking.lock().into_iter().for_each(|mut outlet| restore(&mut outlet));
+            panicking.lock().into_iter().for_each(|mut writer| restore(&mut writer));
             report(panic);
             // Half a monitor must not go on looking like a whole one.
             std::process::exit(101);
         }));
-        let terminal = std::mem::ManuallyDrop::new(ratatui::Terminal::new(CrosstermBackend::new(outlet.clone()))?);
-        let mut screen = Self { terminal, outlet, title: String::new() };
-        write!(screen.outlet, "{SAVE_TITLE}")?;
+        let terminal = std::mem::ManuallyDrop::new(ratatui::Terminal::new(CrosstermBackend::new(writer.clone()))?);
+        let mut screen = Self { terminal, writer, title: String::new() };
+        write!(screen.writer, "{SAVE_TITLE}")?;
         screen.take_over()?;
         Ok(screen)
     }
@@ -46,7 +47,7 @@ impl Screen {
     fn take_over(&mut self) -> io::Result<()> {
         terminal::enable_raw_mode()?;
         execute!(
-            self.outlet,
+            self.writer,
             EnterAlternateScreen,
             event::EnableMouseCapture,
             event::EnableBracketedPaste,
@@ -64,7 +65,7 @@ impl Screen {
 
     pub fn set_title(&mut self, title: String) -> io::Result<()> {
         if title != self.title {
-            execute!(self.outlet, SetTitle(crate::text::printable(&title)))?;
+            execute!(self.writer, SetTitle(crate::text::printable(&title)))?;
             self.title = title;
         }
         Ok(())
@@ -73,20 +74,20 @@ impl Screen {
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        restore(&mut self.outlet);
+        restore(&mut self.writer);
     }
 }
 
 /// Each step is tried, since the terminal may be gone.
-fn restore(outlet: &mut Outlet) {
+fn restore(writer: &mut BackgroundWriter) {
     let _ = execute!(
-        outlet,
+        writer,
         event::DisableBracketedPaste,
         event::DisableMouseCapture,
         LeaveAlternateScreen,
         cursor::Show,
         crossterm::style::Print(RESTORE_TITLE)
     );
-    outlet.drain(TIME_TO_RESTORE);
+    writer.drain(TIME_TO_RESTORE);
     let _ = terminal::disable_raw_mode();
 }

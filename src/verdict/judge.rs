@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::rule::{Detector, Rule, Sweep};
-use crate::run::{BLOCK, Run, SeriesId};
-use crate::words::Mode;
+use crate::naming::Mode;
+use crate::rule::{Detector, PatienceTable, Rule};
+use crate::store::{BLOCK, Run, SeriesId};
 
 /// A detector is kept this often, so that a resume or a seek redoes little.
 const MARK_EVERY: usize = 8 * BLOCK;
@@ -15,7 +15,7 @@ pub struct Judge {
     /// The detector after 0, `MARK_EVERY`, 2 × `MARK_EVERY`... evaluations.
     marks: Vec<Detector>,
     newest: Option<Detector>,
-    sweep: Sweep,
+    patiences: PatienceTable,
     /// The numbers of evaluations after which the user zeroed the counter.
     resets: Vec<usize>,
 }
@@ -42,20 +42,20 @@ impl Judge {
             .newest
             .filter(|newest| newest.evaluations <= unchanged.min(length))
             .unwrap_or(self.marks[self.marks.len() - 1]);
-        let (mut marks, mut sweep) = (std::mem::take(&mut self.marks), std::mem::take(&mut self.sweep));
-        sweep.rewind(detector.evaluations);
+        let (mut marks, mut patiences) = (std::mem::take(&mut self.marks), std::mem::take(&mut self.patiences));
+        patiences.rewind(detector.evaluations);
         self.feed(&mut detector, run, length, |detector| {
-            sweep.observe(detector);
+            patiences.observe(detector);
             if detector.evaluations == marks.len() * MARK_EVERY {
                 marks.push(*detector);
             }
         });
-        (self.marks, self.sweep, self.newest) = (marks, sweep, Some(detector));
+        (self.marks, self.patiences, self.newest) = (marks, patiences, Some(detector));
     }
 
     /// Drops all but the user's resets.
     pub fn forget(&mut self) {
-        (self.marks, self.sweep, self.newest) = (Vec::new(), Sweep::default(), None);
+        (self.marks, self.patiences, self.newest) = (Vec::new(), PatienceTable::default(), None);
     }
 
     /// A judge of the same run under other settings.
@@ -122,9 +122,9 @@ impl Judge {
     }
 
     /// Where each patience would have stopped, within so many evaluations.
-    pub fn sweep(&self, evaluations: usize) -> Sweep {
-        let mut sweep = self.sweep.clone();
-        sweep.rewind(evaluations);
-        sweep
+    pub fn patiences(&self, evaluations: usize) -> PatienceTable {
+        let mut patiences = self.patiences.clone();
+        patiences.rewind(evaluations);
+        patiences
     }
 }

@@ -9,9 +9,9 @@ pub use judge::Judge;
 pub use point::{Number, Point};
 pub use whatif::{Outcome, WhatIf};
 
+use crate::naming::Mode;
 use crate::rule::{Detector, Reason, Rule, Trip};
-use crate::run::{Log, Run, Series, SeriesId};
-use crate::words::Mode;
+use crate::store::{Log, Run, Series, SeriesId};
 
 /// A run as it stood after some number of evaluations: all of them, except in a replay.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::run::Position;
+use crate::store::Position;
 use crate::text;
 
 /// A number in JSON: whole ones without a fraction, and those that JSON lacks as strings.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Number, Point, Verdict};
-use crate::rule::Sweep;
+use crate::rule::PatienceTable;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Outcome<'a> {
@@ -20,21 +20,21 @@ pub struct Outcome<'a> {
 
 pub struct WhatIf<'a> {
     pub verdict: Verdict<'a>,
-    pub sweep: Sweep,
+    pub patiences: PatienceTable,
 }
 
 impl<'a> WhatIf<'a> {
     pub fn new(verdict: Verdict<'a>) -> Self {
-        Self { verdict, sweep: verdict.judge.sweep(verdict.evaluations) }
+        Self { verdict, patiences: verdict.judge.patiences(verdict.evaluations) }
     }
 
     /// From this patience on, the outcome no longer changes.
     pub fn last_patience(&self) -> usize {
-        self.sweep.last_patience()
+        self.patiences.last_patience()
     }
 
     pub fn outcome(&self, patience: usize) -> Outcome<'a> {
-        let (verdict, trip) = (&self.verdict, self.sweep.trip(patience));
+        let (verdict, trip) = (&self.verdict, self.patiences.trip(patience));
         let kept = trip.map_or(verdict.detector.and_then(|detector| detector.best), |trip| trip.best);
         let best = kept.and_then(|kept| verdict.bare_point(kept));
         let end = trip.map_or(verdict.evaluations, |trip| trip.evaluation);
@@ -57,7 +57,7 @@ impl<'a> WhatIf<'a> {
     /// The smallest patience that loses no more than `tolerance`. Waiting longer never keeps worse weights.
     pub fn smallest_within(&self, tolerance: f64) -> Option<usize> {
         let loses_more = |patience| !self.outcome(patience).lost.is_some_and(|lost| lost.0 <= tolerance);
-        Some(crate::run::partition(1..self.last_patience() + 1, loses_more))
+        Some(crate::store::partition(1..self.last_patience() + 1, loses_more))
             .filter(|&patience| patience <= self.last_patience())
     }
 

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 use stopwatch_tui::monitor::Needs;
-use stopwatch_tui::source::{Layout, Place};
+use stopwatch_tui::source::{Layout, LogPath};
 
 use crate::support::writers::{self, FORMATS, Row};
 use crate::support::{Folder, LOG, WORKED_EXAMPLE, Watcher, assert_has, assert_says, project, rows, settings};
@@ -32,7 +32,7 @@ fn assert_pieces_agree(name: &str, bytes: &[u8], layout: &Layout, largest_pieces
         let folder = Folder::with(name, "");
         let path = folder.path(if matches!(layout, Layout::File) { name } else { "" });
         let (mut watcher, mut rest) =
-            (Watcher::new(Place { path, layout: layout.clone() }, &settings(3, false)), bytes);
+            (Watcher::new(LogPath { path, layout: layout.clone() }, &settings(3, false)), bytes);
         while !rest.is_empty() {
             let length = if *largest == usize::MAX { rest.len() } else { random.usize(1..=*largest).min(rest.len()) };
             folder.append(name, rest.split_off(..length).unwrap());
@@ -127,7 +127,7 @@ fn shortcuts_change_nothing() {
             rows.iter().zip(0..).map(|(row, at)| format!("{{\"note{at}\": \"-\", {row}}}\n")).collect::<String>(),
         );
         let read = |folder: &Folder, needs| {
-            essence(&Watcher::new(Place::file(folder.path(LOG)), &settings(3, false).needing(needs)))
+            essence(&Watcher::new(LogPath::file(folder.path(LOG)), &settings(3, false).needing(needs)))
         };
         assert_eq!(read(&plain, Needs::Everything), read(&odd, Needs::Everything));
         assert_eq!(read(&plain, Needs::Everything), read(&plain, Needs::Verdict));

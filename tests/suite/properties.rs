@@ -4,10 +4,10 @@ use clap::ValueEnum;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use stopwatch_tui::monitor::Settings;
+use stopwatch_tui::naming::Mode;
 use stopwatch_tui::rule::{Detector, Rule, RuleName, RuleOptions};
-use stopwatch_tui::source::Place;
+use stopwatch_tui::source::LogPath;
 use stopwatch_tui::verdict::{Verdict, WhatIf};
-use stopwatch_tui::words::Mode;
 
 use crate::support::{Folder, LOG, Watcher, assert_has, rows, settings};
 
@@ -43,7 +43,7 @@ fn feeding_one_at_a_time_equals_judging_at_once() {
     let mut random = Rng::with_seed(11);
     for _ in 0..300 {
         let (folder, settings) = (Folder::with(LOG, ""), any_settings(&mut random));
-        let open = || Watcher::new(Place::file(folder.path(LOG)), &settings);
+        let open = || Watcher::new(LogPath::file(folder.path(LOG)), &settings);
         let mut live = open();
         for (at, value) in curve(&mut random, 30).into_iter().enumerate() {
             folder.append(
@@ -66,7 +66,7 @@ fn the_sweep_follows_a_run_that_steps_back() {
     let mut random = Rng::with_seed(16);
     for _ in 0..100 {
         let (folder, settings) = (Folder::with(LOG, ""), any_settings(&mut random));
-        let open = || Watcher::new(Place::file(folder.path(LOG)), &settings);
+        let open = || Watcher::new(LogPath::file(folder.path(LOG)), &settings);
         let (mut live, mut next) = (open(), 1);
         for _ in 0..4 {
             let values = curve(&mut random, 15);
@@ -84,7 +84,7 @@ fn a_replay_shows_each_moment_as_it_stood() {
     let (values, settings) = (curve(&mut random, 5000), settings(40, false));
     let open = |length: usize| {
         let folder = Folder::with(LOG, rows(1, &values[..length]));
-        Watcher::new(Place::file(folder.path(LOG)), &settings)
+        Watcher::new(LogPath::file(folder.path(LOG)), &settings)
     };
     let whole = open(values.len());
     for length in [1, 2, 700, 2047, 2048, 2049, 4096, 4999] {
@@ -101,11 +101,11 @@ fn the_sweep_agrees_with_each_patience_under_every_rule() {
     let mut random = Rng::with_seed(13);
     for _ in 0..150 {
         let (folder, mut settings) = (Folder::with(LOG, rows(1, &curve(&mut random, 40))), any_settings(&mut random));
-        let swept = Watcher::new(Place::file(folder.path(LOG)), &settings);
+        let swept = Watcher::new(LogPath::file(folder.path(LOG)), &settings);
         let whatif = WhatIf::new(swept.watch.latest().unwrap());
         for patience in 1..=whatif.last_patience() + 1 {
             settings.rule.patience = patience;
-            let alone = Watcher::new(Place::file(folder.path(LOG)), &settings);
+            let alone = Watcher::new(LogPath::file(folder.path(LOG)), &settings);
             let (verdict, outcome) = (alone.watch.latest().unwrap(), whatif.outcome(patience));
             let kept = verdict.stop().map_or(verdict.best(), |stop| stop.best);
             assert_eq!(
@@ -129,7 +129,7 @@ fn skipping_long_waits_changes_neither_the_verdict_nor_the_sweep() {
             .map(|_| if random.u16(..900) == 0 { rare(&mut random) } else { 0.6 + f64::from(random.u8(..4)) / 16.0 })
             .collect();
         let folder = Folder::with(LOG, rows(1, &values));
-        let watcher = Watcher::new(Place::file(folder.path(LOG)), &settings);
+        let watcher = Watcher::new(LogPath::file(folder.path(LOG)), &settings);
         let verdict = watcher.watch.latest().unwrap();
         let plainly = |patience| {
             let mut detector = Detector::new(Rule { patience, ..settings.rule }, verdict.mode.unwrap());
@@ -147,7 +147,7 @@ fn skipping_long_waits_changes_neither_the_verdict_nor_the_sweep() {
             )
         };
         assert_eq!(state(verdict.detector.unwrap()), state(plainly(settings.rule.patience)));
-        let sweep = verdict.judge.sweep(values.len());
+        let sweep = verdict.judge.patiences(values.len());
         for patience in (1..=sweep.last_patience() + 1).step_by(37) {
             assert_eq!(sweep.trip(patience), plainly(patience).first_trip, "{patience} under {:?}", settings.rule);
         }

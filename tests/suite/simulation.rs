@@ -2,7 +2,7 @@
 //! Set `HISTORIES` for more than the quick share.
 
 use fastrand::Rng;
-use stopwatch_tui::source::Place;
+use stopwatch_tui::source::LogPath;
 
 use crate::support::{Folder, LOG, STOP, Watcher, settings};
 
@@ -69,7 +69,7 @@ impl History {
         let mut settings = settings(patience as i64, true);
         // Named, so that ties and NaNs are judged rather than doubted.
         settings.overrides.metric = Some("val_loss".to_owned());
-        Watcher::new(Place::file(folder.path(LOG)), &settings)
+        Watcher::new(LogPath::file(folder.path(LOG)), &settings)
     }
 
     fn new(seed: u64) -> Self {

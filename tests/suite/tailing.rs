@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use stopwatch_tui::monitor::Arming;
-use stopwatch_tui::source::{Layout, Place};
+use stopwatch_tui::source::{Layout, LogPath};
 
 use crate::support::writers::{self, Row};
 use crate::support::{Folder, LOG, STOP, WORKED_EXAMPLE, Watcher, assert_has, assert_says, rows, settings};
@@ -206,7 +206,7 @@ fn event_files_may_come_late_and_go_early() {
         )
     };
     let folder = Folder::with("tb/events.out.tfevents.2", file(5, &[0.75]));
-    let mut watcher = Watcher::new(Place { path: folder.path("tb"), layout: Layout::Events }, &settings(4, true));
+    let mut watcher = Watcher::new(LogPath { path: folder.path("tb"), layout: Layout::Events }, &settings(4, true));
     folder.write("tb/events.out.tfevents.1", file(1, &[0.9, 0.5, 0.6, 0.7]));
     watcher.poll();
     folder.remove("tb/events.out.tfevents.1");

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use super::border;
-use super::sheet::Sheet;
+use super::plot_canvas::PlotCanvas;
 use crate::chart::{Axis, Figure, Scale, Stray, Subject};
 use crate::text;
 use crate::ui::{App, theme};
@@ -51,10 +51,10 @@ pub fn render(
     });
     block.render(area, buffer);
 
-    let mut sheet = Sheet { figure: &figure, subject, plot, buffer };
-    sheet.curves();
-    sheet.axes(&x_ticks, &y_ticks);
-    sheet.marks(size == Size::Large, cursor);
+    let mut canvas = PlotCanvas { figure: &figure, subject, plot, buffer };
+    canvas.curves();
+    canvas.axes(&x_ticks, &y_ticks);
+    canvas.marks(size == Size::Large, cursor);
     Some((plot, figure.axis, figure.x))
 }
 

@@ -21,8 +21,8 @@ mod grid;
 mod header;
 mod help;
 mod hints;
+mod plot_canvas;
 mod runs;
-mod sheet;
 mod verdict;
 mod whatif;
 

@@ -8,10 +8,10 @@ use ratatui::widgets::{Paragraph, Widget, Wrap};
 
 use super::{Scene, THICK, frame, gauge, take_top};
 use crate::monitor::{Arming, Watch};
+use crate::naming::Mode;
 use crate::text;
 use crate::ui::theme;
 use crate::verdict::Verdict;
-use crate::words::Mode;
 
 const LABEL: usize = 9;
 

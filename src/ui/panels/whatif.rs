@@ -46,7 +46,8 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     Paragraph::new(header.into_iter().chain(shown).collect::<Vec<_>>()).render(inner, buffer);
 
     let rule = Rule { patience: patiences[chosen], ..*verdict.rule };
-    let subject = Subject::of(verdict.tripping_at(&rule, study.sweep.trip(patiences[chosen])), &main_panel(&verdict));
+    let subject =
+        Subject::of(verdict.tripping_at(&rule, study.patiences.trip(patiences[chosen])), &main_panel(&verdict));
     let plot = chart::render(scene.app, &subject, chart::Size::Large, area, buffer);
     Geometry { plot, items: patiences.len(), page, ..Geometry::default() }
 }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use stopwatch_tui::monitor::{FirstRead, Settings, Watch};
 use stopwatch_tui::rule::RuleOptions;
-use stopwatch_tui::source::Place;
+use stopwatch_tui::source::LogPath;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_stopwatch-tui");
 pub const LOG: &str = "run.jsonl";
@@ -75,7 +75,7 @@ pub fn assert_says(text: &str, words: &str) {
 
 pub fn settings(patience: i64, arm: bool) -> Settings {
     let rule = RuleOptions { patience: Some(patience), ..RuleOptions::default() }.resolve().unwrap();
-    Settings { rule, overrides: Default::default(), decoding: Default::default(), convention: Default::default(), arm }
+    Settings { rule, overrides: Default::default(), decoding: Default::default(), stop_config: Default::default(), arm }
 }
 
 /// A watch that is polled by hand, on a clock that the test moves.
@@ -85,7 +85,7 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn new(place: Place, settings: &Settings) -> Self {
+    pub fn new(place: LogPath, settings: &Settings) -> Self {
         let mut watcher = Self { watch: Watch::new(place, settings, FirstRead::History), now: Instant::now() };
         watcher.poll();
         watcher
@@ -173,7 +173,7 @@ impl Folder {
     }
 
     pub fn watcher(&self, name: &str, patience: i64) -> Watcher {
-        Watcher::new(Place::file(self.path(name)), &settings(patience, true))
+        Watcher::new(LogPath::file(self.path(name)), &settings(patience, true))
     }
 
     /// `arguments` are split as a shell would.

@@ -11,19 +11,19 @@ use std::time::{Duration, Instant};
 /// Text is dropped rather than queued past this.
 const LARGEST_BACKLOG: usize = 16 << 20;
 
-pub struct Outlet {
+pub struct BackgroundWriter {
     gathered: Vec<u8>,
     queue: Sender<Vec<u8>>,
     backlog: Arc<AtomicUsize>,
 }
 
-impl Clone for Outlet {
+impl Clone for BackgroundWriter {
     fn clone(&self) -> Self {
         Self { gathered: Vec::new(), queue: self.queue.clone(), backlog: self.backlog.clone() }
     }
 }
 
-impl Outlet {
+impl BackgroundWriter {
     pub fn new(mut out: impl Write + Send + 'static) -> Self {
         let (queue, pieces) = mpsc::channel::<Vec<u8>>();
         let backlog = Arc::new(AtomicUsize::new(0));
@@ -62,7 +62,7 @@ impl Outlet {
     }
 }
 
-impl Write for Outlet {
+impl Write for BackgroundWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.gathered.write(bytes)
     }

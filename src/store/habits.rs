@@ -1,6 +1,6 @@
 //! Patterns which show that the watched series' values are not one evaluation each.
 
-use crate::words::Meaning;
+use crate::naming::Meaning;
 
 /// How an evaluation came, as against the one before.
 pub(super) struct Sighting {

@@ -1,9 +1,9 @@
 //! Console text gives an epoch or a fold once, as a heading over the lines that follow.
 
 use super::row::Row;
-use super::{Position, owners};
+use super::{Position, run_index};
 use crate::format::{Origin, Record};
-use crate::words::Control;
+use crate::naming::Control;
 
 #[derive(Clone, Default)]
 pub(super) struct Headings {
@@ -33,7 +33,7 @@ impl Headings {
             self.position = row.position;
             if row.bag.is_some() {
                 self.bag.clear();
-                owners::spell(record, row.bag, &mut self.bag);
+                run_index::spell(record, row.bag, &mut self.bag);
             }
         }
         is_inherited

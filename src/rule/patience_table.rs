@@ -12,7 +12,7 @@ struct Stretch {
 }
 
 #[derive(Clone, Default)]
-pub struct Sweep {
+pub struct PatienceTable {
     stretches: Vec<Stretch>,
     /// The trip under any larger patience, if something other than the cap ends the run.
     beyond: Option<Trip>,
@@ -20,7 +20,7 @@ pub struct Sweep {
     seen: usize,
 }
 
-impl Sweep {
+impl PatienceTable {
     /// Call after each evaluation that is fed. Those skipped before it were plain misses.
     #[inline]
     pub fn observe(&mut self, detector: &Detector) {

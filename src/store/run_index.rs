@@ -23,7 +23,7 @@ impl Owner {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Owners {
+pub(super) struct RunIndex {
     /// The newest run of each owner.
     newest: FxHashMap<Owner, usize>,
     /// The owner of the last row, and its run.
@@ -43,7 +43,7 @@ pub(super) fn spell(record: Record, field: Option<Field>, out: &mut Vec<u8>) {
     }
 }
 
-impl Owners {
+impl RunIndex {
     pub fn last_run(&self) -> Option<usize> {
         self.last.as_ref().map(|(_, run)| *run)
     }

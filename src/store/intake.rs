@@ -2,10 +2,10 @@
 
 use super::history::{Arrival, StepBack};
 use super::row::Row;
-use super::{Checkpoint, Ending, Log, Notice, Position, SeriesId, owners};
+use super::{Checkpoint, Ending, Log, Notice, Position, SeriesId, run_index};
 use crate::format::{Origin, Record};
 use crate::limits;
-use crate::words::Control;
+use crate::naming::Control;
 
 /// An evaluation at the very start of training, with no training after it yet. It may open a new
 /// run, or be a last look at the finished model, or a resumed job's first.
@@ -111,9 +111,9 @@ impl Log {
         let runs = self.runs.len();
         let at = plain.or_else(|| {
             let spell_bag = |out: &mut Vec<u8>| {
-                if row.bag.is_some() { owners::spell(record, row.bag, out) } else { out.extend_from_slice(heading) }
+                if row.bag.is_some() { run_index::spell(record, row.bag, out) } else { out.extend_from_slice(heading) }
             };
-            self.owners.run_of(&mut self.runs, spell_bag, |out| owners::spell(record, row.run_id, out))
+            self.owners.run_of(&mut self.runs, spell_bag, |out| run_index::spell(record, row.run_id, out))
         });
         let Some(at) = at else { return self.is_full = true };
         if at == runs && at > 0 && row.run_id.is_some() && !self.has_bags() {
@@ -230,7 +230,7 @@ impl Log {
     #[cold]
     fn obey(&mut self, control: Control, row: &Row, record: Record) {
         let mut bag = Vec::new();
-        owners::spell(record, row.bag.or(row.run_id.filter(|_| self.owners.ids_interleave)), &mut bag);
+        run_index::spell(record, row.bag.or(row.run_id.filter(|_| self.owners.ids_interleave)), &mut bag);
         let concerned = match control {
             _ if !bag.is_empty() => Vec::from_iter(
                 self.runs.iter().rposition(|run| run.name.as_ref().is_some_and(|name| name.as_bytes() == bag)),

@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 
 use super::headings::Headings;
-use super::owners::Owners;
 use super::routine::Routine;
 use super::row::{Row, RowReader};
+use super::run_index::RunIndex;
 use super::{Catalog, Ending, Evidence, Notices, Overrides, Run, SeriesId};
 use crate::format::Keys;
-use crate::words::Mode;
+use crate::naming::Mode;
 use crate::{limits, text};
 
 #[derive(Clone)]
@@ -34,7 +34,7 @@ pub struct Log {
     /// Kept for its buffer.
     pub(super) row: Option<Box<Row>>,
     pub(super) routine: Routine,
-    pub(super) owners: Owners,
+    pub(super) owners: RunIndex,
     pub(super) headings: Headings,
     pub(super) series_slots: usize,
     /// The rank whose rows count.
@@ -58,7 +58,7 @@ impl Log {
             pinned: None,
             row: None,
             routine: Routine::default(),
-            owners: Owners::default(),
+            owners: RunIndex::default(),
             headings: Headings::default(),
             series_slots: 0,
             rank: None,

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use rustc_hash::FxHashMap;
 
-pub struct Alarm {
+pub struct FsWatcher {
     /// `None` when the system has no watches left to give.
     watcher: Option<RecommendedWatcher>,
     /// Each folder asked for, and whether a watch on it holds.
     folders: FxHashMap<PathBuf, bool>,
 }
 
-impl Alarm {
+impl FsWatcher {
     /// `changed` is called, on another thread, with each path that changes.
     pub fn new(mut changed: impl FnMut(PathBuf) + Send + 'static) -> Self {
         let handler = move |event: notify::Result<notify::Event>| {

@@ -12,10 +12,10 @@ use serde::Serialize;
 pub use file::Found;
 pub use hook::Hook;
 
+use crate::naming::Mode;
 use crate::rule::{Reason, Rule};
 use crate::text;
 use crate::verdict::{Point, Verdict};
-use crate::words::Mode;
 
 /// As Python's `urllib.parse.quote(name, safe="")`, which leaves no way out of the folder.
 const ENCODED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -57,7 +57,7 @@ impl<'a> Request<'a> {
 
 /// How a trainer is told to stop, where that is not the default file.
 #[derive(Clone, Debug, Default)]
-pub struct Convention {
+pub struct StopConfig {
     pub files: Vec<PathBuf>,
     pub content: Option<String>,
     pub command: Option<String>,
@@ -99,14 +99,14 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 
 impl StopFiles {
     /// `log` is `None` for a pipe, which has no place beside it.
-    pub fn new(log: Option<&Path>, convention: &Convention) -> Self {
-        let paths = if convention.files.is_empty() {
+    pub fn new(log: Option<&Path>, stop_config: &StopConfig) -> Self {
+        let paths = if stop_config.files.is_empty() {
             log.map(default_path).into_iter().collect()
         } else {
-            convention.files.clone()
+            stop_config.files.clone()
         };
-        let link = log.filter(|log| convention.files.is_empty() && log.is_symlink()).map(Path::to_owned);
-        Self { paths, link, content: convention.content.clone() }
+        let link = log.filter(|log| stop_config.files.is_empty() && log.is_symlink()).map(Path::to_owned);
+        Self { paths, link, content: stop_config.content.clone() }
     }
 
     /// For one bag, or for the whole job.
@@ -158,7 +158,7 @@ mod tests {
 
     #[test]
     fn a_name_cannot_leave_the_folder() {
-        let files = StopFiles::new(Some(Path::new("runs/a/")), &Convention::default());
+        let files = StopFiles::new(Some(Path::new("runs/a/")), &StopConfig::default());
         assert_eq!(files.paths(Some("../x y/é")).collect::<Vec<_>>(), [Path::new("runs/a.stop...%2Fx%20y%2F%C3%A9")]);
     }
 }

@@ -11,7 +11,7 @@ const MOST_PATHS: usize = 4096;
 
 /// Rings are merged, so a flood of them costs no memory.
 #[derive(Clone, Default)]
-pub struct Bell(Arc<(Mutex<Rings>, Condvar)>);
+pub struct Waker(Arc<(Mutex<Rings>, Condvar)>);
 
 #[derive(Default)]
 pub(super) struct Rings {
@@ -20,7 +20,7 @@ pub(super) struct Rings {
     is_rung: bool,
 }
 
-impl Bell {
+impl Waker {
     fn with(&self, note: impl FnOnce(&mut Rings)) {
         let mut rings = self.0.0.lock().unwrap_or_else(PoisonError::into_inner);
         note(&mut rings);
@@ -30,15 +30,15 @@ impl Bell {
     }
 
     /// Wakes the owner, which has something other than logs to see to.
-    pub fn ring(&self) {
+    pub fn wake(&self) {
         self.with(|_| {});
     }
 
-    pub fn ring_for_everything(&self) {
+    pub fn wake_for_everything(&self) {
         self.with(|rings| rings.everything = true);
     }
 
-    pub(super) fn ring_for(&self, path: PathBuf) {
+    pub(super) fn wake_for(&self, path: PathBuf) {
         self.with(|rings| {
             rings.everything |= rings.paths.len() >= MOST_PATHS;
             if !rings.everything {

@@ -9,10 +9,10 @@ mod history;
 mod intake;
 mod log;
 mod notice;
-mod owners;
 mod position;
 mod routine;
 mod row;
+mod run_index;
 mod series;
 
 use rustc_hash::FxHashMap;

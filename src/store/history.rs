@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::habits::{Sighting, is_precise};
 use super::{Choice, Notice, Notices, Position, Run, Series, SeriesId};
 use crate::format::Origin;
-use crate::words::Mode;
+use crate::naming::Mode;
 
 /// A late evaluation is put in its place only this far back, since all after it must move.
 const FURTHEST_INSERT: usize = 4096;

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::routine::Part;
 use super::{Catalog, Overrides, Position, SeriesId, clock};
 use crate::format::{Field, Key, KeyCache, Keys, Origin, Record, number};
+use crate::naming::{self, Control, Meaning, Role};
 use crate::text;
-use crate::words::{self, Control, Meaning, Role};
 
 const LONGEST_LABEL: usize = 40;
 const LABELS_REMEMBERED: usize = 1024;
@@ -82,7 +82,7 @@ impl RowReader {
             renamed: FxHashMap::default(),
             prefixed: FxHashMap::default(),
             heading: None,
-            plain_value_rank: words::role("metric_value").map_or(0, |(_, rank)| rank as u32),
+            plain_value_rank: naming::role("metric_value").map_or(0, |(_, rank)| rank as u32),
             x: overrides.x.clone(),
             by: overrides.by.clone(),
             has_x: is_word(&overrides.x, "row"),
@@ -119,7 +119,7 @@ impl RowReader {
             .and_then(|name| record.text(name))
         {
             pending.split =
-                self.label(name).split.filter(|_| words::split_word(&String::from_utf8_lossy(name)).is_some());
+                self.label(name).split.filter(|_| naming::split_word(&String::from_utf8_lossy(name)).is_some());
         }
         if record.origin == Origin::Console {
             // "Validation:" on a line of its own is a heading over the next.
@@ -136,7 +136,7 @@ impl RowReader {
             .first()
             .and_then(|&field| record.text(field))
             .filter(|text| text.len() < 8 && pending.name.is_none());
-        if lead.is_some_and(|text| words::is_in(words::SUMMARIES, &String::from_utf8_lossy(text))) {
+        if lead.is_some_and(|text| naming::is_in(naming::SUMMARIES, &String::from_utf8_lossy(text))) {
             row.control = Some(Control::Settings);
         } else if record.origin == Origin::Recap || (pending.has_wordy_position && !row.position.is_known()) {
             row.control = Some(Control::Recap);
@@ -162,7 +162,7 @@ impl RowReader {
                     (*part, pending.ranks[slot]) = (value, rank);
                 } else if let Some(text) = record.text(field) {
                     pending.has_wordy_position |=
-                        !words::is_in("na n/a nan none null -", &String::from_utf8_lossy(text)) && !text.is_empty();
+                        !naming::is_in("na n/a nan none null -", &String::from_utf8_lossy(text)) && !text.is_empty();
                 }
             }
             Use::Role { role: Role::Clock, rank, .. } if let Field::Number { value, .. } = field => {
@@ -203,7 +203,7 @@ impl RowReader {
                     (row.time, pending.ranks[2]) = (time, rank);
                 }
             }
-            Role::Bag if text.is_some_and(|text| words::is_in(words::SUMMARIES, &String::from_utf8_lossy(text))) => {
+            Role::Bag if text.is_some_and(|text| naming::is_in(naming::SUMMARIES, &String::from_utf8_lossy(text))) => {
                 row.control = Some(Control::Settings)
             }
             Role::Bag => row.bag = row.bag.or(Some(field)),
@@ -302,7 +302,7 @@ impl RowReader {
         let name = String::from_utf8_lossy(text);
         let label = Label {
             split: Meaning::of(&name).split.map(|_| self.keys.key(text.trim_ascii())),
-            control: words::control(&name),
+            control: naming::control(&name),
             is_sanity_check: name.to_lowercase().contains("sanity"),
         };
         if self.labels.len() >= LABELS_REMEMBERED {
@@ -316,7 +316,7 @@ impl RowReader {
     fn learn(&mut self, key: Key, catalog: &mut Catalog) -> Use {
         let name = self.keys.name(key);
         let is = |given: &Option<String>| given.as_ref().is_some_and(|given| given.eq_ignore_ascii_case(name.trim()));
-        let role = match words::role(&name) {
+        let role = match naming::role(&name) {
             _ if is(&self.by) => Some((Role::Bag, 0)),
             Some((Role::Epoch, _)) if is(&self.x) => Some((Role::Epoch, 0)),
             _ if is(&self.x) => Some((Role::Step, 0)),

@@ -12,14 +12,14 @@ use crate::text;
 use crate::ui::theme;
 
 /// The part of the buffer that a figure is drawn on.
-pub struct Sheet<'a> {
+pub struct PlotCanvas<'a> {
     pub figure: &'a Figure,
     pub subject: &'a Subject<'a>,
     pub plot: Rect,
     pub buffer: &'a mut Buffer,
 }
 
-impl Sheet<'_> {
+impl PlotCanvas<'_> {
     /// The cell that holds the dot at a place from 0 to 1.
     fn column(&self, place: f64) -> u16 {
         self.plot.x + (place.clamp(0.0, 1.0) * f64::from(self.plot.width * 2 - 1)).round() as u16 / 2

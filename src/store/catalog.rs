@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::SeriesId;
-use crate::words::{self, Class, Meaning, Mode, Role, Split};
+use crate::naming::{self, Class, Meaning, Mode, Role, Split};
 
 /// What the user has settled about reading a log.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,7 +29,7 @@ impl Overrides {
         let has_direction =
             meaning.is_metric() || (meaning.is_measure && (meaning.split.is_some() || self.mode.is_some()));
         is_named
-            || words::role(field).map_or(has_direction, |(role, _)| match role {
+            || naming::role(field).map_or(has_direction, |(role, _)| match role {
                 Role::Clock | Role::Elapsed => with_times,
                 role => role != Role::Setting,
             })
@@ -82,7 +82,7 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(file_stem: &str) -> Self {
-        Self { file_stem: file_stem.to_owned(), file_split: words::split_of_file(file_stem), ..Self::default() }
+        Self { file_stem: file_stem.to_owned(), file_split: naming::split_of_file(file_stem), ..Self::default() }
     }
 
     pub fn entry(&self, id: SeriesId) -> &Entry {
