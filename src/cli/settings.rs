@@ -115,7 +115,7 @@ impl File {
         };
         // The file's direction belongs to the file's metric.
         let is_own =
-            |metric: &String| Some(metric) == self.reading.metric.as_ref() || Meaning::of(metric).mode.is_none();
+            |metric: &String| Some(metric) == self.reading.metric.as_ref() || Meaning::of(metric).mode().is_none();
         let stored_mode = self.reading.mode.filter(|_| reading.metric.as_ref().is_none_or(is_own));
         Ok(Settings {
             rule,

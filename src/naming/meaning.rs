@@ -1,6 +1,6 @@
 //! What a series' name says about it: its split, its kind and its direction.
 
-use super::{Class, Mode, Split, WORDS, Word, is_in, tables, words};
+use super::{Class, Direction, Mode, Split, WORDS, Word, is_in, tables, words};
 
 #[derive(Clone, Debug)]
 pub struct Meaning {
@@ -9,8 +9,7 @@ pub struct Meaning {
     /// The number after the split word, as in `validation_1`.
     pub set: u32,
     pub class: Class,
-    /// `None` when no word gives a direction, or words conflict.
-    pub mode: Option<Mode>,
+    pub direction: Direction,
     /// The place of its metric word in the table.
     pub order: usize,
     /// How many words narrow it down: `AP` has none, `AP-small` one.
@@ -33,14 +32,14 @@ impl Meaning {
             split: None,
             set: 0,
             class: Class::Unknown,
-            mode: None,
+            direction: Direction::of(name),
             order: usize::MAX,
             qualifiers: 0,
             stem: String::new(),
             is_measure: true,
             is_per_batch: false,
         };
-        let (mut stem, mut modes) = (Vec::new(), Vec::new());
+        let mut stem = Vec::new();
         let mut last_metric = None;
         let (mut after_split, mut leaf_qualifiers) = (false, 0);
         for (at, word) in all.iter().enumerate() {
@@ -49,13 +48,12 @@ impl Meaning {
             match (WORDS.get(word.as_str()), set) {
                 (Some(&Word::Split(split)), _) => (meaning.split, after_split) = (Some(split), true),
                 (_, Some(set)) => meaning.set = set,
-                (Some(&Word::Metric { class, mode, order }), _) => {
+                (Some(&Word::Metric { class, order, .. }), _) => {
                     if order < meaning.order || class == Class::Perplexity {
                         (meaning.class, meaning.order) = (class, order);
                     }
                     meaning.is_measure = true;
                     last_metric = Some((at, class));
-                    modes.push(mode);
                     stem.push(word.as_str());
                 }
                 _ if is_in(tables::NEUTRAL, word) => {}
@@ -78,20 +76,8 @@ impl Meaning {
         meaning.is_measure &=
             !has(tables::RUNNING_BESTS) && !matches!(all.get(leaf_start).map(String::as_str), Some("min" | "max"));
 
-        if modes.is_empty() && has(tables::ACCURACIES) {
+        if last_metric.is_none() && has(tables::ACCURACIES) {
             meaning.class = Class::Score;
-            modes.push(Mode::Max);
-        }
-        // A loss named after a score is still a loss: `dice_loss`.
-        if matches!(last_metric, Some((_, Class::Loss))) {
-            meaning.mode = Some(Mode::Min);
-        } else if modes.iter().all(|&mode| mode == modes[0]) {
-            meaning.mode = modes.first().copied();
-        }
-        // Only these are negated by custom. Elsewhere the word may name a class, or negative samples.
-        if has(tables::NEGATIONS) && meaning.class != Class::Loss {
-            let opposite = meaning.mode.map(|mode| if mode == Mode::Min { Mode::Max } else { Mode::Min });
-            meaning.mode = opposite.filter(|_| has("error logloss loglikelihood"));
         }
         if meaning.class == Class::Loss
             && (leaf_qualifiers > 0
@@ -114,6 +100,10 @@ impl Meaning {
                 return;
             }
         }
+    }
+
+    pub fn mode(&self) -> Option<Mode> {
+        self.direction.mode()
     }
 
     pub fn is_held_out(&self) -> bool {
@@ -152,39 +142,6 @@ impl Meaning {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn direction_comes_from_whole_words() {
-        let up = [
-            "val_auc",
-            "valid_ndcg@10",
-            "metrics/mAP50-95(B)",
-            "eval_top1",
-            "ValAcc",
-            "eval_rougeL",
-            "val_mean_io_u",
-            "eval_exact_match",
-            "valacc",
-            "neg_mean_squared_error",
-        ];
-        let down = [
-            "val_mape",
-            "valid_1's l2",
-            "val_acceleration_loss",
-            "val_dice_loss",
-            "top1_error",
-            "eval_wer",
-            "val_cross_entropy",
-            "neg_log_likelihood",
-            "test/RMSE",
-        ];
-        let unknown = ["val_glossiness", "val_f1_error", "val_score", "val_loss_acc", "val_mapping"];
-        for (names, mode) in [(&up[..], Some(Mode::Max)), (&down, Some(Mode::Min)), (&unknown, None)] {
-            for name in names {
-                assert_eq!(Meaning::of(name).mode, mode, "{name}");
-            }
-        }
-    }
 
     #[test]
     fn the_innermost_split_wins() {

@@ -1,5 +1,6 @@
 //! What a name says about its field. Only whole words count: never a substring, never the data.
 
+mod direction;
 mod meaning;
 mod tables;
 
@@ -8,6 +9,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+pub use direction::Direction;
 pub use meaning::Meaning;
 pub use tables::{FILLERS, LOG_LEVELS, RECAPS, SUMMARIES};
 
@@ -23,6 +25,10 @@ impl Mode {
     /// The factor that makes lower better.
     pub fn sign(self) -> f64 {
         if self == Self::Min { 1.0 } else { -1.0 }
+    }
+
+    pub fn opposite(self) -> Self {
+        if self == Self::Min { Self::Max } else { Self::Min }
     }
 
     pub fn name(self) -> &'static str {

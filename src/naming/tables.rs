@@ -35,6 +35,16 @@ pub const METRICS: &[(Class, Mode, &str)] = &[
 /// These name an accuracy when they stand alone, and yield to any other word: `top1_error`.
 pub const ACCURACIES: &str = "top";
 pub const NEGATIONS: &str = "neg negative";
+pub const INVERSES: &str = "inv inverse inverted minus complement";
+/// Words that turn a metric round, or measure its change.
+pub const REVERSALS: &str =
+    "explained d2 skill reduction reduced gain decrease increase saving savings drop improvement";
+/// Words that name a variant, a part or a unit of a metric, and leave its direction alone.
+pub const VARIANTS: &str = "macro micro weighted balanced binary categorical sparse multi multilabel class classes label \
+    root squared square absolute abs percentage log logarithmic normalized normalised norm median smoothed ema rate coef \
+    coeff coefficient correlation corrcoef cosine index roc pr curve lsum token tokens word char character pixel sample \
+    per bbox box segm seg mask cls obj coco small medium large simple main lm mlm recon rec reconstruction reg \
+    dataloader idx set nats bits byte seconds sec ms mm cm px db ev mev kcal deg pct percent rollout episode ep";
 /// Words that do not make a series any less the plain one.
 pub const NEUTRAL: &str = "total tot overall all mean avg average epoch metric metrics value score";
 pub const RUNNING_BESTS: &str = "best lowest highest minimum maximum prev previous initial baseline final";

@@ -83,7 +83,7 @@ pub fn write(out: &mut impl Write, watch: &Watch) -> io::Result<()> {
         candidates: catalog
             .candidates()
             .into_iter()
-            .map(|id| Candidate { name: catalog.name(id), mode: catalog.entry(id).meaning.mode })
+            .map(|id| Candidate { name: catalog.name(id), mode: catalog.entry(id).meaning.mode() })
             .collect(),
         latest: runs.last().cloned(),
         runs,

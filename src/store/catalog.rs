@@ -224,7 +224,7 @@ impl Catalog {
         };
         let loss = main.filter(|&id| overrides.train.is_none() && self.entry(id).meaning.is_loss());
         let pace = loss.or(train).or(self.first.filter(|_| watched.is_none()));
-        let mode = overrides.mode.or_else(|| self.entry(watched.or(train)?).meaning.mode);
+        let mode = overrides.mode.or_else(|| self.entry(watched.or(train)?).meaning.mode());
         self.choice = Choice { watched, train, pace, rival, mode };
     }
 

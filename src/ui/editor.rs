@@ -111,7 +111,7 @@ impl Editor {
                     None if log.overrides().metric.is_none() => log.catalog.choice.watched,
                     None => log.catalog.candidates().first().copied(),
                 };
-            let mode = flags.mode.or_else(|| log.catalog.entry(watched?).meaning.mode);
+            let mode = flags.mode.or_else(|| log.catalog.entry(watched?).meaning.mode());
             let judge =
                 verdict.map(|verdict| verdict.judge.trial(verdict.run, watched, &rule, mode)).unwrap_or_default();
             Ok(Draft { rule, metric: flags.metric, given_mode: flags.mode, watched, mode, judge })

@@ -11,7 +11,7 @@ impl Verdict<'_> {
 
     /// What is odd about the series or the direction that the user chose.
     pub fn caution(&self) -> Option<String> {
-        let usual = self.log.catalog.entry(self.watched?).meaning.mode.filter(|&usual| Some(usual) != self.mode);
+        let usual = self.log.catalog.entry(self.watched?).meaning.mode().filter(|&usual| Some(usual) != self.mode);
         let against_name = usual.map(|usual| {
             format!(
                 "--mode goes against the name {}, which suggests {}",
