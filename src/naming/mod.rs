@@ -196,12 +196,27 @@ pub fn role(name: &str) -> Option<(Role, usize)> {
     if let Some(&found) = ROLES.get(words.join("_").as_str()) {
         return Some(found);
     }
+    if is_fold(&words) {
+        return Some((Role::Bag, PREFIXED));
+    }
     let is_prefix = |word: &&String| split_word(word).is_some() || is_in(tables::CONTAINERS, word);
     let bare = words[words.iter().take_while(is_prefix).count()..].join("_");
     let &(role, rank) = ROLES.get(bare.as_str())?;
     // `eval_steps` and `val_batch` are settings, and `val_time` is a timing.
     let is_counter = bare == "num_updates" || !(bare.ends_with('s') || bare == "batch");
     (matches!(role, Role::Epoch | Role::Step) && is_counter).then_some((role, rank + PREFIXED))
+}
+
+/// `fold_num`, `outer_fold` or `cv_split`, but not a count such as `n_folds`.
+fn is_fold(words: &[String]) -> bool {
+    let rest: Vec<_> = words.iter().map(String::as_str).filter(|word| !is_in(tables::INDEXES, word)).collect();
+    match rest[..] {
+        ["fold" | "kfold" | "ifold" | "cvfold"] | ["cv" | "kfold", "fold" | "split" | "iter" | "round"] => {
+            words[0] != "num"
+        }
+        ["cv" | "split" | "bag"] => words.len() > 1 && is_in("id idx index no number nr", &words[1]),
+        _ => false,
+    }
 }
 
 pub fn is_position(name: &str) -> bool {
@@ -237,6 +252,19 @@ mod tests {
         }
         for name in ["epochs", "eval_steps", "max_steps", "time/step", "config/step", "train_loss_step", "val_batch"] {
             assert!(!is_position(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn folds_go_by_many_names() {
+        let is_bag = |name| matches!(role(name), Some((Role::Bag, _)));
+        for name in
+            ["Fold", "kfold", "k_fold", "fold_num", "foldIdx", "outer_fold", "cv_split", "cv_index", "split_idx"]
+        {
+            assert!(is_bag(name), "{name}");
+        }
+        for name in ["n_folds", "num_fold", "n_fold", "fold_loss", "cv_score", "cv", "split", "val_split"] {
+            assert!(!is_bag(name), "{name}");
         }
     }
 

@@ -63,6 +63,9 @@ pub const SETTINGS: &str = "config cfg args hparams hyperparameters hyperparams 
 /// Words that may stand before a field's name without changing its role: `metadata/epoch_num`.
 pub const CONTAINERS: &str = "trainer metadata meta metrics progress state current cur extra data record";
 
+/// Words that only say which one of several is meant: `fold_idx`, `current_fold`.
+pub const INDEXES: &str = "id idx index num no number nr k i current cur outer inner val valid test";
+
 /// Fields with a role, by their words joined with `_`. Where a row has several, the first here wins.
 pub const ROLES: &[(Role, &str)] = &[
     (Role::Epoch, "epoch epoch_num epoch_idx epoch_id epoch_index epoch_no epoch_number num_epoch ep episode"),
@@ -79,7 +82,7 @@ pub const ROLES: &[(Role, &str)] = &[
         passed_time time_total_s wall_time walltime wall_time_s wall_time_sec wall_clock",
     ),
     (Role::MaybeClock, "time time_ms t"),
-    (Role::Bag, "bag fold bag_id fold_id fold_idx cv_fold"),
+    (Role::Bag, "bag fold"),
     (Role::RunId, "run_id trial_id run_name run"),
     (Role::Rank, "global_rank rank local_rank"),
     (Role::Sanity, "sanity_check sanity_checking sanity is_sanity_check"),
