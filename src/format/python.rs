@@ -60,6 +60,12 @@ fn string(bytes: &[u8], json: &mut Vec<u8>) -> Option<usize> {
         match bytes.get(at..)? {
             [quote, ..] if *quote == bytes[0] => break,
             [b'"', ..] => json.extend_from_slice(b"\\\""),
+            // `json.dumps` writes a byte that is not UTF-8 as half of a pair, which no parser takes.
+            [b'\\', b'u', b'd' | b'D', b'8'..=b'9' | b'a'..=b'f' | b'A'..=b'F', _, _, ..] => {
+                json.extend_from_slice(b"\\ufffd");
+                at += 5;
+            }
+            [b'\t', ..] => json.push(b' '),
             [b'\\', escaped, ..] => {
                 match escaped {
                     b'\'' => json.push(b'\''),

@@ -23,3 +23,4 @@ mod simulation;
 mod tailing;
 #[cfg(unix)]
 mod views;
+mod writers;

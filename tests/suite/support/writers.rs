@@ -99,7 +99,7 @@ fn spreadsheet(rows: &[Row]) -> Vec<u8> {
     table(rows, ";", |cell| format!("\"{}\"", cell.replace('.', ",")))
 }
 
-fn message(number: u64, bytes: &[u8]) -> Vec<u8> {
+pub fn message(number: u64, bytes: &[u8]) -> Vec<u8> {
     let mut field = Vec::new();
     encode_varint(number << 3 | 2, &mut field);
     encode_varint(bytes.len() as u64, &mut field);
