@@ -93,22 +93,67 @@ fn scalar(message: &[u8]) -> Option<(&[u8], f64)> {
     tag.zip(value)
 }
 
+/// The number in a `TensorProto` that holds just one.
 fn tensor(message: &[u8]) -> Option<f64> {
-    const FLOAT: u64 = 1;
-    const DOUBLE: u64 = 2;
-    let (mut kind, mut value) = (0, None);
+    const CONTENT: u64 = 4;
+    let (mut dtype, mut bits) = (0, None);
     for field in fields(message) {
-        match field {
-            (1, Value::Varint(dtype)) => kind = dtype,
-            // Raw content and packed lists are both little-endian; a scalar fills them exactly.
-            (4..=6, Value::Bytes(raw)) if kind == FLOAT => {
-                value = Some(f64::from(f32::from_le_bytes(raw.try_into().ok()?)))
+        bits = match field {
+            (1, Value::Varint(number)) => {
+                dtype = number;
+                continue;
             }
-            (4..=6, Value::Bytes(raw)) if kind == DOUBLE => value = Some(f64::from_le_bytes(raw.try_into().ok()?)),
-            (5, Value::Float(number)) => value = Some(f64::from(number)),
-            (6, Value::Double(number)) => value = Some(number),
-            _ => {}
-        }
+            (5, Value::Float(number)) => Some(u64::from(number.to_bits())),
+            (6, Value::Double(number)) => Some(number.to_bits()),
+            // Raw content and packed floats are both little-endian, and a scalar fills them exactly.
+            (CONTENT..=6, Value::Bytes(raw)) if raw.len() == width(dtype)? => {
+                Some(raw.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+            }
+            (7 | 10 | 11 | 13 | 16 | 17, Value::Varint(number)) => Some(number),
+            (7 | 10 | 11 | 13 | 16 | 17, Value::Bytes(mut packed)) => {
+                Some(prost::encoding::decode_varint(&mut packed).ok().filter(|_| packed.is_empty())?)
+            }
+            _ => continue,
+        };
     }
-    value
+    number_of(dtype, bits?)
+}
+
+const FLOAT: u64 = 1;
+const DOUBLE: u64 = 2;
+const BFLOAT: u64 = 14;
+const HALF: u64 = 19;
+const SIGNED: [u64; 4] = [6, 5, 3, 9];
+const UNSIGNED: [u64; 4] = [4, 17, 22, 23];
+
+/// In bytes. `None` for a type that is no real number.
+fn width(dtype: u64) -> Option<usize> {
+    match dtype {
+        FLOAT => Some(4),
+        DOUBLE => Some(8),
+        BFLOAT | HALF => Some(2),
+        _ => [SIGNED, UNSIGNED].iter().find_map(|kinds| kinds.iter().position(|&kind| kind == dtype)).map(|at| 1 << at),
+    }
+}
+
+fn number_of(dtype: u64, bits: u64) -> Option<f64> {
+    let spare = 64 - 8 * width(dtype)?;
+    Some(match dtype {
+        DOUBLE => f64::from_bits(bits),
+        // PyTorch puts the bits of a 32-bit float in the field for 16.
+        FLOAT | BFLOAT | HALF if dtype == FLOAT || bits > 0xFFFF => f32::from_bits(bits as u32).into(),
+        BFLOAT => f32::from_bits((bits as u32) << 16).into(),
+        HALF => {
+            let (exponent, fraction) = ((bits >> 10 & 31) as i32, (bits & 1023) as f64 / 1024.0);
+            let size = match exponent {
+                0 => fraction * 2_f64.powi(-14),
+                31 if fraction == 0.0 => f64::INFINITY,
+                31 => f64::NAN,
+                _ => (1.0 + fraction) * 2_f64.powi(exponent - 15),
+            };
+            if bits >> 15 == 1 { -size } else { size }
+        }
+        _ if SIGNED.contains(&dtype) => ((bits << spare) as i64 >> spare) as f64,
+        _ => bits as f64,
+    })
 }
