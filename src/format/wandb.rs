@@ -97,6 +97,10 @@ impl RecordReader<'_> {
         for field in fields(record) {
             match field {
                 (HISTORY, Value::Bytes(history)) => children(history, 1).for_each(|item| self.item(item)),
+                // A run that exits with an error may be restarted, so it has not ended.
+                (EXIT, Value::Bytes(exit)) if fields(exit).any(|field| matches!(field, (1, Value::Varint(1..)))) => {
+                    continue;
+                }
                 (EXIT, _) => self.batch.text(self.keys.key(b"event"), b"end"),
                 _ => continue,
             }

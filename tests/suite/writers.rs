@@ -48,3 +48,18 @@ fn tensorboard_scalars_come_in_every_numeric_type() {
         assert_has(&found, json!({"best.value": expected}));
     }
 }
+
+#[test]
+fn a_wandb_run_that_exits_with_an_error_has_not_ended() {
+    for (exit, status) in [(&[][..], 0), (&[0x08, 1], 1)] {
+        let mut file = frames::WANDB_HEADER.to_vec();
+        let item = [message(2, b"val_loss"), message(16, b"0.5")].concat();
+        frames::append_wandb(&mut file, &message(2, &message(1, &item)));
+        let folder = Folder::with("run.wandb", &file);
+        let mut guard = folder.guard("run.wandb -p 3 --timeout 3");
+        let length = file.len();
+        frames::append_wandb(&mut file, &message(18, exit));
+        folder.append("run.wandb", &file[length..]);
+        assert_eq!(guard.status(), status, "{}", guard.output());
+    }
+}
