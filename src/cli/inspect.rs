@@ -147,9 +147,10 @@ pub fn whatif(file: &File, args: Whatif) -> Result<u8> {
 
 /// A log is never written to, not even by a slip of the hand.
 fn create(output: &Path, finished: &Finished) -> Result<std::fs::File> {
-    let target = output.canonicalize().ok();
     let mut inputs = finished.monitor.shown().flat_map(|watch| watch.feed.reader.files());
-    if target.is_some() && inputs.any(|input| input.canonicalize().ok() == target) {
+    if output.is_file()
+        && inputs.any(|input| input.is_file() && same_file::is_same_file(input, output).unwrap_or(false))
+    {
         bail!(Usage(format!("{} is the log itself; choose another output file", text::path(output))));
     }
     std::fs::File::create(output)

@@ -225,6 +225,14 @@ fn the_export_is_cleaned_exact_and_no_formula() {
 }
 
 #[test]
+fn an_export_never_overwrites_its_log_under_another_name() {
+    let folder = worked();
+    std::fs::hard_link(folder.path(LOG), folder.path("link.csv")).unwrap();
+    assert_eq!(folder.run("export run.jsonl -o link.csv").0, 2);
+    assert_eq!(folder.read(LOG), rows(1, &WORKED_EXAMPLE));
+}
+
+#[test]
 fn an_export_reads_back_to_the_same_verdict() {
     let folder = Folder::new();
     for log in ["wandb/run-demo.wandb", "lightning-tensorboard/version_0", "t-boost-jsonl/bag1.jsonl"] {
