@@ -50,8 +50,11 @@ pub fn test_writable(path: &Path) -> io::Result<()> {
         Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         Ok(_) if !path.is_file() => Err(io::Error::other("something other than a file is in its place")),
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-        // A byte is written, since a full disk still takes an empty file.
-        _ => tempfile::tempfile_in(folder(path)).map_err(without_path).and_then(|mut probe| probe.write_all(b"\n")),
+        // The very operation of a stop, under a name that nobody polls. A full disk still takes an empty file.
+        _ => {
+            let probe = folder(path).join(format!(".stopwatch-{:016x}.tmp", fastrand::u64(..)));
+            publish(&probe, b"\n").and_then(|()| fs::remove_file(&probe))
+        }
     }
 }
 
@@ -70,6 +73,10 @@ pub fn create(path: &Path, content: &[u8], content_matters: bool) -> io::Result<
             Ok(())
         };
     }
+    publish(path, content)
+}
+
+fn publish(path: &Path, content: &[u8]) -> io::Result<()> {
     // The draft's name must match nothing that a trainer polls.
     let mut draft = tempfile::Builder::new()
         .prefix(".stopwatch-")
@@ -80,8 +87,10 @@ pub fn create(path: &Path, content: &[u8], content_matters: bool) -> io::Result<
     // The trainer may run as another user. File systems without permissions refuse this, to no harm.
     #[cfg(unix)]
     let _ = draft.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
-    match draft.persist_noclobber(path) {
-        Err(failure) if !path.is_file() => Err(failure.error),
-        _ => Ok(()),
-    }
+    let draft = match draft.persist_noclobber(path) {
+        Err(failure) if !path.is_file() => failure.file,
+        _ => return Ok(()),
+    };
+    // Mounted buckets have no hard links, and some cannot rename. There a stop counts for more than its atomicity.
+    draft.persist(path).map(drop).or_else(|_| File::create_new(path)?.write_all(content))
 }

@@ -1,5 +1,4 @@
-//! The real binary on a machine that misbehaves. Faults that need privileges or tools that are
-//! missing are passed over, except under `CI`.
+//! The real binary on a machine that misbehaves. These need `faketime`, `strace` and user namespaces.
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -20,10 +19,10 @@ fn assert_next_miss_stops(folder: &Folder, guard: &mut Job) {
     assert_has(&folder.json(STOP), json!({"at.epoch": 8, "best.epoch": 5}));
 }
 
-fn is_possible(probe: &str) -> bool {
+#[track_caller]
+fn require(probe: &str) {
     let works = shell(probe).output().is_ok_and(|output| output.status.success());
-    assert!(works || std::env::var_os("CI").is_none(), "this machine cannot run: {probe}");
-    works
+    assert!(works, "this machine cannot run `{probe}`; install what it needs, or pass `-- --skip faults::`");
 }
 
 /// Starts a guard through a shell script that ends by running `$GUARD`.
@@ -132,22 +131,19 @@ fn the_inotify_limit_is_reached() {
     for limit in ["instances", "watches"] {
         // The limit is lowered in a user namespace of the test's own.
         let lower = format!("echo 0 > /proc/sys/user/max_inotify_{limit}");
-        if is_possible(&format!("unshare -Ur sh -c '{lower}'")) {
-            let folder = one_miss_from_stopping();
-            assert_next_miss_stops(
-                &folder,
-                &mut guard_under(&folder, &format!("exec unshare -Ur sh -c \"{lower} && $GUARD\"")),
-            );
-        }
+        require(&format!("unshare -Ur sh -c '{lower}'"));
+        let folder = one_miss_from_stopping();
+        assert_next_miss_stops(
+            &folder,
+            &mut guard_under(&folder, &format!("exec unshare -Ur sh -c \"{lower} && $GUARD\"")),
+        );
     }
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_full_or_read_only_disk_is_loud_and_retried() {
-    if !is_possible("unshare -Urm sh -c 'mount -t tmpfs none /mnt'") {
-        return;
-    }
+    require("unshare -Urm sh -c 'mount -t tmpfs none /mnt'");
     for (fault, cure) in
         [("cat /dev/zero > disk/filler", "rm disk/filler"), ("mount -o remount,ro disk", "mount -o remount,rw disk")]
     {
@@ -165,6 +161,20 @@ fn a_full_or_read_only_disk_is_loud_and_retried() {
         assert_eq!(job.status(), 0);
         assert_says(&job.output(), "refused with 1");
         assert_eq!(folder.json("kept")["at"]["epoch"], 8);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_stop_needs_neither_hard_links_nor_renaming() {
+    require("strace -o /dev/null true");
+    let no_links = "-e inject=renameat2:error=EINVAL -e inject=linkat,?link:error=ENOSYS";
+    for lacks in [no_links.to_owned(), format!("{no_links} -e inject=?rename,?renameat:error=ENOSYS")] {
+        let folder = one_miss_from_stopping();
+        let mut guard =
+            guard_under(&folder, &format!("set -f; exec strace -fqq -o /dev/null {lacks} sh -c \"$GUARD\""));
+        assert_next_miss_stops(&folder, &mut guard);
+        assert_eq!(folder.names(), [LOG, STOP]);
     }
 }
 
@@ -205,9 +215,7 @@ fn the_log_s_clock_jumps() {
 #[test]
 #[cfg(target_os = "linux")]
 fn our_own_clock_jumps() {
-    if !is_possible("faketime -f +0 true") {
-        return;
-    }
+    require("faketime -f +0 true");
     for jump in ["+400d", "-400d"] {
         let folder = one_miss_from_stopping();
         folder.write("clock", "+0");
