@@ -5,11 +5,11 @@
 The three numbered comments in `main` are all that a trainer has to do.
 """
 
-import glob
 import json
 import math
 import os
 import random
+import time
 from operator import mul
 from pathlib import Path
 
@@ -21,11 +21,11 @@ Row = tuple[list[float], float]
 def main() -> None:
     log_path = Path(os.environ.get("STOPWATCH_LOG", "run.jsonl"))
     stop_file = Path(os.environ.get("STOPWATCH_STOP_FILE", f"{log_path}.stop"))
-    weights_path = Path(f"{log_path}.weights")
+    # A name of this run's own, so that it cannot replace another's best weights.
+    weights_path = Path(f"{log_path}.{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.weights")
 
-    # 1. Delete the stop files of an earlier run.
-    for stale in [stop_file, *stop_file.parent.glob(f"{glob.escape(stop_file.name)}.*")]:
-        stale.unlink(missing_ok=True)
+    # 1. Delete the stop file of an earlier run.
+    stop_file.unlink(missing_ok=True)
 
     # 2. Append JSON lines, and flush.
     def log(**row: object) -> None:

@@ -14,5 +14,6 @@ def test_the_plain_loop_stops_early_and_leaves_its_best_weights():
 
     example = runpy.run_path(EXAMPLE)
     network = example["Network"]()
-    vars(network).update(json.loads(Path(f"{log}.weights").read_text()))
+    (weights,) = log.parent.glob("*.weights")
+    vars(network).update(json.loads(weights.read_text()))
     assert network.loss(example["make_data"]()[1]) == loss
