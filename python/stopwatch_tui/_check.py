@@ -15,7 +15,7 @@ from typing import Any
 
 from ._log_file import encode
 from ._messages import say
-from ._stop import Mode, Point, Stop
+from ._stop import Mode, Point, Stop, check_mode
 
 Verdict = dict[str, Any]
 _TIMEOUT_SECONDS = 120
@@ -29,8 +29,7 @@ class Preference:
     mode: Mode | None = None
 
     def __post_init__(self) -> None:
-        if self.mode not in (None, "min", "max"):
-            raise ValueError(f'mode must be "min" or "max", not {self.mode!r}')
+        check_mode(self.mode)
 
     def settle(self, stop: Stop | None = None) -> Preference:
         """Fills the gaps from the stop, then from the flags that `run` was given."""

@@ -1,8 +1,9 @@
-"""Appends rows to a JSON Lines file, and never raises."""
+"""JSON Lines files, written and read without ever raising."""
 
 from __future__ import annotations
 
 import json
+import mmap
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -50,10 +51,13 @@ class LogFile:
         self._path = path
         self._file: FileIO | None = None
         self._failing = False
+        self._owed = b""
 
-    def append(self, row: Mapping[str, object]) -> None:
+    def append(self, row: Mapping[str, object], *, is_vital: bool = False) -> bool:
+        """Whether the row was written. If not, a vital one goes out ahead of the next."""
+        line = self._owed
         try:
-            line = f"{encode(row)}\n".encode()
+            line += f"{encode(row)}\n".encode()
             if self._file is None:
                 self._file = self._open()
             if self._file.write(line) != len(line):
@@ -63,8 +67,12 @@ class LogFile:
                 say(f"cannot log to {self._path}, training goes on: {error}")
             self._failing = True
             self.close()
-        else:
-            self._failing = False
+            if is_vital:
+                self._owed = line
+            return False
+        self._failing = False
+        self._owed = b""
+        return True
 
     def close(self) -> None:
         """The next row, if there is one, opens the file again."""
@@ -86,3 +94,25 @@ class LogFile:
     def __getstate__(self) -> dict[str, object]:
         # Frameworks pickle their callbacks, and an open file cannot be pickled.
         return {**self.__dict__, "_file": None}
+
+
+def parse_row(line: bytes) -> dict[str, Any]:
+    """Empty for a line that a kill cut short."""
+    try:
+        row = json.loads(line)
+    except ValueError:
+        return {}
+    return row if isinstance(row, dict) else {}
+
+
+def last_row(path: Path, opening: bytes = b"{") -> dict[str, Any]:
+    """The last row that opens so, or an empty one."""
+    try:
+        if not path.is_file():  # Opening a named pipe would wait for a writer.
+            return {}
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            text.seek(text.rfind(b"\n" + opening) + 1)
+            line = text.readline()
+    except (OSError, ValueError):  # An empty file cannot be mapped.
+        return {}
+    return parse_row(line) if line.startswith(opening) else {}

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
+from datetime import timedelta
+from functools import lru_cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -33,8 +35,26 @@ class Ranks:
         """Rank 0's `value`, on every rank. All ranks must call it together."""
         box = [value]
         if self.are_joined:
-            _torch_distributed().broadcast_object_list(box, src=0)
+            distributed = _torch_distributed()
+            distributed.broadcast_object_list(box, src=0, group=_on_cpu(distributed.group.WORLD))
         return box[0]
+
+
+def is_importing_script() -> bool:
+    """Whether this is a spawned worker, such as a data loader's, running the script's top again."""
+    # The flag by which `multiprocessing` itself knows.
+    module = sys.modules.get("multiprocessing.process")
+    return bool(module and getattr(module.current_process(), "_inheriting", False))
+
+
+@lru_cache(maxsize=1)
+def _on_cpu(world: Any) -> Any:
+    """NCCL would send from the current GPU, which is 0 on every rank without `set_device`."""
+    distributed = _torch_distributed()
+    if "nccl" not in distributed.get_backend_config(world):
+        return world
+    # How long the ranks may wait for each other is for the job's own group to say.
+    return distributed.new_group(backend="gloo", timeout=timedelta(days=1))
 
 
 def _torch_distributed() -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import json
 import os
 from dataclasses import dataclass
@@ -14,6 +13,11 @@ from ._messages import say
 
 Mode = Literal["min", "max"]
 StrPath = Union[str, "os.PathLike[str]"]
+
+
+def check_mode(mode: object) -> None:
+    if mode not in (None, "min", "max"):
+        raise ValueError(f'mode must be "min" or "max", not {mode!r}')
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,7 @@ class Point:
     def from_json(cls, fields: Any) -> Point | None:
         if not isinstance(fields, dict):
             return None
-        epoch, step, value = (
-            number if isinstance(number, (int, float)) else None
-            for number in map(fields.get, ("epoch", "step", "value"))
-        )
+        epoch, step, value = (_number(fields.get(name)) for name in ("epoch", "step", "value"))
         if epoch is None and step is None:
             return None
         return cls(epoch, step, value, fields.get("checkpoint"))
@@ -44,9 +45,17 @@ class Point:
                 return mine > theirs
         return False
 
-    def __str__(self) -> str:
+    def is_at(self, other: Point) -> bool:
+        return not (self.is_after(other) or other.is_after(self))
+
+    @property
+    def position(self) -> dict[str, float]:
+        """The fields that place a row in its run."""
         coordinates = {"epoch": self.epoch, "step": self.step}
-        return ", ".join(f"{name} {n:.12g}" for name, n in coordinates.items() if n is not None)
+        return {name: n for name, n in coordinates.items() if n is not None}
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {n:.12g}" for name, n in self.position.items())
 
 
 @dataclass(frozen=True)
@@ -59,10 +68,16 @@ class Stop:
     at: Point | None = None
     best: Point | None = None
     optimum: Point | None = None
+    min_delta: float = 0
+    min_delta_rel: float = 0
+    """With `min_delta`, the gain that the rule asks of a new best."""
 
 
-def read_stop(path: Path, fit_id: str) -> Stop | None:
-    """The stop that `path` asks for; None if there is no such file, or it is for another fit."""
+def read_stop(path: Path, fit_id: str | None) -> Stop | None:
+    """The stop that `path` asks for; None if there is no such file, or it is for another fit.
+
+    A process that does not know the fit's id takes any stop for its own.
+    """
     # Polled every step: `access` answers without the cost of an exception.
     if not os.access(path, os.F_OK):
         return None
@@ -74,8 +89,9 @@ def read_stop(path: Path, fit_id: str) -> Stop | None:
         return Stop()
     if not isinstance(fields, dict):
         return Stop()
-    if fields.get("id") not in (None, fit_id):
+    if fit_id and fields.get("id") not in (None, fit_id):
         return None
+    rule = fields["rule"] if isinstance(fields.get("rule"), dict) else {}
     return Stop(
         reason=str(fields.get("reason", "manual")),
         metric=fields["metric"] if isinstance(fields.get("metric"), str) else None,
@@ -83,13 +99,23 @@ def read_stop(path: Path, fit_id: str) -> Stop | None:
         at=Point.from_json(fields.get("at")),
         best=Point.from_json(fields.get("best")),
         optimum=Point.from_json(fields.get("optimum")),
+        min_delta=_number(rule.get("min_delta")) or 0,
+        min_delta_rel=_number(rule.get("min_delta_rel")) or 0,
     )
+
+
+def _number(field: object) -> float | None:
+    return field if isinstance(field, (int, float)) else None
+
+
+def log_path(log: StrPath | None) -> Path:
+    return Path(log or os.environ.get("STOPWATCH_LOG") or "run.jsonl").absolute()
 
 
 def locate(log: StrPath | None) -> tuple[Path, Path]:
     """The log and its stop file, absolute so that they survive a change of directory."""
     exported = os.environ.get("STOPWATCH_LOG")
-    path = Path(log or exported or "run.jsonl").absolute()
+    path = log_path(log)
     if exported and os.path.realpath(exported) != os.path.realpath(path):
         say(f"logging to {path}, but `run` watches {exported}; pass it --log, or name no log here")
         return path, Path(f"{path}.stop")
@@ -98,14 +124,3 @@ def locate(log: StrPath | None) -> tuple[Path, Path]:
 
 def for_bag(path: Path, bag: str | int) -> Path:
     return Path(f"{path}.{quote(str(bag), safe='')}")
-
-
-def clear_stops(stop_file: Path) -> None:
-    """Removes what an earlier run left, for the whole run and for each bag."""
-    for stale in [stop_file, *stop_file.parent.glob(f"{glob.escape(stop_file.name)}.*")]:
-        try:
-            stale.unlink()
-        except (FileNotFoundError, NotADirectoryError):
-            pass
-        except OSError as error:
-            say(f"cannot remove an old stop file, so it will stop this run too: {error}")

@@ -9,61 +9,95 @@ import socket
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from ._log_file import LogFile
-from ._ranks import Ranks
-from ._stop import Stop, StrPath, clear_stops, for_bag, locate, read_stop
+from ._old_stops import OldStops
+from ._params import plain_params
+from ._ranks import Ranks, is_importing_script
+from ._stop import Mode, Point, Stop, StrPath, check_mode, for_bag, locate, read_stop
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Facts(TypedDict, total=False):
+    """What a fit may declare, so that the monitor need not guess it. None declares nothing."""
+
+    resume: bool | None
+    metric: str | None
+    mode: Mode | None
+    modes: Mapping[str, Mode] | None
+    total_epochs: float | None
+    total_steps: float | None
+    params: Mapping[str, object] | None
+    framework: str | None
 
 
 class Stopwatch:
-    """One training run: its log, and the stop file that ends it.
+    """One fit: its log, and the stop file that ends it.
 
-    `log` defaults to `$STOPWATCH_LOG`, then `run.jsonl`. Making a Stopwatch removes old stop
-    files. In a distributed job every rank makes one and calls it alike; only rank 0 writes.
+    `log` defaults to `$STOPWATCH_LOG`, then `run.jsonl`. `facts` go in the log's start row.
+    Making a Stopwatch removes old stop files. In a distributed job every rank makes one and calls
+    it alike; only rank 0 writes.
     """
 
     def __init__(
-        self,
-        log: StrPath | None = None,
-        *,
-        ranks: Ranks | None = None,
-        framework: str | None = None,
+        self, log: StrPath | None = None, *, ranks: Ranks | None = None, **facts: Unpack[Facts]
     ) -> None:
         self.path, self.stop_file = locate(log)
-        # Not from `random`, which trainers seed.
-        self.id = secrets.token_hex(6)
-        """Names this fit in the log. A stop by the rule names the fit that it is for."""
         self.ranks = ranks or Ranks()
         self.stop: Stop | None = None
         """The stop that `should_stop` has seen."""
+        self.id: str | None = None
+        """Names the fit in the log and in its stop. Only the process that starts the fit has it."""
+        self.bag_name: str | int | None = None
         self._file = LogFile(self.path) if self.ranks.is_leader else None
-        self._bag: str | int | None = None
         self._run_stop_file: Path | None = None
-        if self._file:
-            clear_stops(self.stop_file)
-        declared = {"framework": framework} if framework else {}
-        self._event("start", id=self.id, **declared, pid=os.getpid(), host=socket.gethostname())
+        self._old_stops: OldStops | None = None
+        self._facts: dict[str, Any] = {}
+        news = self._learn(facts)
+        if self._file and not is_importing_script():
+            self.id = secrets.token_hex(6)  # Not from `random`, which trainers seed.
+            self._old_stops = OldStops(self.stop_file)
+            self._start({**news, "pid": os.getpid(), "host": socket.gethostname()})
+
+    @property
+    def params(self) -> Mapping[str, object]:
+        """The declared hyperparameters, as they were logged."""
+        return dict(self._facts.get("params", {}))
+
+    def declare(self, **facts: Unpack[Facts]) -> None:
+        """Adds to the start row what was not known at the start."""
+        if news := self._learn(facts):
+            self._start(news)
+
+    def carry_on(self, **facts: Unpack[Facts]) -> None:
+        """Says that the same run goes on after `end`, with its counter."""
+        self._start(self._learn(facts))
 
     def bag(self, name: str | int) -> Stopwatch:
         """A bag, fold or trial in the same log, which is judged and stopped on its own."""
         bag = copy.copy(self)
-        bag._bag = name
+        bag.bag_name = name
         bag._run_stop_file = self._run_stop_file or self.stop_file
         bag.stop_file = for_bag(bag._run_stop_file, name)
         bag.stop = None
+        if self._old_stops:
+            self._old_stops.remove(bag.stop_file)
         return bag
 
     def sibling(self, suffix: str) -> Path:
         """A path beside the log that is this run's, or this bag's, alone."""
         path = Path(f"{self.path}{suffix}")
-        return path if self._bag is None else for_bag(path, self._bag)
+        return path if self.bag_name is None else for_bag(path, self.bag_name)
 
     def log(self, values: Mapping[str, object] | None = None, /, **more: object) -> None:
         """Appends a row. Tensors and NumPy scalars become numbers; other objects, null."""
-        if self._file:
-            row = {**(values or {}), **more}
-            if self._bag is not None:
-                row["bag"] = self._bag
+        if self._file and (self.id or not is_importing_script()):
+            row = {**values, **more} if values else more
+            if self.bag_name is not None:
+                row["bag"] = self.bag_name
             row.setdefault("time", round(time.time(), 3))
             self._file.append(row)
 
@@ -71,7 +105,7 @@ class Stopwatch:
         self, path: StrPath, *, epoch: float | None = None, step: float | None = None
     ) -> None:
         """Tells the monitor where the weights of an evaluation are."""
-        self._event("checkpoint", path=str(Path(path).absolute()), **position(epoch, step))
+        self._event("checkpoint", path=str(Path(path).absolute()), **Point(epoch, step).position)
 
     def reset(self) -> None:
         """Zeroes the patience counter and keeps the best, as after lowering the learning rate."""
@@ -79,12 +113,8 @@ class Stopwatch:
 
     def requested(self) -> Stop | None:
         """The stop on disk now. Neither acknowledged nor shared with other ranks."""
-        stop = read_stop(self.stop_file, self.id)
-        if (
-            stop is None
-            and self._run_stop_file
-            and (whole := read_stop(self._run_stop_file, self.id))
-        ):
+        stop = self._read(self.stop_file)
+        if stop is None and self._run_stop_file and (whole := self._read(self._run_stop_file)):
             # The points in the run's stop file are not this bag's.
             return Stop(whole.reason, whole.metric, whole.mode)
         return stop
@@ -117,10 +147,34 @@ class Stopwatch:
         elif self._file:
             self._file.close()
 
+    def _read(self, path: Path) -> Stop | None:
+        stop = read_stop(path, self.id)
+        return None if stop and self._old_stops and path in self._old_stops else stop
+
+    def _learn(self, facts: Facts) -> dict[str, object]:
+        """Returns the facts that are news."""
+        if unknown := facts.keys() - Facts.__annotations__.keys():
+            raise TypeError(f"unexpected arguments: {', '.join(sorted(unknown))}")
+        check_mode(facts.get("mode"))
+        known: dict[str, object] = {
+            **facts,
+            "params": plain_params(facts.get("params") or {}) or None,
+            "modes": facts.get("modes") or None,
+        }
+        news = {name: fact for name, fact in known.items() if fact is not None}
+        news = {name: fact for name, fact in news.items() if fact != self._facts.get(name)}
+        self._facts.update(news)
+        return news
+
+    def _start(self, facts: Mapping[str, object]) -> None:
+        if self._file and self.id:
+            row = {"event": "start", "id": self.id, **facts, "time": round(time.time(), 3)}
+            # Without it, the rule's stop would name the fit before.
+            self._file.append(row, is_vital=True)
+
     def _event(self, name: str, **fields: object) -> None:
         self.log(event=name, **fields)
 
 
 def position(epoch: float | None, step: float | None) -> dict[str, float]:
-    """The fields that place a row in its run."""
-    return {name: n for name, n in (("epoch", epoch), ("step", step)) if n is not None}
+    return Point(epoch, step).position

@@ -12,6 +12,7 @@ os.environ.update(
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # On every system, keeps Ray on the loopback address.
     RAY_USAGE_STATS_ENABLED="0",
     HF_HUB_OFFLINE="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
     PYTHONPATH=os.pathsep.join([str(Path(__file__).parents[1]), str(Path(__file__).parent)]),
 )
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -41,8 +42,14 @@ def run(flags, *python_arguments):
     return folder / "metrics.jsonl", output
 
 
-def write_stop(metric, mode="min", path=STOP_FILE, **best):
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def write_stop(metric, mode="min", path=STOP_FILE, min_delta=0, **best):
     stop = {"version": 1, "reason": "patience", "metric": metric, "mode": mode, "best": best}
+    stop["rule"] = {"min_delta": min_delta}
     Path(path).write_text(json.dumps(stop))
 
 
@@ -55,7 +62,18 @@ def rows(log=LOG):
 
 
 def events(log=LOG):
-    return [row["event"] for row in rows(log) if row.get("event") not in (None, "checkpoint")]
+    """Without the checkpoints, and the start rows that only add to the first."""
+    found = [row for row in rows(log) if row.get("event") not in (None, "checkpoint")]
+    return [row["event"] for row in found if row["event"] != "start" or "pid" in row]
+
+
+def declared(log=LOG):
+    """Each fit's start rows, merged."""
+    fits = {}
+    for row in rows(log):
+        if row.get("event") == "start":
+            fits.setdefault(row["id"], {}).update(row)
+    return list(fits.values())
 
 
 def series(metric, by="step", log=LOG, bag=None):
@@ -68,7 +86,10 @@ def series(metric, by="step", log=LOG, bag=None):
 
 
 def best_at_stop(metric, patience, by="step", log=LOG):
-    """The position and value that the stop file names, once checked against the log."""
+    """The position and value of the best evaluation, once the stop is checked against the log.
+
+    That is the stop's best, unless one that came while the stop was on its way beat it.
+    """
     stop = read_stop(f"{log}.stop")
     assert (stop["reason"], stop["metric"]) == ("patience", metric)
     judged = {at: value for at, value in series(metric, by, log).items() if at <= stop["at"][by]}
@@ -76,4 +97,8 @@ def best_at_stop(metric, patience, by="step", log=LOG):
     assert stop["best"][by] == best
     assert sum(at > best for at in judged) >= patience
     assert events(log)[-2:] == ["stopped", "end"]
-    return best, judged[best]
+    return logged_best(metric, by, log)
+
+
+def logged_best(metric, by="step", log=LOG):
+    return min(series(metric, by, log).items(), key=lambda point: point[1])

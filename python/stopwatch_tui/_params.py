@@ -1,0 +1,61 @@
+"""Hyperparameters as the start row holds them: flat, plain, and without secrets."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+from ._log_file import as_number
+
+_LONGEST_TEXT = 200
+_DEEPEST = 8
+_SECRET_NAME = re.compile(r"secret|passw|passphrase|pwd|credential", re.IGNORECASE)
+# Only of text: `max_tokens` and `num_key_value_heads` are numbers, and `tokenizer` is a name.
+_SECRET_TEXT_NAME = re.compile(
+    r"token(?!i[sz])|key(?!point|word)|auth(?!ors?\b)|bearer|cookie|webhook|dsn|signature",
+    re.IGNORECASE,
+)
+_URL_WITH_USER = re.compile(r"://[^\s@]*@")
+_ASSIGNED_NAME = re.compile(r"([\w-]+)\s*=")
+
+
+def plain_params(params: Mapping[Any, object], prefix: str = "") -> dict[str, object]:
+    """Nested names are joined with dots. What is no scalar or list of scalars is left out."""
+    found: dict[str, object] = {}
+    for key, value in params.items():
+        name = f"{prefix}{key}"
+        if _SECRET_NAME.search(name):
+            continue
+        if isinstance(value, Mapping):
+            if prefix.count(".") < _DEEPEST:
+                found.update(plain_params(value, f"{name}."))
+        elif isinstance(value, (list, tuple)):
+            items = [_scalar(name, item) for item in value[:_LONGEST_TEXT]]
+            if items and None not in items and len(str(items)) <= _LONGEST_TEXT:
+                found[name] = items
+        elif (scalar := _scalar(name, value)) is not None:
+            found[name] = scalar
+    return found
+
+
+def _scalar(name: str, value: object) -> object:
+    if isinstance(value, Enum):
+        value = value.value
+    if isinstance(value, (str, os.PathLike)):
+        text = str(value)
+        return None if len(text) > _LONGEST_TEXT or _is_secret(name, text) else text
+    number = as_number(value)
+    return None if isinstance(number, float) and not math.isfinite(number) else number
+
+
+def _is_secret(name: str, text: str) -> bool:
+    """Also `https://user:pass@host`, `?sig=...`, `Password=...` and `--api-key`."""
+    names = [name, *_ASSIGNED_NAME.findall(text), *re.findall(r"--[\w-]+", text)]
+    return bool(_URL_WITH_USER.search(text)) or any(
+        name == "sig" or _SECRET_NAME.search(name) or _SECRET_TEXT_NAME.search(name)
+        for name in names
+    )
