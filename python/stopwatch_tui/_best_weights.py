@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypedDict
 
 from ._check import Preference
-from ._contenders import Evaluation, best_of, worth_holding
-from ._goals import Goals
+from ._earlier import EarlierFit, find_fit, read_version_1
+from ._goals import Goals, Stated
+from ._keeper import Keeper
 from ._log_file import as_number, numbers
 from ._messages import say
-from ._snapshots import Snapshots, discard, final_name, size_of
+from ._ranks import is_importing_script
 from ._stop import Mode, Point, StrPath
-from ._stopwatch import Stopwatch, position
-
-_MOST_SPARES = 100
+from ._stopwatch import Stopwatch
 
 
 class KeepOptions(TypedDict, total=False):
@@ -30,17 +31,21 @@ class KeepOptions(TypedDict, total=False):
     restore: bool
 
 
-class BestWeights:
-    """Ends a run on the weights that the monitor calls the best.
+class NotSavedError(Exception):
+    """From a collective `save` that failed, but left no rank waiting."""
 
-    `save` and `load` take a path. In a distributed job every rank calls each method together.
+
+class BestWeights:
+    """Ends a fit on its best weights.
+
+    `save` and `load` take a path, and may use others beside it. A `save` that works in the
+    background must return a `Future`. In a distributed job every rank calls each method together.
 
     Args:
         metric, mode: Choose by this series, whatever the monitor watches.
-        folder: Where the weights go; `<log>.best` by default. One run at a time may use it.
+        folder: Where each fit gets a place of its own for its weights; `<log>.best` by default.
         start_from: Never keep the first N evaluations; the counterpart of `--start-from`.
-        spare_bytes: Disk space for beaten records, one of which is the best under a minimum
-            delta, or when the stop is seen late.
+        spare_bytes: Disk space for beaten records, one of which is the best under a minimum delta.
         restore: Whether `finish` loads the best weights, or only names their file.
         suffix: The ending that `save` needs its path to have.
         collective: Whether `save` must run on every rank, rather than on rank 0 alone. It must
@@ -62,38 +67,48 @@ class BestWeights:
         suffix: str = "",
         collective: bool = False,
     ) -> None:
-        self.history: list[Evaluation] = []
-        """The evaluations that set a record. Empty on all ranks but 0."""
         self._watch = watch
         self._ranks = watch.ranks
         self._save = save
         self._load = load
-        self._goals = Goals(Preference(metric, mode))
-        self._snapshots = Snapshots(Path(folder or watch.sibling(".best")).absolute(), suffix)
-        self._warm_up = start_from
-        self._spare_bytes = spare_bytes
         self._restore = restore
         self._collective = collective
+        self._goals = Goals(Preference(metric, mode), watch)
+        self._make_keeper = partial(
+            Keeper,
+            watch,
+            self._goals,
+            Path(folder or watch.sibling(".best")).absolute(),
+            metric=metric,
+            suffix=suffix,
+            start_from=start_from,
+            spare_bytes=spare_bytes,
+        )
+        if not is_importing_script():
+            _ = self._keeper
+
+    @cached_property
+    def _keeper(self) -> Keeper | None:
+        """Made at once, except in a spawned worker, which may never train."""
+        return self._make_keeper() if self._ranks.is_leader else None
+
+    @property
+    def place(self) -> str | None:
+        """This fit's own folder, to save in checkpoints for `resume`. Only rank 0 has one."""
+        return str(self._keeper.place) if self._keeper else None
 
     def resume(
-        self,
-        *,
-        epoch: float | None = None,
-        step: float | None = None,
-        history: Iterable[Evaluation] | None = None,
+        self, *, epoch: float | None = None, step: float | None = None, place: StrPath | None = None
     ) -> None:
-        """Carries on from a checkpoint made at this position, with the best weights up to it.
+        """Carries on from a checkpoint made at this position, with the best weights so far.
 
-        They are found through the folder's index, unless the checkpoint brought a `history`.
+        They are those of the fit whose `place` is given. Without one, they are those of the fit in
+        `folder` that this job continues, unless that is in doubt.
         """
-        if not self._ranks.is_leader:
-            return
-        earlier = self._snapshots.read_index() if history is None else history
-        self.history = [old for old in earlier if not old.point.is_after(Point(epoch, step))]
-        if self.history:
-            self._warm_up = 0
-        else:
-            say(f"resuming with no earlier weights in {self._snapshots.folder} to compare with")
+        at = Point(as_number(epoch), as_number(step))
+        if self._keeper:
+            fit = find_fit(self._keeper.place.parent, place) if place else self._predecessor(at)
+            self._keeper.inherit(fit, at)
 
     def log(
         self,
@@ -108,107 +123,93 @@ class BestWeights:
         if epoch is None and step is None:
             raise TypeError("give epoch or step: a stop names the best weights by their position")
         values = {**(values or {}), **more}
-        self._watch.log(values, **position(epoch, step))
-        partial = None
-        if self._ranks.is_leader:
-            partial = self._admit(Evaluation(as_number(epoch), as_number(step), numbers(values)))
-        if self._collective and self._ranks.are_joined:
-            # An error must end the job here: the other ranks are waiting inside `save`.
-            if shared := self._ranks.share(partial):
-                self._save(shared)
-            if partial:
-                self._hold(partial)
-        elif partial:
-            try:
-                self._save(partial)
-            except Exception as error:
-                say(f"cannot save the weights, training goes on: {error}")
-                discard(partial)
-            else:
-                self._hold(partial)
+        self._watch.log(values, **Point(epoch, step).position)
+        self._consider(values, Point(as_number(epoch), as_number(step)))
 
-    def finish(self, *, overruled: bool = False) -> Point | None:
-        """Loads the best weights, deletes the others, and returns their point and path.
+    def finish(self) -> Point | None:
+        """Loads the best weights, deletes this fit's others, and returns their point and path.
 
-        `overruled` says that training went on past the stop on purpose, so that what came after
-        it counts. Returns None, with the weights as they are, if nothing can be called the best.
+        Returns None, with the weights as they are, if nothing can be called the best.
         """
-        best = self._ranks.share(self._choose(overruled) if self._ranks.is_leader else None)
-        if best and best.checkpoint and self._restore:
-            if Path(best.checkpoint).exists():
-                self._load(Path(best.checkpoint))
-            else:
-                say(f"this rank cannot see {best.checkpoint}, and keeps its last weights")
+        keeper = self._keeper
+        choice = keeper.choose(self._watch.stop or self._watch.requested()) if keeper else None
+        best = None
+        goal, kept = self._ranks.share(choice) or (None, None)
+        if goal and kept and kept.snapshot:
+            path = kept.snapshot.path
+            best = replace(kept.point, value=kept.values[goal.metric], checkpoint=str(path))
+            if keeper:
+                loaded = "" if self._restore else " (not loaded)"
+                say(f"best weights{loaded}: {best}, {goal.metric} {best.value:.6g}, in {path}")
+            if self._restore and kept.snapshot.is_whole():
+                self._load(path)
+            elif self._restore:
+                say(f"this rank cannot see {path}, and keeps its last weights")
+        if keeper:
+            keeper.finish(choice[1] if choice else None)
         return best
 
-    def _held(self) -> list[Evaluation]:
-        return [old for old in self.history if old.snapshot and Path(old.snapshot).exists()]
+    def _predecessor(self, at: Point, mark: int | None = None) -> EarlierFit | None:
+        if not self._keeper:
+            return None
+        fits = self._keeper.predecessors(at, mark)
+        if len(fits) > 1:
+            names = ", ".join(fit.place.name for fit in fits)
+            say(f"cannot tell which fit this resumes, of {names}; give `resume` its place")
+            return None
+        return fits[0] if fits else read_version_1(self._keeper.place.parent)
 
-    def _admit(self, new: Evaluation) -> Path | None:
-        """Adds a record to the history, and returns where to save its weights."""
-        self._goals.learn(new.values)
-        goals = self._goals.possible
-        if self._warm_up > 0:
-            self._warm_up -= bool(goals and goals[0].metric in new.values)
-            return None
-        held = self._held()
-        if held and held[-1].point == new.point and held[-1].values.keys().isdisjoint(new.values):
-            # The same weights, on another validation set.
-            held[-1].values.update(new.values)
-            return None
-        if new not in worth_holding([*held, new], goals, spares=0):
-            return None
-        self.history.append(new)
+    def _consider(self, values: Mapping[str, object], point: Point) -> None:
+        path = None
         try:
-            partial = self._snapshots.begin(new.point)
+            if self._keeper:
+                path = self._keeper.admit(point, numbers(values))
         except OSError as error:
             say(f"cannot save the weights, training goes on: {error}")
-            return None
-        # Before the save, since a Lightning checkpoint includes this history.
-        new.snapshot = str(final_name(partial))
-        return partial
-
-    def _hold(self, partial: Path) -> None:
-        new = self.history[-1]
+        is_shared = self._collective and self._ranks.are_joined
+        if is_shared:
+            path = self._ranks.share(path)
+        if path is None:
+            return
         try:
-            path = partial.rename(final_name(partial))
-            self._watch.checkpoint(path, epoch=new.epoch, step=new.step)
-            spares = min(self._spare_bytes // max(size_of(path), 1), _MOST_SPARES)
-            self._release_all_but(worth_holding(self._held(), self._goals.possible, spares))
-        except OSError as error:
-            say(f"cannot store the weights, training goes on: {error}")
+            if isinstance(pending := self._save(path), Future):
+                pending.result()
+        except BaseException as error:
+            if self._keeper:
+                self._keeper.abandon(path)
+            # After any other error in a shared save, the other ranks may be waiting inside it.
+            if not isinstance(error, NotSavedError if is_shared else Exception):
+                raise
+            say(f"cannot save the weights, training goes on: {error}")
+            return
+        if self._keeper:
+            try:
+                self._keeper.hold(path)
+            except OSError as error:
+                self._keeper.abandon(path)
+                say(f"cannot save the weights, training goes on: {error}")
 
-    def _release_all_but(self, wanted: list[Evaluation]) -> None:
-        for evaluation in self.history:
-            if evaluation not in wanted:
-                evaluation.snapshot = None
-        self._snapshots.keep_only(self.history)
 
-    def _choose(self, overruled: bool) -> Point | None:
-        stop = self._watch.stop or self._watch.requested()
-        goal = self._goals.final(stop)
-        held = self._held()
-        fallback = best_of(held, goal) if goal else None
-        if goal is None or fallback is None:
-            say("keeping the last weights: none were saved for a metric of known direction")
-            return None
+class CallbackWeights(BestWeights):
+    """With what a framework's callback can add to a plain loop."""
 
-        named = None if overruled else self._goals.preference.best_in(stop)
-        # Up to the stop's best rather than only it: a log begun at a resume lacks earlier bests.
-        rivals = [old for old in self.history if not (named and old.point.is_after(named))]
-        ideal = best_of(rivals, goal)
-        kept = ideal if ideal and ideal in held else fallback
-        best = replace(kept.point, value=kept.values[goal.metric], checkpoint=kept.snapshot)
+    def state(self, stated: Stated) -> None:
+        if self._keeper:
+            self._goals.state(stated)
 
-        if ideal and kept is not ideal:
-            say(f"the weights of {ideal.point} are not held (see spare_bytes); using the next best")
-        elif named and named.is_after(best):
-            say(f"the stop names {named}, but {best} scored better (in a warm-up? see start_from)")
-        elif named and best.is_after(named):
-            say(f"the stop names {named}, whose weights were never saved")
-        say(f"best weights: {best}, {goal.metric} {best.value:.6g}, in {best.checkpoint}")
-        try:
-            self._release_all_but([kept])
-        except OSError as error:
-            say(f"cannot delete the other weights: {error}")
-        return best
+    def consider(self, values: Mapping[str, object], point: Point) -> None:
+        """As `log`, without the row."""
+        self._consider(values, point)
+
+    def note_mark(self, mark: int) -> None:
+        """Records a fingerprint of the present weights, by which a resume knows this fit."""
+        if self._keeper:
+            self._keeper.note_mark(mark)
+
+    def resume_by_mark(self, at: Point, mark: int) -> None:
+        self.resume_from(self._predecessor(at, mark), at)
+        self.note_mark(mark)
+
+    def resume_from(self, fit: EarlierFit | None, at: Point) -> None:
+        if self._keeper:
+            self._keeper.inherit(fit, at)

@@ -1,53 +1,129 @@
-"""Which series the monitor might be watching, learnt from the names that are logged."""
+"""Which series says what is best, and in which direction.
+
+The series is the first of: `metric=`, the stop's, the flag's, the framework's, and the one that
+the monitor picks by name. Its direction comes from the same sources in the same order.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from ._check import Preference, check_row
 from ._contenders import Goal
+from ._messages import say
 from ._stop import Mode, Stop
+from ._stopwatch import Stopwatch
 
 _BOTH_MODES: tuple[Mode, ...] = ("min", "max")
 
 
+@dataclass(frozen=True)
+class Stated:
+    """What a framework says of its series."""
+
+    metric: str | None = None
+    modes: Mapping[str, Mode] = field(default_factory=dict)
+    default_modes: Mapping[str, Mode] = field(default_factory=dict)
+    """Directions that it assumes when told nothing, as "min" for `val_acc`. A name beats these."""
+    is_binding: bool = False
+    """Whether `metric` counts as if it were `metric=`."""
+
+
 class Goals:
-    def __init__(self, preference: Preference) -> None:
-        self.preference = preference
-        self.possible: list[Goal] = []
-        """Every series and direction that a stop might name, the likeliest first."""
-        self._likeliest: Goal | None = None
+    """Learns from the names that are logged, and declares in the log what is no guess."""
+
+    def __init__(self, preference: Preference, watch: Stopwatch) -> None:
+        self._asked = preference
+        self._watch = watch
+        self._stated = Stated()
         self._seen: dict[str, float] = {}
+        self._named: dict[str, Mode | None] = {}
+        self._possible: list[Goal] | None = None
+        self._likeliest: Goal | None = None
+        self._declare()
+
+    def state(self, stated: Stated) -> None:
+        if stated != self._stated:
+            self._stated = stated
+            self._possible = None
+            self._declare()
+
+    def presume(self, goal: Goal) -> None:
+        """As `state`, but too unsure to declare: it may choose weights, and stops no job."""
+        self._stated = replace(
+            self._stated, metric=goal.metric, modes={**self._stated.modes, goal.metric: goal.mode}
+        )
+        self._possible = None
 
     def learn(self, values: Mapping[str, float]) -> None:
-        """Costs a run of `check` for each row that brings a new name."""
-        if values.keys() <= self._seen.keys():
-            return
-        self._seen.update(values)
-        likely = self.preference.settle()
-        metric, mode = likely.metric, likely.mode
+        if not values.keys() <= self._seen.keys():
+            self._seen.update(values)
+            self._possible = None
+
+    @property
+    def possible(self) -> list[Goal]:
+        """Every series and direction that a stop might name, the likeliest first."""
+        if self._possible is None:
+            self._possible = self._rank()
+        return self._possible
+
+    def final(self, stop: Stop | None) -> Goal | None:
+        """The goal to choose by, now that training is over."""
+        metric, mode = self._settle(stop)
+        if metric and mode:
+            return Goal(metric, mode)
+        return self._likeliest if self.possible else None
+
+    def mode_by_name(self, metric: str) -> Mode | None:
+        """Costs a run of `check` for each name."""
+        if metric not in self._named:
+            self._named[metric] = (check_row({metric: 1}, Preference(metric)) or {}).get("mode")
+        return self._named[metric]
+
+    @property
+    def _preference(self) -> Preference:
+        binding = self._stated.metric if self._stated.is_binding else None
+        return Preference(self._asked.metric or binding, self._asked.mode)
+
+    def _settle(self, stop: Stop | None = None) -> tuple[str | None, Mode | None]:
+        settled = self._preference.settle(stop)
+        metric = settled.metric or self._stated.metric
+        return metric, settled.mode or self._stated_modes().get(metric or "")
+
+    def _stated_modes(self) -> dict[str, Mode]:
+        defaults = self._stated.default_modes
+        modes = {name: self.mode_by_name(name) or mode for name, mode in defaults.items()}
+        return {**modes, **self._stated.modes}
+
+    def _declare(self) -> None:
+        metric = self._asked.metric or self._stated.metric
+        modes = self._stated_modes()
+        mode = self._asked.mode or modes.get(metric or "")
+        default = self._stated.default_modes.get(metric or "")
+        if default and default != mode and not self._asked.mode:
+            say(f"taking {metric} for {mode} by its name, though the framework assumes {default}")
+        self._watch.declare(metric=metric, mode=mode if metric else None, modes=modes)
+
+    def _rank(self) -> list[Goal]:
+        """Costs a run of `check`, unless the code has settled both series and direction."""
+        metric, mode = self._settle()
         modes: dict[str, Mode | None] = {}
-        if not (self.preference.metric and mode):
-            verdict = check_row(self._seen, likely if metric in self._seen else Preference())
+        if self._seen and not self._preference.metric:
+            verdict = check_row(self._seen, Preference())
             if verdict is None:
                 modes = dict.fromkeys(self._seen)
             else:
                 modes = {series["name"]: series["mode"] for series in verdict["candidates"]}
-                if metric in (None, verdict["metric"]):
-                    metric, mode = verdict["metric"], mode or verdict["mode"]
+                if metric is None and verdict["metric"]:
+                    metric, modes[verdict["metric"]] = verdict["metric"], verdict["mode"]
+            modes |= {name: way for name, way in self._stated_modes().items() if name in modes}
         if metric:
-            others = {} if self.preference.metric else modes
-            modes = {metric: mode} | {name: way for name, way in others.items() if name != metric}
+            mode = mode or (modes[metric] if metric in modes else self.mode_by_name(metric))
+            modes = {metric: mode} | {name: way for name, way in modes.items() if name != metric}
         self._likeliest = Goal(metric, mode) if metric and mode else None
-        self.possible = [
+        return [
             Goal(name, way)
             for name, known in modes.items()
             for way in ((known,) if known else _BOTH_MODES)
         ]
-
-    def final(self, stop: Stop | None) -> Goal | None:
-        """The goal to choose the weights by, now that training is over."""
-        settled = self.preference.settle(stop)
-        if settled.metric and settled.mode:
-            return Goal(settled.metric, settled.mode)
-        return self._likeliest

@@ -174,7 +174,3 @@ class Stopwatch:
 
     def _event(self, name: str, **fields: object) -> None:
         self.log(event=name, **fields)
-
-
-def position(epoch: float | None, step: float | None) -> dict[str, float]:
-    return Point(epoch, step).position

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from functools import partial
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.callbacks import Checkpoint, LambdaCallback
 
-from ._best_weights import BestWeights, KeepOptions
-from ._contenders import Evaluation
-from ._log_file import numbers
+from . import _torch
+from ._best_weights import KeepOptions
+from ._earlier import EarlierFit, find_fit, from_version_1
+from ._lightning_metrics import Metrics
+from ._lightning_model import Model, StrategyRanks
 from ._messages import say
-from ._ranks import Ranks, T
-from ._stop import Point, StrPath
-from ._stopwatch import Stopwatch
+from ._stop import Point, StrPath, log_path
+from ._stopwatch import Facts
+from ._training import Training
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -25,138 +26,209 @@ if TYPE_CHECKING:
 class StopwatchCallback(Callback):
     """Logs what the module logs, obeys a stop at the next batch, and restores the best weights.
 
-    `options` are those of `BestWeights`. After `fit`, `best` is the point that was kept.
+    `options` are those of `BestWeights`. After `fit`, `best` is the point that was kept, and
+    `stopped` says whether a stop ended it.
     """
 
     def __init__(self, log: StrPath | None = None, **options: Unpack[KeepOptions]) -> None:
         self.best: Point | None = None
-        self._log = log
-        self._options = options
-        self._history: list[Evaluation] | None = None
+        self._training = Training(log, options)
+        self._folder = Path(options.get("folder") or f"{log_path(log)}.best").absolute()
+        self._loaded: dict[str, Any] | None = None
+        self._fit: _Fit | None = None
+
+    @property
+    def stopped(self) -> bool:
+        return self._training.is_stopped
 
     def state_dict(self) -> dict[str, Any]:
-        return {"history": [asdict(evaluation) for evaluation in self._history or []]}
+        return {"version": 2, "place": self._training.place}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._history = [Evaluation(**fields) for fields in state_dict["history"]]
+        self._loaded = state_dict
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        # After callbacks that change the weights at the end; before those that save this state.
-        trainer.callbacks = sorted(
-            trainer.callbacks, key=lambda other: (isinstance(other, Checkpoint), other is self)
+        self._fit = fit = _Fit(trainer, self._training)
+        early = _Hooks(
+            on_train_epoch_start=fit.catch_up,
+            on_train_end=fit.catch_up,
+            on_validation_start=fit.begin_validation,
         )
-        self._watch = Stopwatch(self._log, ranks=_StrategyRanks(trainer), framework="lightning")
-        self._weights = BestWeights(
-            self._watch,
-            # In full: that is when weight averaging puts in the weights that were validated.
-            save=partial(trainer.save_checkpoint, weights_only=False),
-            load=partial(_load, trainer),
-            suffix=".ckpt",
-            collective=True,
-            **self._options,
+        # Itself after callbacks that change the weights at the end, and before checkpoints.
+        others = sorted(
+            _without_hooks(trainer),
+            key=lambda other: (isinstance(other, Checkpoint), other is self),
         )
-        if trainer.global_step > 0:
-            self._weights.resume(step=trainer.global_step, history=self._history or [])
-        self._history = self._weights.history
-        self._metrics = _FreshMetrics(trainer)
-        self._logged_step = trainer.global_step
-        self._delayed = False
+        trainer.callbacks = [early, *others]
+        fit.begin(self._resumed(trainer))
 
     def on_train_batch_end(self, trainer: Trainer, *_: object, **__: object) -> None:
-        if 0 < trainer.log_every_n_steps <= trainer.global_step - self._logged_step:
-            self._log_training(trainer)
-        self._obey(trainer, epochs_done=trainer.current_epoch)
+        if self._fit:
+            self._fit.end_batch()
 
-    def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if _is_fitting(trainer):
-            self._metrics.begin_validation()
+    def on_validation_batch_start(self, trainer: Trainer, *_: object, **__: object) -> None:
+        if self._fit:
+            self._fit.note_validated_weights()
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        # Lightning validates once more after a stop, in mid-epoch.
-        if _is_fitting(trainer) and self._watch.stop is None:
-            fresh = self._metrics.of_validation()
-            self._weights.log(fresh, epoch=trainer.current_epoch, step=trainer.global_step)
+        if self._fit:
+            self._fit.end_validation()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self._log_training(trainer)
-        self._obey(trainer, epochs_done=trainer.current_epoch + 1)
+        if self._fit:
+            self._fit.end_epoch()
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.best = self._weights.finish(overruled=self._delayed)
-        self._watch.end()
+        if self._fit:
+            self._fit.validate_last_weights()
+            self.best = self._fit.end()
+        self._leave(trainer)
 
-    def _log_training(self, trainer: Trainer) -> None:
+    def on_exception(self, trainer: Trainer, *_: object, **__: object) -> None:
+        self._leave(trainer)
+
+    def _leave(self, trainer: Trainer) -> None:
+        """The sanity check and `Trainer.validate` reach the validation hooks too."""
+        self._fit = None
+        trainer.callbacks = _without_hooks(trainer)
+
+    def _resumed(self, trainer: Trainer) -> EarlierFit | None:
+        """The fit that made the checkpoint, or the one that this Trainer carries on."""
+        state, self._loaded = self._loaded, None
+        if not (trainer.global_step and trainer.is_global_zero):
+            return None
+        state = state or ({} if trainer.ckpt_path else self.state_dict())
+        if "history" in state:
+            return from_version_1(self._folder, state["history"])
+        return find_fit(self._folder, state["place"]) if state.get("place") else None
+
+
+class _Hooks(LambdaCallback):
+    """The callback's hooks that must run before all other callbacks'."""
+
+
+def _without_hooks(trainer: Trainer) -> list[Callback]:
+    return [other for other in trainer.callbacks if not isinstance(other, _Hooks)]
+
+
+class _Fit:
+    """One call of `fit`."""
+
+    def __init__(self, trainer: Trainer, training: Training) -> None:
+        self._trainer = trainer
+        self._training = training
+        self._model = Model(trainer)
+        self._metrics = Metrics(trainer)
         self._logged_step = trainer.global_step
-        if self._watch.stop is None and (fresh := self._metrics.of_training()):
-            self._watch.log(fresh, epoch=trainer.current_epoch, step=trainer.global_step)
+        self._ended_epoch: Point | None = None
+        self._mark_before_validation: int | None = None
+        self._validated: tuple[int, int] | None = None
+        """The step and the mark of the weights that were last validated."""
+        self._is_delayed = False
 
-    def _obey(self, trainer: Trainer, epochs_done: int) -> None:
+    def begin(self, resumed: EarlierFit | None) -> None:
+        trainer = self._trainer
+        steps = trainer.estimated_stepping_batches
+        facts: Facts = {
+            "framework": "lightning",
+            # A second `fit` of one Trainer may as well be a second phase.
+            "resume": (bool(trainer.ckpt_path) or None) if trainer.global_step else False,
+            "total_epochs": trainer.max_epochs if (trainer.max_epochs or 0) > 0 else None,
+            "total_steps": steps if 0 < steps < math.inf else None,
+            "params": _params(trainer),
+        }
+        ranks = StrategyRanks(trainer)
+        is_new = self._training.begin(self._model, self._now(), facts, ranks=ranks, resumed=resumed)
+        if is_new and trainer.global_step:
+            self._training.weights.resume_from(resumed, Point(step=trainer.global_step))
+
+    def end_batch(self) -> None:
+        trainer = self._trainer
+        if 0 < trainer.log_every_n_steps <= trainer.global_step - self._logged_step:
+            self._log_training()
+        self._obey(epochs_done=trainer.current_epoch)
+
+    def begin_validation(self, *_: object) -> None:
+        self._metrics.note()
+        self._mark_before_validation = _torch.mark(self._trainer.lightning_module)
+
+    def note_validated_weights(self) -> None:
+        """Averaging swaps its weights in for the validation, and may not have them saved."""
+        before, self._mark_before_validation = self._mark_before_validation, None
+        if before is not None:
+            mark = _torch.mark(self._trainer.lightning_module)
+            self._validated = self._trainer.global_step, mark
+            if mark != before:
+                self._model.pin()
+
+    def end_validation(self, point: Point | None = None) -> None:
+        fresh = self._metrics.of_validation()
+        self._training.weights.state(self._metrics.stated())
+        self._training.evaluate(fresh, point or self._now())
+        self._model.unpin()
+
+    def end_epoch(self) -> None:
+        self._log_training()
+        self._metrics.note()
+        self._ended_epoch = self._now()
+        self._obey(epochs_done=self._trainer.current_epoch + 1)
+
+    def catch_up(self, *_: object) -> None:
+        """The module's `on_train_epoch_end` comes after the callbacks', and may log a score."""
+        point, self._ended_epoch = self._ended_epoch, None
+        if point:
+            fresh = self._metrics.of_epoch_end()
+            self._training.weights.state(self._metrics.stated())
+            self._training.evaluate(fresh, point)
+
+    def validate_last_weights(self) -> None:
+        """Averaged, or trained past the last validation: they may be better than any so far."""
+        trainer = self._trainer
+        now = trainer.global_step, _torch.mark(trainer.lightning_module)
+        is_due = self._validated not in (None, now) and not self._training.is_stopped
+        if not self._training.watch.ranks.share(is_due):
+            return
+        # Alone: other callbacks have had their end, and averaging would swap again.
+        callbacks, trainer.callbacks = trainer.callbacks, []
+        self._metrics.note()
+        try:
+            trainer.validating = True
+            trainer.fit_loop.epoch_loop.val_loop.run()
+        except Exception as error:
+            if trainer.world_size > 1:  # The other ranks are waiting.
+                raise
+            say(f"cannot validate the last weights: {error}")
+            return
+        finally:
+            trainer.training = True
+            trainer.callbacks = callbacks
+        self._model.pin()
+        self.end_validation(Point(max(trainer.current_epoch - 1, 0), trainer.global_step))
+
+    def end(self) -> Point | None:
+        return self._training.end(self._model, self._now())
+
+    def _now(self) -> Point:
+        return Point(self._trainer.current_epoch, self._trainer.global_step)
+
+    def _log_training(self) -> None:
+        self._logged_step = self._trainer.global_step
+        self._training.log(self._metrics.of_training(), self._now())
+
+    def _obey(self, epochs_done: int) -> None:
+        trainer, watch = self._trainer, self._training.watch
         min_epochs, min_steps = trainer.min_epochs or 0, trainer.min_steps or 0
         if epochs_done >= min_epochs and trainer.global_step >= min_steps:
-            trainer.should_stop |= self._watch.should_stop()
+            trainer.should_stop |= watch.should_stop()
         elif trainer.is_global_zero:
             # Not acknowledged yet: it may be cancelled, and the evaluations until then count.
-            waiting = self._watch.requested() is not None
-            if waiting and not self._delayed:
+            waiting = watch.requested() is not None
+            if waiting and not self._is_delayed:
                 say("the stop waits for the Trainer's min_epochs and min_steps")
-            self._delayed = waiting
+            self._is_delayed = waiting
 
 
-class _FreshMetrics:
-    """`callback_metrics` repeats old values for ever, and a repeat would count against patience."""
-
-    def __init__(self, trainer: Trainer) -> None:
-        self._trainer = trainer
-        self._before_validation: dict[str, object] = {}
-        self._validation_names: set[str] = set()
-        self._training: dict[str, float] = {}
-
-    def begin_validation(self) -> None:
-        self._before_validation = dict(self._trainer.callback_metrics)
-
-    def of_validation(self) -> dict[str, object]:
-        # Only the running loop replaces its tensors, which tells a tie from a repeat.
-        fresh = {
-            name: value
-            for name, value in self._trainer.callback_metrics.items()
-            if value is not self._before_validation.get(name)
-        }
-        self._validation_names.update(fresh)
-        return fresh
-
-    def of_training(self) -> dict[str, float]:
-        before, self._training = self._training, numbers(self._trainer.callback_metrics)
-        return {
-            name: value
-            for name, value in self._training.items()
-            if name not in self._validation_names and value != before.get(name)
-        }
-
-
-class _StrategyRanks(Ranks):
-    def __init__(self, trainer: Trainer) -> None:
-        self._trainer = trainer
-
-    @property
-    def is_leader(self) -> bool:
-        return bool(self._trainer.is_global_zero)
-
-    @property
-    def are_joined(self) -> bool:
-        return bool(self._trainer.world_size > 1)
-
-    def share(self, value: T) -> T:
-        shared: T = self._trainer.strategy.broadcast(value)
-        return shared
-
-
-def _is_fitting(trainer: Trainer) -> bool:
-    """The sanity check and `Trainer.validate` reach the validation hooks too."""
-    return trainer.state.fn == "fit" and not trainer.sanity_checking
-
-
-def _load(trainer: Trainer, path: Path) -> None:
-    # This job wrote the file, and its hyperparameters may be any object.
-    checkpoint = trainer.strategy.load_checkpoint(path, weights_only=False)
-    trainer.lightning_module.on_load_checkpoint(checkpoint)
-    trainer.strategy.load_model_state_dict(checkpoint, trainer.lightning_module.strict_loading)
+def _params(trainer: Trainer) -> dict[str, object]:
+    data = getattr(trainer.datamodule, "hparams", None) or {}
+    named = {**data, **trainer.lightning_module.hparams}
+    return {name: value for name, value in named.items() if not str(name).startswith("_")}

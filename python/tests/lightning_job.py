@@ -36,9 +36,9 @@ class Module(lightning.LightningModule):
         return torch.utils.data.DataLoader(VALIDATION, 32)
 
 
-def make_trainer(*callbacks, **settings):
+def make_trainer(*callbacks, accelerator="cpu", **settings):
     return lightning.Trainer(
-        accelerator="cpu",
+        accelerator=accelerator,
         callbacks=list(callbacks),
         logger=False,
         log_every_n_steps=2,

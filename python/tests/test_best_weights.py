@@ -1,45 +1,14 @@
-"""The "weights" here are the number of the epoch that made them."""
-
 import math
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from monitor import STOP_FILE, guard, rows, write_stop
+from monitor import STOP_FILE, declared, guard, rows, write_stop
+from plain_job import FOLDER, Job, on_disk
 from stopwatch_tui import BestWeights, Stopwatch
-
-FOLDER = Path("run.jsonl.best")
-
-
-class Job:
-    def __init__(self, log=None, resume_at=0, **options):
-        self.weights = resume_at
-        self.saved = []
-        self.watch = Stopwatch(log)
-        self.best = BestWeights(self.watch, self.save, self.load, **options)
-        if resume_at:
-            self.best.resume(epoch=resume_at)
-
-    def save(self, path):
-        self.saved.append(self.weights)
-        path.write_text(f"{self.weights:100}")
-
-    def load(self, path):
-        self.weights = int(path.read_text())
-
-    def train(self, **curves):
-        for values in zip(*curves.values()):
-            self.weights += 1
-            self.best.log(dict(zip(curves, values)), epoch=self.weights, loss=1 / self.weights)
-        return self
-
-    def finish(self):
-        self.point = self.best.finish()
-        return self.weights
-
-
-def on_disk():
-    return sorted(int(path.read_text()) for path in FOLDER.glob("epoch-*"))
 
 
 def test_a_run_that_ends_by_itself_keeps_its_best_and_only_that():
@@ -65,10 +34,11 @@ def test_a_minimum_delta_keeps_the_monitors_best_rather_than_the_optimum():
     assert job.finish() == 2
 
 
-def test_a_stop_seen_late_keeps_what_the_stop_names():
+@pytest.mark.parametrize(("min_delta", "kept"), [(0, 5), (0.05, 5), (0.2, 2)])
+def test_an_evaluation_past_the_stop_is_kept_if_the_rule_would_call_it_better(min_delta, kept):
     job = Job().train(val_loss=[0.9, 0.5, 0.6, 0.7, 0.4])
-    write_stop("val_loss", epoch=2)
-    assert job.finish() == 2
+    write_stop("val_loss", epoch=2, min_delta=min_delta)
+    assert job.finish() == kept
 
 
 def test_the_stop_may_name_any_validation_series():
@@ -109,7 +79,7 @@ def test_nested_values_go_by_the_monitors_names():
 def test_disk_use_is_bounded_and_a_dropped_best_is_reported(capsys):
     job = Job(spare_bytes=250).train(val_loss=[1 - epoch / 100 for epoch in range(20)])
     assert on_disk() == [18, 19, 20]
-    write_stop("val_loss", epoch=5)
+    write_stop("val_loss", epoch=5, min_delta=1)
     assert job.finish() == 20
     assert "the weights of epoch 5 are not held" in capsys.readouterr().err
 
@@ -122,30 +92,103 @@ def test_a_warm_up_is_left_out_when_asked_and_reported_when_not(capsys):
         assert ("see start_from" in capsys.readouterr().err) == (kept == 1)
 
 
-def test_a_resumed_job_keeps_the_best_from_before_and_drops_the_abandoned_tail():
-    Job().train(val_loss=[0.9, 0.5, 0.6, 0.1])
-    assert Job(resume_at=3).train(val_loss=[0.7, 0.8]).finish() == 2
-
-
-def test_a_job_resumed_into_a_new_log_keeps_a_best_that_the_monitor_never_saw(capsys):
-    Job("first.jsonl", folder=FOLDER).train(val_loss=[0.9, 0.5, 0.6])
-    job = Job(resume_at=3).train(val_loss=[0.7, 0.8])
-    write_stop("val_loss", epoch=4)
-    assert job.finish() == 2
-    assert "the stop names epoch 4, but epoch 2 scored better" in capsys.readouterr().err
-
-
-def test_a_resume_without_the_earlier_weights_is_reported(capsys):
-    assert Job(resume_at=3).train(val_loss=[0.7, 0.8]).finish() == 4
-    assert "no earlier weights" in capsys.readouterr().err
-
-
-def test_a_new_run_replaces_the_old_weights_and_spares_other_files():
+def test_a_new_fit_leaves_the_last_ones_weights_and_says_what_they_hold(capsys):
     Job().train(val_loss=[0.9, 0.1]).finish()
-    (FOLDER / "notes.txt").touch()
     assert Job().train(val_loss=[0.9, 0.8, 0.7, 0.8]).finish() == 3
-    assert on_disk() == [3]
-    assert (FOLDER / "notes.txt").exists()
+    assert on_disk() == [2, 3]
+    assert "earlier fits hold 100 bytes" in capsys.readouterr().err
+
+
+def test_the_users_files_stay_even_beside_weights_that_go():
+    job = Job(spare_bytes=0).train(val_loss=[0.9])
+    (first,) = FOLDER.glob("*/epoch-1/weights")
+    first.with_suffix(".onnx").touch()
+    job.train(val_loss=[0.5]).finish()
+    assert [path.name for path in first.parent.iterdir()] == ["weights.onnx"]
+
+
+def test_what_save_writes_beside_its_path_is_kept_and_deleted_with_it():
+    class SideFile(Job):
+        def save(self, path):
+            super().save(path.with_suffix(".data"))
+            path.write_text(str(path.with_suffix(".data")))
+
+        def load(self, path):
+            super().load(Path(path.read_text()))
+
+    assert SideFile().train(val_loss=[0.9, 0.5, 0.6]).finish() == 2
+    assert [path.parent.name for path in FOLDER.glob("*/*/*")] == ["epoch-2", "epoch-2"]
+
+
+def test_a_save_in_the_background_is_waited_for():
+    class Background(Job):
+        def save(self, path):
+            return ThreadPoolExecutor(1).submit(super().save, path)
+
+    assert Background().train(val_loss=[0.9, 0.5, 0.6]).finish() == 2
+
+
+def test_a_save_that_writes_nothing_displaces_nothing(capsys):
+    class Lazy(Job):
+        def save(self, path):
+            if self.weights == 1:
+                super().save(path)
+
+    job = Lazy(spare_bytes=0).train(val_loss=[0.9, 0.5])
+    assert (job.finish(), job.point.value) == (1, 0.9)
+    assert "nothing had been written" in capsys.readouterr().err
+
+
+def test_what_finish_returned_outlasts_further_training():
+    job = Job(spare_bytes=0).train(val_loss=[0.9, 0.5])
+    job.finish()
+    assert job.train(val_loss=[0.4, 0.3]).finish() == 4
+    assert on_disk() == [2, 4]
+
+
+def test_a_load_that_fails_deletes_nothing():
+    class Unloadable(Job):
+        def load(self, path):
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        Unloadable().train(val_loss=[0.9, 0.5]).finish()
+    assert on_disk() == [1, 2]
+
+
+def test_worse_weights_are_saved_again_once_the_best_are_gone():
+    job = Job().train(val_loss=[0.1])
+    shutil.rmtree(FOLDER)
+    assert job.train(val_loss=[0.5, 0.6]).finish() == 2
+
+
+def test_a_second_value_at_one_position_is_of_other_weights():
+    job = Job()
+    for job.weights, loss in enumerate([math.nan, 0.5, math.nan, 0.6]):
+        job.best.log(epoch=1, val_loss=loss)
+    assert (job.finish(), job.point.value) == (1, 0.5)
+
+
+def test_a_disk_that_is_nearly_full_is_reported_and_spared(monkeypatch, capsys):
+    job = Job().train(val_loss=[0.9, 0.8, 0.7])
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=150))
+    job.train(val_loss=[0.6, 0.5])
+    assert on_disk() == [5]
+    assert capsys.readouterr().err.count("the disk is nearly full") == 1
+
+
+def test_a_fit_that_keeps_nothing_leaves_nothing():
+    assert Job().train(lr=[0.1, 0.2]).finish() == 2
+    assert list(FOLDER.iterdir()) == []
+
+
+def test_the_metric_in_the_code_is_declared_and_a_guess_is_not():
+    Job().train(val_loss=[0.5])
+    Job(metric="reward", mode="max")
+    assert [(fit.get("metric"), fit.get("mode")) for fit in declared()] == [
+        (None, None),
+        ("reward", "max"),
+    ]
 
 
 def test_each_bag_has_weights_of_its_own():
@@ -155,7 +198,7 @@ def test_each_bag_has_weights_of_its_own():
         fold.log(epoch=1, val_loss=0.5)
     for fold in folds:
         fold.finish()
-    assert [path.parent.name for path in loaded] == ["run.jsonl.best.0", "run.jsonl.best.1"]
+    assert [path.parents[2].name for path in loaded] == ["run.jsonl.best.0", "run.jsonl.best.1"]
 
 
 def test_a_failed_save_leaves_no_half_file_and_is_reported(capsys):
@@ -166,7 +209,7 @@ def test_a_failed_save_leaves_no_half_file_and_is_reported(capsys):
                 raise OSError("no space left")
 
     job = FullDisk().train(val_loss=[0.9, 0.5, 0.6, 0.7])
-    assert not list(FOLDER.glob("partial-*"))
+    assert on_disk() == [1, 3]
     assert job.finish() == 3
     assert "the weights of epoch 2 are not held" in capsys.readouterr().err
 

@@ -52,7 +52,7 @@ def test_a_failure_to_log_is_said_once_and_logging_recovers(capsys):
 
     Path("logs").unlink()
     watch.log(step=2)
-    assert [row["step"] for row in rows("logs/run.jsonl")] == [2]
+    assert [row.get("id") or row["step"] for row in rows("logs/run.jsonl")] == [watch.id, 2]
 
 
 def test_a_line_cut_by_a_crash_does_not_spoil_the_next():
@@ -62,14 +62,99 @@ def test_a_line_cut_by_a_crash_does_not_spoil_the_next():
 
 
 def test_old_stop_files_are_cleared_and_nothing_else():
-    for name in ("[a].jsonl.stop", "[a].jsonl.stop.0", "[a].jsonl.stopped", "a.jsonl.stop.0"):
+    others = {"[a].jsonl.stopped", "a.jsonl.stop.0", "[a].jsonl.stop.md"}
+    for name in others:
+        Path(name).write_text("mine")
+    for name in ("[a].jsonl.stop", "[a].jsonl.stop.0"):
         Path(name).touch()
+    write_stop("val_loss", path="[a].jsonl.stop.1")
     assert not Stopwatch("[a].jsonl").should_stop()
-    assert {path.name for path in Path().iterdir()} == {
-        "[a].jsonl",
-        "[a].jsonl.stopped",
-        "a.jsonl.stop.0",
+    assert {path.name for path in Path().iterdir()} == {"[a].jsonl", *others}
+
+
+def test_a_file_beside_a_named_stop_file_is_a_stop_only_for_a_bag_of_that_name(monkeypatch):
+    monkeypatch.setenv("STOPWATCH_STOP_FILE", "STOP")
+    for name in ("STOP", "STOP.py", "STOP.0"):
+        Path(name).touch()
+    watch = Stopwatch()
+    Path("STOP.1").touch()
+    assert [watch.bag(name).should_stop() for name in (0, 1)] == [False, True]
+    assert sorted(path.name for path in Path().glob("STOP*")) == ["STOP.1", "STOP.py"]
+
+
+def test_an_old_stop_that_cannot_be_removed_is_obeyed_only_once_touched(capsys):
+    STOP_FILE.mkdir()
+    os.utime(STOP_FILE, (0, 0))
+    watch = Stopwatch()
+    assert not watch.should_stop()
+    assert "cannot remove an old stop file" in capsys.readouterr().err
+    STOP_FILE.touch()
+    assert watch.should_stop()
+
+
+def test_a_spawned_worker_that_imports_the_script_starts_no_fit_but_can_train():
+    Path("job.py").write_text(
+        """
+import json, multiprocessing
+from stopwatch_tui import BestWeights, Stopwatch
+
+watch = Stopwatch()
+best = BestWeights(watch, print, print)
+watch.log(imported=1)
+
+def train(step):
+    watch.log(step=step)
+    return watch.requested() is not None
+
+if __name__ == "__main__":
+    watch.stop_file.write_text(json.dumps({"id": watch.id}))
+    with multiprocessing.get_context("spawn").Pool(1) as workers:
+        assert workers.map(train, [7]) == [True]
+    assert watch.should_stop()
+"""
+    )
+    subprocess.run([sys.executable, "job.py"], check=True)
+    assert events() == ["start", "stopped"]
+    assert [row.get("imported") or row["step"] for row in rows() if "event" not in row] == [1, 7]
+    assert len(list(Path("run.jsonl.best").iterdir())) == 1
+
+
+def test_what_is_declared_goes_into_start_rows_of_one_id():
+    watch = Stopwatch(resume=False, total_epochs=10, params={"lr": 0.1})
+    watch.declare(metric="reward", mode="max", total_epochs=10)
+    watch.declare(metric="reward")
+    first, second = rows()
+    assert first.items() >= {"resume": False, "total_epochs": 10, "params": {"lr": 0.1}}.items()
+    assert second.keys() == {"event", "id", "metric", "mode", "time"}
+    assert second["id"] == first["id"]
+    with pytest.raises(TypeError, match="epochs"):
+        Stopwatch(epochs=10)
+
+
+def test_params_are_flat_and_hold_no_secrets():
+    kept = {
+        "max_tokens": 5,
+        "num_key_value_heads": 2,
+        "tokenizer": "gpt2",
+        "data": "https://example.org/set?split=train",
+        "layers": [1, 2],
+        "dropout": 0.0,
     }
+    dropped = {
+        "hub_token": "hunter2",
+        "apiKey": "hunter2",
+        "PASSWORD": 1234,
+        "secrets": {"a": "hunter2"},
+        "auth": {"header": "hunter2"},
+        "db": "postgres://me:hunter2@host/db",
+        "mirrors": ["https://hunter2@host"],
+        "blob": "https://host/x?sv=1&sig=hunter2",
+        "flags": ["--api-key", "hunter2"],
+        "model": object(),
+        "missing": math.nan,
+    }
+    Stopwatch(params={**kept, **dropped, "adam": {"lr": np.float32(0.5)}, "out": Path("here")})
+    assert rows()[0]["params"] == {**kept, "adam.lr": 0.5, "out": "here"}
 
 
 @pytest.mark.parametrize("content", [b"", b"STOP", b"\xff\xfe\xfd", b"[1]", b'{"best": 3}'])
@@ -148,6 +233,13 @@ def test_other_ranks_neither_write_nor_clear(monkeypatch):
     STOP_FILE.touch()
     Stopwatch().log(step=1)
     assert list(Path().iterdir()) == [STOP_FILE]
+
+
+def test_a_rank_without_a_process_group_obeys_the_stop_that_names_rank_0s_fit(monkeypatch):
+    STOP_FILE.write_text(json.dumps({"id": Stopwatch().id}))
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("RANK", "1")
+    assert Stopwatch().should_stop()
 
 
 def test_a_pickled_stopwatch_logs_on():

@@ -21,7 +21,7 @@ def make_texts(count, seed):
 TRAINING, VALIDATION = make_texts(64, seed=0), make_texts(64, seed=1)
 
 
-def make_trainer(eval_dataset=VALIDATION, compute_metrics=None, **settings):
+def make_bert():
     transformers.set_seed(0)
     config = transformers.BertConfig(
         vocab_size=8,
@@ -31,7 +31,14 @@ def make_trainer(eval_dataset=VALIDATION, compute_metrics=None, **settings):
         intermediate_size=16,
         initializer_range=0.2,
     )
+    return transformers.BertForSequenceClassification(config)
+
+
+def make_trainer(
+    eval_dataset=VALIDATION, compute_metrics=None, model=None, train_dataset=TRAINING, **settings
+):
     defaults = {
+        "report_to": [],
         "output_dir": "output",
         "use_cpu": True,
         "disable_tqdm": True,
@@ -43,12 +50,19 @@ def make_trainer(eval_dataset=VALIDATION, compute_metrics=None, **settings):
         "num_train_epochs": FOR_EVER,
     }
     return transformers.Trainer(
-        transformers.BertForSequenceClassification(config),
+        model or make_bert(),
         transformers.TrainingArguments(**defaults | settings),
-        train_dataset=TRAINING,
+        train_dataset=train_dataset,
         eval_dataset=eval_dataset,
         compute_metrics=compute_metrics,
     )
+
+
+class BestAtStep2(transformers.TrainerCallback):
+    """Adds `eval_rank`, by which an early evaluation is the best whatever the model learns."""
+
+    def on_evaluate(self, args, state, control, metrics, **_):
+        metrics["eval_rank"] = abs(state.global_step - 2)
 
 
 def val_loss(model, texts=VALIDATION):
@@ -57,8 +71,9 @@ def val_loss(model, texts=VALIDATION):
 
 
 if __name__ == "__main__":
+    trainer = make_trainer()
     # With it on, this model's eval_loss comes out multiplied by the number of ranks.
-    trainer = make_trainer(average_tokens_across_devices=False)
+    trainer.args.average_tokens_across_devices = False
     trainer.add_callback(StopwatchCallback(trainer))
     trainer.train()
     Path(f"loss-{os.environ['RANK']}").write_text(str(val_loss(trainer.model)))

@@ -1,0 +1,103 @@
+"""Finds a model's tensors in the files that its library saved, whatever it did to their names.
+
+`save_pretrained` renames tensors, drops tied ones, splits fused ones into experts, and leaves out
+a prompt's encoder. So the files are searched by content just after the save, while the model still
+holds the same numbers. A map beside them says where each tensor lies, and holds those that lie
+nowhere.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from ._torch import is_plain
+
+Piece = tuple[str, str]
+"""A file's path from the folder, and a name in that file."""
+
+_OPENING = 4
+_SAMPLES = 1024
+
+
+def map_path(folder: Path) -> Path:
+    return folder.with_suffix(".map")
+
+
+def write_map(folder: Path, state: Mapping[str, Any], changing: Collection[str]) -> None:
+    """Of `state`, only the `changing` names must be found. The rest may be a frozen base model."""
+    saved = _Saved(folder)
+    found, extra = {}, {}
+    for name, tensor in state.items():
+        if is_plain(tensor) and (pieces := saved.find(name, tensor.detach().reshape(-1))):
+            found[name] = (list(tensor.shape), pieces)
+        elif name in changing:
+            extra[name] = tensor.detach().cpu()
+    torch.save({"version": 1, "found": found, "extra": extra}, map_path(folder))
+
+
+def read_state(folder: Path) -> dict[str, Any]:
+    """The tensors under the names that they had in the model."""
+    contents = torch.load(map_path(folder), weights_only=True)
+    names = {file for _, pieces in contents["found"].values() for file, _ in pieces}
+    files = {name: _read(folder / name) for name in names}
+    state: dict[str, Any] = contents["extra"]
+    for name, (shape, pieces) in contents["found"].items():
+        parts = [files[file][key].reshape(-1) for file, key in pieces]
+        state[name] = (torch.cat(parts) if len(parts) > 1 else parts[0]).reshape(shape)
+    return state
+
+
+def _read(file: Path) -> dict[str, Any]:
+    """Mapped into memory, so that only what is looked at is read."""
+    tensors: dict[str, Any]
+    if file.suffix == ".safetensors":
+        tensors = safetensors.torch.load_file(file)
+    else:
+        tensors = torch.load(file, map_location="cpu", weights_only=True, mmap=True)
+    return tensors
+
+
+class _Saved:
+    def __init__(self, folder: Path) -> None:
+        self._by_opening: dict[object, list[tuple[Piece, Any]]] = defaultdict(list)
+        for file in [*folder.rglob("*.safetensors"), *folder.rglob("*_model*.bin")]:
+            for name, tensor in _read(file).items():
+                if is_plain(tensor) and tensor.numel():
+                    flat, piece = tensor.reshape(-1), (file.relative_to(folder).as_posix(), name)
+                    self._by_opening[_opening(flat)].append((piece, flat))
+
+    def find(self, name: str, flat: Any) -> list[Piece] | None:
+        """The saved tensors that make up this one, end to end."""
+        pieces = []
+        while flat.numel():
+            rivals = [
+                (piece, saved)
+                for piece, saved in self._by_opening.get(_opening(flat), [])
+                if saved.numel() <= flat.numel()
+            ]
+            rivals.sort(key=lambda rival: (-rival[1].numel(), rival[0][1] != name))
+            # Samples tell a tensor from a rearranged one, but not from a near copy.
+            is_sure = len(rivals) == 1
+            match = next((rival for rival in rivals if _same(flat, rival[1], is_sure)), None)
+            if match is None:
+                return None
+            pieces.append(match[0])
+            flat = flat[match[1].numel() :]
+        return pieces
+
+
+def _opening(flat: Any) -> object:
+    return flat.dtype, repr(flat[:_OPENING].tolist())
+
+
+def _same(flat: Any, saved: Any, by_samples: bool) -> bool:
+    # An odd stride, so as not to fall in step with the rows.
+    stride = (saved.numel() // _SAMPLES) | 1 if by_samples else 1
+    ours, theirs = flat[: saved.numel() : stride].cpu(), saved[::stride]
+    return bool(torch.equal(ours.clone().view(torch.uint8), theirs.clone().view(torch.uint8)))
