@@ -5,6 +5,8 @@ import pickle
 
 import catboost
 import lightgbm
+import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 
@@ -16,8 +18,10 @@ from monitor import (
     LOG,
     STOP_FILE,
     best_at_stop,
+    declared,
     events,
     guard,
+    logged_best,
     read_stop,
     rows,
     series,
@@ -76,9 +80,8 @@ class CatBoost:
                 each_round()
                 return True
 
-        model = catboost.CatBoostRegressor(
-            rounds, 0.3, 3, thread_count=1, allow_writing_files=False, **(settings or {})
-        )
+        settings = {"thread_count": 1, "allow_writing_files": False, **(settings or {})}
+        model = catboost.CatBoostRegressor(rounds, 0.3, 3, **settings)
         return stopwatch_tui.catboost.fit(
             model,
             X_TRAIN,
@@ -105,10 +108,6 @@ def kept(booster, model):
     return booster.rounds_in(model), pytest.approx(rmse, rel=1e-5)
 
 
-def logged_best(metric):
-    return min(series(metric).items(), key=lambda point: point[1])
-
-
 def at_round(number, action):
     countdown = iter(range(number - 1, -FOR_EVER, -1))
     return lambda: next(countdown) == 0 and action()
@@ -129,13 +128,13 @@ def test_a_minimum_delta_keeps_the_monitors_best_rather_than_the_optimum(booster
     assert kept(booster, model) == (stop["best"]["step"], stop["best"]["value"])
 
 
-def test_rounds_run_past_the_stop_do_not_count_even_when_better(booster):
+def test_rounds_run_past_the_stop_count_if_they_are_better(booster):
     def stop_late():
         write_stop(booster.metric, step=2, value=series(booster.metric)[2])
 
     model = booster.fit(FOR_EVER, at_round(60, stop_late))
-    assert logged_best(booster.metric)[0] > 2
-    assert kept(booster, model) == (2, series(booster.metric)[2])
+    assert kept(booster, model) == logged_best(booster.metric)
+    assert booster.rounds_in(model) > 2
 
 
 def test_a_bare_touch_keeps_the_best_round(booster):
@@ -162,24 +161,68 @@ def test_a_metric_named_in_the_code_chooses_the_round(booster):
     assert booster.rounds_in(model) == 1
 
 
-def test_another_fits_stop_does_not_cut_the_model(booster, capsys):
-    model = booster.fit(10, at_round(10, lambda: write_stop(booster.metric, step=2, value=99)))
-    assert booster.rounds_in(model) == 10
-    assert "is not this fit's" in capsys.readouterr().err
+def test_the_start_row_says_what_the_booster_knows(booster):
+    booster.fit(3)
+    (start,) = declared()
+    expected = {"resume": False, "total_steps": 3, "metric": booster.metric, "mode": "min"}
+    assert start.items() >= {**expected, "framework": type(booster).__name__.lower()}.items()
+    assert start["params"]
 
 
-def test_without_the_binary_all_rounds_are_kept_and_that_is_said(booster, monkeypatch, capsys):
+def test_the_best_round_needs_no_binary(booster, monkeypatch):
     monkeypatch.setenv("STOPWATCH_BIN", "absent")
-    assert booster.rounds_in(booster.fit(10)) == 10
-    assert "keeping all 10 rounds" in capsys.readouterr().err
+    assert kept(booster, booster.fit(60)) == logged_best(booster.metric)
+
+
+def test_a_model_that_was_cut_off_is_resumed_to_its_best_from_before(booster):
+    checkpoint = booster.fit(60, metric=booster.training_metric, mode="min", log="other.jsonl")
+    with pytest.raises((MemoryError, catboost.CatBoostError)):
+        booster.fit(100, at_round(63, raise_memory_error))
+    model = booster.fit(10, earlier=checkpoint)
+    assert declared()[-1]["resume"] is True
+    assert kept(booster, model) == logged_best(booster.metric)
+    assert booster.rounds_in(model) < 60
+
+
+def raise_memory_error():
+    raise MemoryError
+
+
+def test_a_model_that_is_carried_on_round_by_round_is_not_held_at_its_best(booster):
+    model = booster.fit(60)
+    best = booster.rounds_in(model)
+    for _ in range(3):
+        model = booster.fit(1, earlier=model)
+    assert booster.rounds_in(model) == best + 3
+
+
+def test_calls_in_a_loop_are_one_run_and_a_stop_ends_them_on_its_best():
+    callback, model = stopwatch_tui.xgboost.StopwatchCallback(), None
+    data = xgboost.DMatrix(X_TRAIN, Y_TRAIN)
+    sets = [(xgboost.DMatrix(X_VAL, Y_VAL), "val")]
+    for call in range(30):
+        if call == 25:
+            step, value = logged_best("val_rmse")
+            write_stop("val_rmse", step=step, value=value)
+        model = xgboost.train(
+            {"eta": 1}, data, 1, evals=sets, xgb_model=model, callbacks=[callback]
+        )
+    assert callback.stopped
+    assert model.num_boosted_rounds() == step < 25
+    assert len(declared()) == 1
 
 
 @pytest.mark.parametrize(
     ("booster", "settings"), [(XGBoost(), {"booster": "dart"}), (LightGBM(), {"boosting": "dart"})]
 )
 def test_dart_is_not_cut_back(booster, settings, capsys):
-    assert booster.rounds_in(booster.fit(100, settings=settings)) == 100
-    assert "cannot be cut back" in capsys.readouterr().err
+    said = []
+    model = booster.fit(
+        100, at_round(2, lambda: said.append(capsys.readouterr().err)), None, settings
+    )
+    assert booster.rounds_in(model) == 100
+    assert "cannot be cut back" in said[0]
+    assert "best round" not in capsys.readouterr().err
 
 
 def test_catboost_logs_only_the_rounds_that_it_measures():
@@ -187,6 +230,57 @@ def test_catboost_logs_only_the_rounds_that_it_measures():
     model = booster.fit(100, settings={"metric_period": 10})
     assert [row["step"] for row in rows() if "step" in row] == [*range(1, 100, 10), 100]
     assert kept(booster, model) == logged_best(booster.metric)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"posterior_sampling": True},
+        {"monotone_constraints": {0: 1}},
+        {"model_shrink_rate": 0.2, "model_shrink_mode": "Decreasing"},
+    ],
+)
+def test_catboost_that_rescales_earlier_rounds_still_scores_its_best(settings):
+    booster = CatBoost()
+    assert kept(booster, booster.fit(60, settings=settings)) == logged_best(booster.metric)
+
+
+def test_catboost_resumed_from_a_snapshot_keeps_its_best_from_before():
+    booster = CatBoost()
+    settings = {"save_snapshot": True, "snapshot_interval": 0, "allow_writing_files": True}
+    with pytest.raises(catboost.CatBoostError):
+        booster.fit(70, at_round(60, raise_memory_error), settings=settings)
+    assert kept(booster, booster.fit(70, settings=settings)) == logged_best(booster.metric)
+
+
+@pytest.mark.parametrize("names", [("a", "d"), ("München", "Zürich"), (10, 40)])
+def test_xgboost_keeps_its_categories(names):
+    def frame(x):
+        return pd.DataFrame({"x": x[:, 1], "sign": pd.Categorical(np.where(x[:, 0] < 0, *names))})
+
+    def fit(**options):
+        model = xgboost.XGBRegressor(enable_categorical=True, tree_method="hist", **options)
+        return model.fit(frame(X_TRAIN), Y_TRAIN, eval_set=[(frame(X_VAL), Y_VAL)], verbose=False)
+
+    ours = fit(callbacks=[stopwatch_tui.xgboost.StopwatchCallback()])
+    alone = fit(early_stopping_rounds=100)
+    assert ours.get_booster().num_boosted_rounds() < 100
+    for x in (X_VAL, X_VAL[X_VAL[:, 0] > 0]):
+        assert np.array_equal(ours.predict(frame(x)), alone.predict(frame(x)))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("train", "eval"), ("eval", "train"), ("valid", "test"), ("validation_0", "validation_1")],
+)
+def test_the_round_is_chosen_by_neither_the_training_nor_the_test_set(names):
+    data, held_out = xgboost.DMatrix(X_TRAIN, Y_TRAIN), xgboost.DMatrix(X_VAL, Y_VAL)
+    other = xgboost.DMatrix(X_TRAIN, Y_TRAIN) if "test" in names else data
+    sets = list(zip([other, held_out] if names[0] == "train" else [held_out, other], names))
+    callback = stopwatch_tui.xgboost.StopwatchCallback()
+    ours = xgboost.train({}, data, 30, evals=sets, callbacks=[callback])
+    alone = xgboost.train({}, data, 30, evals=[(held_out, "v")], early_stopping_rounds=30)
+    assert ours.best_iteration == alone.best_iteration
 
 
 def test_an_xgboost_estimator_reports_its_best_and_can_be_pickled():
@@ -212,5 +306,5 @@ def test_xgboost_cv_is_refused():
 def test_a_lightgbm_estimator_reports_its_best():
     model = lightgbm.LGBMRegressor(min_child_samples=3, verbose=-1)
     callback = stopwatch_tui.lightgbm.StopwatchCallback()
-    model.fit(X_TRAIN, Y_TRAIN, eval_X=X_VAL, eval_y=Y_VAL, callbacks=[callback])
+    model.fit(X_TRAIN, Y_TRAIN, eval_set=[(X_VAL, Y_VAL)], callbacks=[callback])
     assert (model.best_iteration_, model.best_score_["valid_0"]["l2"]) == logged_best("val_l2")

@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 import t_boost
 from t_boost import TBoostRegressor
 
-from monitor import STOP_FILE, events, read_stop, run, series, write_stop
+from monitor import STOP_FILE, declared, events, read_stop, run, series, write_stop
 from noisy_data import X_VAL, Y_VAL
 from stopwatch_tui.t_boost import fit
 
@@ -28,9 +29,9 @@ def test_the_example_stops_each_bag_on_its_best_round(source, bags, monkeypatch)
     log, output = run(["--rule", "t-boost"], EXAMPLE, source)
     for bag in range(bags):
         stop = read_stop(f"{log}.stop.{bag}")
-        best = stop["best"]["step"]
-        assert f"bag {bag}: kept {best} trees, ended by callback" in output
-        assert series("eval_deviance", log=log, bag=bag)[best] == stop["best"]["value"]
+        kept = int(re.search(rf"bag {bag}: kept (\d+) trees, ended by callback", output)[1])
+        assert kept == stop["best"]["step"] or kept > stop["at"]["step"]
+        assert series("eval_deviance", log=log, bag=bag)[kept] <= stop["best"]["value"]
     assert not Path(f"{log}.stop").exists()
 
 
@@ -41,10 +42,10 @@ def test_the_example_is_not_stopped_without_validation_rows(capfd):
     assert "no validation" in "".join(capfd.readouterr())
 
 
-def test_a_bag_that_ran_past_its_stop_to_a_better_round_ends_on_the_stops(capsys):
+def test_a_bag_that_gained_less_than_the_minimum_delta_ends_on_the_stops_best(capsys):
     def stop_late(info):
         if (info["bag"], info["round"]) == (0, 40):
-            write_stop("eval_deviance", path=f"{STOP_FILE}.0", step=2)
+            write_stop("eval_deviance", path=f"{STOP_FILE}.0", step=2, min_delta=99)
 
     model = fit(make_model(), X_VAL, Y_VAL, callbacks=stop_late)
     on_time = make_model().fit(
@@ -66,3 +67,5 @@ def test_a_stop_for_the_whole_run_ends_every_bag():
     model = fit(make_model(), X_VAL, Y_VAL, callbacks=lambda _: STOP_FILE.touch())
     assert model.stopping_reason_per_bag_ == ["callback", "callback"]
     assert events()[-2:] == ["stopped", "end"]
+    expected = {"framework": "t-boost", "resume": False, "metric": "eval_deviance", "mode": "min"}
+    assert declared()[0].items() >= expected.items()
