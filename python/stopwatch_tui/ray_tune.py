@@ -9,6 +9,7 @@ from ray.tune import Checkpoint, Result, Stopper
 from ray.tune.result import AUTO_RESULT_KEYS
 
 from ._check import Preference, check
+from ._contenders import Evaluation, Goal, best_of
 from ._stop import Mode, Point, StrPath, locate
 from ._stopwatch import Stopwatch
 
@@ -26,14 +27,20 @@ class StopwatchStopper(Stopper):
         self._log, _ = locate(log)
         self._watch: Stopwatch | None = None
         self._trials: dict[str, Stopwatch] = {}
+        self._iterations: dict[str, object] = {}
+        self._is_restored = False
 
     def __call__(self, trial_id: str, result: Mapping[str, Any]) -> bool:
         if trial_id not in self._trials:
             self._trials[trial_id] = self._started().bag(trial_id)
         trial = self._trials[trial_id]
         if trial.stop is None:
-            values = {name: value for name, value in result.items() if name not in _BOOKKEEPING}
-            trial.log(values, step=result["training_iteration"])
+            # A trial that returns is reported once more: its last result again, or an empty one.
+            iteration = result.get("training_iteration")
+            if iteration not in (None, self._iterations.get(trial_id)):
+                self._iterations[trial_id] = iteration
+                values = {name: value for name, value in result.items() if name not in _BOOKKEEPING}
+                trial.log(values, step=iteration)
             if trial.should_stop() or result.get("done"):
                 trial.end()
         return trial.stop is not None
@@ -53,14 +60,8 @@ class StopwatchStopper(Stopper):
         Raises:
             LookupError: If no iteration can be called the best, or its checkpoint is gone.
         """
-        trial_id = result.metrics["trial_id"]
-        preference = Preference(metric, mode)
-        stop = self._trials[trial_id].requested() if trial_id in self._trials else None
-        best = preference.best_in(stop)
-        if best is None:
-            verdict = check(self._log, preference.settle(stop)) or {}
-            bests = {run["name"]: run["best"] for run in verdict.get("runs", [])}
-            best = Point.from_json(bests.get(trial_id))
+        trial_id = (result.metrics or {}).get("trial_id")
+        best = self._best(str(trial_id), Preference(metric, mode))
         if best is None:
             raise LookupError(f"trial {trial_id} has no best iteration; give metric and mode")
         for checkpoint, metrics in result.best_checkpoints or []:
@@ -71,11 +72,29 @@ class StopwatchStopper(Stopper):
             "report one with every result, and leave num_to_keep unset"
         )
 
+    def _best(self, trial_id: str, preference: Preference) -> Point | None:
+        """The stop's best, unless the iteration that ran while the stop was on its way beat it."""
+        stop = self._trials[trial_id].stop if trial_id in self._trials else None
+        named = preference.best_in(stop)
+        verdict = check(self._log, preference.settle(stop)) or {}
+        run = {run["name"]: run for run in verdict.get("runs", [])}.get(trial_id, {})
+        logged = Point.from_json(run.get("best"))
+        if not (named and logged):
+            return named or logged
+        goal = Goal(run["metric"], run["mode"])
+        rivals = [Evaluation(old, {goal.metric: old.value or 0}) for old in (named, logged)]
+        return (best_of(rivals, goal, stop) or rivals[0]).point
+
     def _started(self) -> Stopwatch:
         if self._watch is None:
-            self._watch = Stopwatch(self._log, framework="ray")
+            # No `framework`: a trainable reports what it likes, so its curves may be doubted.
+            self._watch = Stopwatch(self._log, resume=self._is_restored)
         return self._watch
 
     def __getstate__(self) -> dict[str, object]:
         # Tune pickles its stopper. A restored sweep must start anew, and so clear the old stop.
-        return {**self.__dict__, "_watch": None, "_trials": {}}
+        return {"_log": self._log, "_is_restored": self._is_restored or bool(self._trials)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        StopwatchStopper.__init__(self, state["_log"])
+        self._is_restored = state.get("_is_restored", True)

@@ -1,6 +1,7 @@
 import pickle
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -8,7 +9,17 @@ import pytest
 import ray
 from ray import tune
 
-from monitor import FOR_EVER, STOP_FILE, events, guard, read_stop, rows, series
+from monitor import (
+    FOR_EVER,
+    STOP_FILE,
+    declared,
+    events,
+    guard,
+    read_stop,
+    rows,
+    series,
+    write_stop,
+)
 from noisy_data import X_TRAIN, X_VAL, Y_TRAIN, val_mse
 from stopwatch_tui.ray_tune import StopwatchStopper
 
@@ -58,7 +69,7 @@ def test_each_trial_stops_early_and_yields_its_best_checkpoint():
         trial = result.metrics["trial_id"]
         best = read_stop(f"{STOP_FILE}.{trial}")["best"]
         losses = series("val_loss", bag=trial)
-        assert val_loss(stopper.best_checkpoint(result)) == best["value"] == min(losses.values())
+        assert val_loss(stopper.best_checkpoint(result)) == min(losses.values()) <= best["value"]
         assert max(losses) >= best["step"] + 3
     assert next(row for row in rows() if "step" in row).keys() == {
         "val_loss",
@@ -74,6 +85,27 @@ def test_a_trial_that_ends_by_itself_yields_its_best_checkpoint():
         losses = series("val_loss", bag=result.metrics["trial_id"])
         assert val_loss(stopper.best_checkpoint(result)) == min(losses.values()) != losses[30]
     assert events() == ["start", "end", "end", "end"]
+    assert len([row for row in rows() if "val_loss" in row]) == 60
+
+
+def test_a_trial_that_reports_nothing_does_not_end_the_sweep():
+    stopper = StopwatchStopper()
+    with pytest.raises(LookupError, match="no best iteration"):
+        stopper.best_checkpoint(sweep(stopper, epochs=0)[0])
+    assert events() == ["start", "end", "end", "end"]
+
+
+@pytest.mark.parametrize(("min_delta", "kept"), [(0, 3), (0.5, 1)])
+def test_an_iteration_that_ran_past_the_stop_is_the_best_if_it_beats_the_rule(min_delta, kept):
+    stopper = StopwatchStopper()
+    results = [{"training_iteration": n, "val_loss": x} for n, x in enumerate([0.5, 0.6, 0.2], 1)]
+    for result in results:
+        if result is results[-1]:
+            write_stop("val_loss", path=f"{STOP_FILE}.a", step=1, value=0.5, min_delta=min_delta)
+        stopper("a", result)
+    checkpoints = [(result["training_iteration"], result) for result in results]
+    trial = SimpleNamespace(metrics={"trial_id": "a"}, best_checkpoints=checkpoints)
+    assert stopper.best_checkpoint(trial) == kept
 
 
 def test_a_best_checkpoint_that_tune_deleted_is_an_error():
@@ -92,3 +124,4 @@ def test_a_stop_for_the_whole_run_ends_the_sweep_but_not_its_restoration():
     sweep(stopper, FOR_EVER, callbacks=[Toucher()])
     assert events()[-2:] == ["stopped", "end"]
     assert not pickle.loads(pickle.dumps(stopper)).stop_all()
+    assert [fit["resume"] for fit in declared()] == [False, True]
