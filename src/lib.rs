@@ -13,7 +13,7 @@ pub mod text;
 pub mod source;
 
 pub mod format;
-pub mod read;
+
 pub mod store;
 
 pub mod rule;

@@ -24,15 +24,16 @@ impl Axis {
     }
 
     fn column(self, run: &Run) -> Option<&Column> {
-        [Some(&run.rows.epochs), Some(&run.rows.steps), Some(&run.rows.times), None][self as usize]
+        [Some(run.rows().epochs()), Some(run.rows().steps()), Some(run.rows().times()), None][self as usize]
     }
 
     /// Whether the series has this measure from end to end, and it does not run backwards.
     pub fn fits(self, run: &Run, series: &Series) -> bool {
         let Some(column) = self.column(run) else { return true };
         let (first, last) = (column.get(series.row(0)), column.get(series.row(series.len() - 1)));
+        let restarts = (self == Self::Step && run.steps_restart()) || (self == Self::Epoch && run.rows().has_phases());
         let moves = first < last || (first == last && series.len() == 1);
-        moves && first.is_finite() && last.is_finite() && !(self == Self::Step && run.steps_restart)
+        moves && first.is_finite() && last.is_finite() && !restarts
     }
 
     /// Where a row lies, without regard to the points around it.

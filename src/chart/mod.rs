@@ -65,9 +65,15 @@ impl Figure {
         };
         let (mut strokes, columns) = (Vec::new(), columns.max(1));
         for (at, line) in subject.lines.iter().enumerate() {
-            let tails = line.verdict.run.abandoned(line.id).iter().filter(|tail| tail.row(0) < line.verdict.rows);
-            for tail in tails.rev().take(MOST_TAILS).filter(|tail| axis.fits(line.verdict.run, tail)) {
-                let trace = Trace::of(&Curve::new(line.verdict.run, tail, tail.len(), axis), x, columns, 0.0);
+            let tails = line
+                .verdict
+                .run()
+                .abandoned(line.id)
+                .iter()
+                .map(|tail| &tail.series)
+                .filter(|tail| tail.row(0) < line.verdict.rows());
+            for tail in tails.rev().take(MOST_TAILS).filter(|tail| axis.fits(line.verdict.run(), tail)) {
+                let trace = Trace::of(&Curve::new(line.verdict.run(), tail, tail.len(), axis), x, columns, 0.0);
                 strokes.push(Stroke { line: at, trace, is_abandoned: true });
             }
             let trace = Trace::of(&line.curve(axis), x, columns, SMOOTHING[lens.smoothing]);

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::store::SeriesId;
+use crate::naming::SeriesId;
 use crate::verdict::Verdict;
 
 /// Series that measure one thing, and so share a chart.
@@ -14,23 +14,23 @@ pub struct Panel {
 
 /// The verdict's own chart: the watched series over its training series, or else the main training one.
 pub fn main_panel(verdict: &Verdict) -> Panel {
-    let (choice, has_points) = (verdict.log.catalog.choice, |id: &SeriesId| verdict.run.get(*id).is_some());
-    let pair: Vec<_> = [verdict.train(), verdict.watched].into_iter().flatten().filter(has_points).collect();
-    let fallback =
-        || [choice.train, choice.pace].into_iter().flatten().chain(verdict.log.catalog.ids()).find(has_points);
+    let (choice, has_points) = (verdict.choice(), |id: &SeriesId| verdict.get(*id).is_some());
+    let pair: Vec<_> = [verdict.train(), verdict.watched()].into_iter().flatten().filter(has_points).collect();
+    let fallback = || {
+        [choice.train, verdict.catalog().clock()].into_iter().flatten().chain(verdict.catalog().ids()).find(has_points)
+    };
     Panel { series: if pair.is_empty() { fallback().into_iter().collect() } else { pair } }
 }
 
 /// Most important first. `filter` keeps the panels in which a name holds each of its words.
 pub fn panels(verdict: &Verdict, filter: &str) -> Vec<Panel> {
-    let (catalog, main) = (&verdict.log.catalog, main_panel(verdict));
+    let (catalog, main) = (verdict.catalog(), main_panel(verdict));
     let mut places: FxHashMap<&str, usize> = FxHashMap::default();
     let mut panels: Vec<Panel> = Vec::new();
-    for id in catalog.ids().filter(|id| verdict.run.get(*id).is_some() && !main.series.contains(id)) {
-        let meaning = &catalog.entry(id).meaning;
+    for id in catalog.ids().filter(|id| verdict.get(*id).is_some() && !main.series.contains(id)) {
+        let meaning = catalog.meaning(id);
         let partner = places.get(meaning.stem.as_str()).copied();
-        match partner
-            .filter(|&at| panels[at].series.iter().all(|&other| catalog.entry(other).meaning.split != meaning.split))
+        match partner.filter(|&at| panels[at].series.iter().all(|&other| catalog.meaning(other).split != meaning.split))
         {
             Some(at) => panels[at].series.push(id),
             None => {
@@ -40,13 +40,13 @@ pub fn panels(verdict: &Verdict, filter: &str) -> Vec<Panel> {
         }
     }
     for panel in &mut panels {
-        panel.series.sort_by_key(|&id| catalog.entry(id).meaning.split);
+        panel.series.sort_by_key(|&id| catalog.meaning(id).split);
     }
     panels.sort_by_cached_key(|panel| {
         let last = panel.series[panel.series.len() - 1];
-        let meaning = &catalog.entry(last).meaning;
-        let extent = verdict.run.get(last).map(|series| {
-            series.values.extent(series.len().saturating_sub(16)..series.len()).join(series.values.extent(0..1))
+        let meaning = catalog.meaning(last);
+        let extent = verdict.get(last).map(|series| {
+            series.values().extent(series.len().saturating_sub(16)..series.len()).join(series.values().extent(0..1))
         });
         let is_flat = extent.is_some_and(|extent| extent.min == extent.max);
         (

@@ -1,7 +1,8 @@
 //! The series on a chart, and the moments worth marking on it.
 
 use super::{Axis, Curve, Panel, Scale};
-use crate::store::{Series, SeriesId};
+use crate::naming::SeriesId;
+use crate::store::Series;
 use crate::text;
 use crate::verdict::Verdict;
 
@@ -21,17 +22,17 @@ pub struct Line<'a> {
 
 impl<'a> Line<'a> {
     pub fn curve(&self, axis: Axis) -> Curve<'a> {
-        let (run, rows) = (self.verdict.run, self.verdict.rows);
+        let (run, rows) = (self.verdict.run(), self.verdict.rows());
         let length = match () {
-            () if self.is_watched() => self.verdict.evaluations,
-            () if rows == run.rows.len() => self.series.len(),
+            () if self.is_watched() => self.verdict.evaluations(),
+            () if rows == run.rows().len() => self.series.len(),
             () => self.series.count_while(|row| row < rows),
         };
         Curve::new(run, self.series, length, axis)
     }
 
     fn is_watched(&self) -> bool {
-        Some(self.id) == self.verdict.watched
+        Some(self.id) == self.verdict.watched()
     }
 }
 
@@ -77,13 +78,13 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn of(verdict: Verdict<'a>, panel: &Panel) -> Self {
-        let catalog = &verdict.log.catalog;
+        let catalog = verdict.catalog();
         let mut inks = 2..;
         let mut is_taken = [false; 2];
         let lines = panel.series.iter().rev().filter_map(|&id| {
-            let wanted = usize::from(!catalog.is_training(id) || Some(id) == verdict.watched);
+            let wanted = usize::from(!catalog.is_training(id) || Some(id) == verdict.watched());
             let ink = if std::mem::replace(&mut is_taken[wanted], true) { inks.next()? } else { wanted };
-            let is_test = catalog.entry(id).meaning.split == Some(crate::naming::Split::Test);
+            let is_test = catalog.meaning(id).split == Some(crate::naming::Split::Test);
             let tag = if panel.series.len() < 2 {
                 ""
             } else if is_test {
@@ -96,7 +97,7 @@ impl<'a> Subject<'a> {
             Some(Line {
                 verdict,
                 id,
-                series: verdict.run.get(id)?,
+                series: verdict.get(id)?,
                 label: catalog.name(id).to_owned(),
                 tag: tag.to_owned(),
                 ink,
@@ -111,7 +112,7 @@ impl<'a> Subject<'a> {
     pub fn overlay(runs: impl IntoIterator<Item = (Verdict<'a>, String)>) -> Self {
         let lines = runs.into_iter().enumerate().filter_map(|(ink, (verdict, label))| {
             let id = *super::main_panel(&verdict).series.last()?;
-            Some(Line { verdict, id, series: verdict.run.get(id)?, label, tag: (ink + 1).to_string(), ink })
+            Some(Line { verdict, id, series: verdict.get(id)?, label, tag: (ink + 1).to_string(), ink })
         });
         Self { lines: lines.collect(), is_overlay: true, ..Self::default() }
     }
@@ -119,16 +120,16 @@ impl<'a> Subject<'a> {
     pub fn has_axis(&self, axis: Axis) -> bool {
         let agree = |line: &Line| match &self.lines[..] {
             [dense, ..] if axis == Axis::Step && !self.is_overlay => {
-                line.verdict.run.share_steps(line.series, dense.series)
+                line.verdict.run().share_steps(line.series, dense.series)
             }
             _ => true,
         };
-        self.lines.iter().all(|line| axis.fits(line.verdict.run, line.series) && agree(line))
+        self.lines.iter().all(|line| axis.fits(line.verdict.run(), line.series) && agree(line))
     }
 
     /// The wanted axis if all lines have it. Otherwise epochs, unless a fraction of one says less than its step.
     pub fn axis(&self, wanted: Option<Axis>) -> Axis {
-        let prefers_steps = self.lines.iter().any(|line| line.verdict.run.has_fractional_epochs);
+        let prefers_steps = self.lines.iter().any(|line| line.verdict.run().has_fractional_epochs());
         let usual = if prefers_steps { [Axis::Step, Axis::Epoch] } else { [Axis::Epoch, Axis::Step] };
         wanted.into_iter().chain(usual).find(|&axis| self.has_axis(axis)).unwrap_or(Axis::Row)
     }
@@ -161,20 +162,20 @@ impl<'a> Subject<'a> {
     pub(super) fn marks(&self, axis: Axis) -> Vec<Mark> {
         let mut marks = Vec::new();
         if let Some(Line { verdict, .. }) = self.lines.first().filter(|_| !self.is_overlay) {
-            let run = verdict.run;
+            let run = verdict.run();
             let mut add = |kind, count: usize, row: &dyn Fn(usize) -> usize| {
                 let rows =
-                    (0..count).step_by(count.div_ceil(MOST_MARKS).max(1)).map(row).filter(|&row| row < verdict.rows);
+                    (0..count).step_by(count.div_ceil(MOST_MARKS).max(1)).map(row).filter(|&row| row < verdict.rows());
                 marks.extend(rows.map(|row| Mark { kind, x: axis.of_row(run, row), label: Vec::new() }));
             };
             // Of those saved one over another, only the last is still there.
-            let saved = &run.checkpoints[..run.checkpoints.partition_point(|saved| saved.row < verdict.rows)];
+            let saved = run.checkpoints(verdict.rows());
             let kept: Vec<_> = saved[saved.len().saturating_sub(10 * MOST_MARKS)..]
                 .chunk_by(|a, b| a.path == b.path)
                 .map(|same| same[same.len() - 1].row)
                 .collect();
             add(MarkKind::Checkpoint, kept.len(), &|at| kept[at]);
-            add(MarkKind::Resume, run.resumes.len(), &|at| run.resumes[at]);
+            add(MarkKind::Resume, run.resumes().len(), &|at| run.resumes()[at]);
         }
         for (at, line) in self.lines.iter().enumerate().filter(|(_, line)| line.is_watched()) {
             self.verdict_marks(at, line, axis, &mut marks);
@@ -189,7 +190,7 @@ impl<'a> Subject<'a> {
         let mut add = |kind, x, label: Vec<String>| {
             marks.push(Mark { kind, x, label: if self.is_overlay { Vec::new() } else { label } })
         };
-        let (Some(detector), Some(newest)) = (verdict.detector, verdict.newest()) else { return };
+        let (Some(detector), Some(newest)) = (verdict.detector(), verdict.newest()) else { return };
         if detector.wait > 0 && !self.is_overlay {
             let from = (detector.evaluations - detector.wait).max(1);
             add(MarkKind::Waiting { until: x(detector.evaluations) }, x(from), Vec::new());
@@ -206,7 +207,7 @@ impl<'a> Subject<'a> {
         }
         let expects_stop = self.is_going
             && asked.is_none()
-            && verdict.rule.patience_trips()
+            && verdict.rule().patience_trips()
             && (self.is_real || detector.tripped.is_none());
         if let Some(stride) = verdict.stride(|_, point| Some(curve.x(point))).filter(|_| expects_stop) {
             let mut label = vec![if self.is_real { "stops here" } else { "would stop" }.to_owned()];

@@ -41,7 +41,7 @@ impl Trace {
         let is_dense = end - first > DENSE * covered;
         let reach =
             if is_dense { reach.max(MEAN_OVER.1.max(MEAN_OVER.0 * (end - first) / covered) / 2) } else { reach };
-        let values = &curve.series.values;
+        let values = curve.series.values();
         let sample = |from: usize, to: usize| {
             let extent = values.extent(from..to);
             // The window stays centred at the ends, so that it does not bend the curve there.

@@ -111,6 +111,9 @@ pub struct Reading {
     /// One counter and stop file for each value of FIELD [default: bag or fold]
     #[arg(long, value_name = "FIELD|none")]
     pub by: Option<String>,
+    /// Count every evaluation as it was logged, even if the curve looks misread
+    #[arg(long)]
+    pub trust_curve: bool,
     /// Read text with this regular expression; each named group is a field
     #[arg(long, value_name = "REGEX", value_parser = pattern)]
     #[serde(skip)]

@@ -1,21 +1,23 @@
 //! `guard`: the watch without a screen.
 
 use std::io;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::args::Guard;
 use super::settings::{Armer, File};
 use super::{FAILURE, Usage, open_live, refuse_unreadable};
-use crate::monitor::{Arming, Level, Monitor, Needs, Settings, Watch};
+use crate::control::{Arming, Level};
+use crate::monitor::{self, Front, Monitor, Needs, Settings, Status};
+use crate::naming::Overrides;
 use crate::process::{BackgroundWriter, Signal, Signals};
 use crate::rule::Rule;
-use crate::store::Overrides;
 use crate::text;
 
-/// A doubt may pass with the next row, which is often only a moment behind.
+/// A doubt about the metric may pass with the next row, which is often only a moment behind.
 const TIME_TO_CLEAR: Duration = Duration::from_secs(1);
 pub const TIME_TO_FLUSH: Duration = Duration::from_secs(5);
 
@@ -29,7 +31,7 @@ pub fn command(rule: &Rule, given: &Overrides, logs: &[PathBuf], settings: &Sett
         ("train", given.train.clone()),
         ("x", given.x.clone()),
         ("by", given.by.clone()),
-        ("pattern", settings.decoding.pattern.as_ref().map(ToString::to_string)),
+        ("pattern", settings.pattern.as_ref().map(ToString::to_string)),
         ("stop-content", stop_config.content.clone()),
         ("on-stop", stop_config.command.clone()),
     ];
@@ -38,88 +40,24 @@ pub fn command(rule: &Rule, given: &Overrides, logs: &[PathBuf], settings: &Sett
     let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();
     let flags = flags
         .into_iter()
-        .map(|(flag, value)| format!("--{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quote(&value)));
+        .map(|(flag, value)| format!("--{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quote(&value)))
+        .chain(given.trust_curve.then(|| "--trust-curve".to_owned()));
     let logs = logs.iter().map(|log| quote(&log.to_string_lossy()));
     ["stopwatch-tui guard".to_owned()].into_iter().chain(logs).chain(flags).collect::<Vec<_>>().join(" ")
 }
 
-/// Says what the watches have to tell, and what is wrong with them, each once.
-#[derive(Default)]
-pub struct Narrator {
-    /// For each watch, the trouble last reported and when it began.
-    troubles: Vec<Option<(String, Instant)>>,
-    /// For each watch, the last arrival after which a silence was reported.
-    silences: Vec<Option<Instant>>,
-}
-
-impl Narrator {
-    pub fn tell(&mut self, monitor: &mut Monitor, started: Instant, out: &BackgroundWriter) {
-        let now = Instant::now();
-        self.troubles.resize(monitor.watches.len(), None);
-        self.silences.resize(monitor.watches.len(), None);
-        for ((watch, trouble), silence) in monitor.watches.iter_mut().zip(&mut self.troubles).zip(&mut self.silences) {
-            if !watch.is_shown() || !watch.feed.is_caught_up {
-                continue;
-            }
-            let found = Self::trouble(watch);
-            if found.as_ref() != trouble.as_ref().map(|(text, _)| text) {
-                found.iter().for_each(|text| watch.journal.add(Level::Warning, text));
-                *trouble = found.map(|text| (text, now));
-            }
-            let last = watch.last_evaluation().unwrap_or(started);
-            let quiet = now.saturating_duration_since(last).as_secs_f64();
-            if *silence != Some(last) && quiet > 60.0 && quiet > watch.stall_seconds() && !is_done(watch) {
-                watch.journal.add(
-                    Level::Warning,
-                    format!("no evaluation for {}; is the trainer alive, and flushing its log?", text::duration(quiet)),
-                );
-                *silence = Some(last);
-            }
-            if watch.journal.has_unread() {
-                let name = watch.name();
-                for entry in watch.journal.take_unread() {
-                    out.line(&format!(
-                        "{name}: {}{}",
-                        if entry.level == Level::Warning { "warning: " } else { "" },
-                        entry.text
-                    ));
-                }
-            }
-        }
-    }
-
-    fn trouble(watch: &Watch) -> Option<String> {
-        match watch.arming() {
-            _ if watch.problem.is_some() => watch.problem.clone(),
-            Arming::Refused(why) => Some(format!("not armed: {why}")),
-            _ if let Some(deafness) = watch.deafness() => Some(deafness),
-            // The nearest names change as the log grows, and would be told again each time.
-            Arming::Waiting if watch.log().catalog.candidates().is_empty() && watch.log().records < 2 => None,
-            Arming::Waiting => watch.missing_names().map(|missing| format!("waiting: it {missing}")),
-            Arming::On => {
-                watch.latest()?.caution().or_else(|| watch.missing_names().filter(|_| watch.journal.evaluations > 1))
-            }
-            Arming::Off => None,
-        }
-    }
-
-    /// How long a watch has had the trouble that it has now.
-    fn troubled_since(&self, at: usize) -> Option<Instant> {
-        self.troubles.get(at)?.as_ref().map(|(_, since)| *since)
+/// Prints what has happened, a line each.
+pub fn tell(monitor: &mut Monitor, out: &BackgroundWriter) {
+    for (at, event) in monitor.take_events() {
+        let level = if event.level() == Level::Warning { "warning: " } else { "" };
+        out.line(&format!("{}: {level}{event}", monitor.status(at).name()));
     }
 }
 
-/// Whether the job was stopped, or ended, while it was watched.
-fn is_done(watch: &Watch) -> bool {
-    let is_stopped = watch.stops.is_asked();
-    (is_stopped || watch.has_ended || (watch.is_found && watch.feed.is_missing) || watch.is_pipe_closed())
-        && watch.stops.failure().is_none()
-}
-
-fn in_vain(watch: &Watch) -> Option<String> {
-    match watch.arming() {
-        _ if watch.log().is_full => watch.problem.as_ref().map(|problem| format!("{} {problem}", watch.name())),
-        Arming::Refused(why) => Some(format!("cannot guard {}: {why}", watch.name())),
+fn in_vain(watch: Status) -> Option<String> {
+    match (watch.arming(), watch.problem()) {
+        (_, Some(problem)) if watch.log().is_full() => Some(format!("{} {problem}", watch.name())),
+        (Arming::Refused(why), _) => Some(format!("cannot guard {}: {why}", watch.name())),
         _ => None,
     }
 }
@@ -131,8 +69,7 @@ pub fn guard(file: &File, args: Guard) -> Result<u8> {
     }
     let mut monitor = open_live(&args.logs.paths, settings)?;
     // SIGHUP is caught, so a guard outlives the shell that started it.
-    let signals = Signals::listen(monitor.waker.clone())?;
-    monitor.poll();
+    let signals = Signals::listen(monitor.waker())?;
     monitor.catch_up();
     refuse_unreadable(&monitor)?;
     if let Some(why) = monitor.shown().find_map(in_vain) {
@@ -141,7 +78,7 @@ pub fn guard(file: &File, args: Guard) -> Result<u8> {
     let out = BackgroundWriter::new(io::stderr());
     let names: Vec<_> = args.logs.paths.iter().map(|path| text::path(path)).collect();
     let target = match monitor.shown().collect::<Vec<_>>()[..] {
-        [only] => only.stops.files.paths(None).next().map(|path| {
+        [only] => only.stop_paths(None).next().map(|path| {
             format!("; stops with {}{}", text::path(&path), if only.log().has_bags() { ".NAME" } else { "" })
         }),
         ref all => Some(format!("; {}", text::count(all.len(), "log"))),
@@ -149,66 +86,85 @@ pub fn guard(file: &File, args: Guard) -> Result<u8> {
     out.line(&format!(
         "watching {}: {}{}",
         names.join(", "),
-        monitor.settings.rule.describe(),
+        monitor.settings().rule.describe(),
         target.unwrap_or_default()
     ));
-    let outcome = keep_watch(&mut monitor, args.timeout, &signals, &out);
-    out.drain(TIME_TO_FLUSH);
+    let mut guard =
+        Guarding { monitor, signals, out, timeout: args.timeout, started: Instant::now(), in_vain_since: None };
+    let outcome = monitor::run(&mut guard);
+    guard.out.drain(TIME_TO_FLUSH);
     outcome
 }
 
-fn keep_watch(
-    monitor: &mut Monitor,
+struct Guarding {
+    monitor: Monitor,
+    signals: Signals,
+    out: BackgroundWriter,
     timeout: Option<Duration>,
-    signals: &Signals,
-    out: &BackgroundWriter,
-) -> Result<u8> {
-    let (started, mut narrator) = (Instant::now(), Narrator::default());
-    loop {
-        // Taken before the poll: a pipe that has closed by now has been read to its end after it.
-        let is_closed = monitor.watches.iter().map(Watch::is_pipe_closed).collect::<Vec<_>>();
-        if is_closed.contains(&true) {
-            monitor.waker.wake_for_everything();
+    started: Instant,
+    in_vain_since: Option<Instant>,
+}
+
+impl Guarding {
+    /// The exit status, once no log needs a guard.
+    fn finish(&self) -> Option<u8> {
+        let is_settled = |watch: Status| !watch.is_loading() && !watch.is_running_command();
+        self.monitor.shown().next()?;
+        if self.monitor.shown().any(Status::needs_guard) || !self.monitor.statuses().all(is_settled) {
+            return None;
         }
-        monitor.poll();
-        narrator.tell(monitor, started, out);
-        let (now, shown) = (Instant::now(), monitor.shown().count());
-        let is_settled =
-            monitor.is_caught_up() && monitor.watches.iter().all(|watch| !watch.stops.is_running_command());
-        if shown > 0
-            && is_settled
-            && monitor.shown().all(is_done)
-            && monitor.watches.iter().map(Watch::is_pipe_closed).eq(is_closed)
-        {
-            monitor
-                .shown()
-                .filter(|watch| watch.stops.standing(None).is_none())
-                .for_each(|watch| out.line(&format!("{}: ended", watch.name())));
-            if !monitor.folders.is_empty() {
-                out.line("every run in the folder is done; one that starts later is not guarded");
-            }
-            return Ok(if monitor.shown().any(|watch| watch.stops.has_failed_command) { FAILURE } else { 0 });
+        let unstopped = self.monitor.shown().filter(|watch| watch.standing(None).is_none());
+        unstopped.for_each(|watch| self.out.line(&format!("{}: ended", watch.name())));
+        if !self.monitor.folders().is_empty() {
+            self.out.line("every run in the folder is done; one that starts later is not guarded");
         }
-        // One run's trouble must not leave the others unguarded.
-        let mut give_up = None;
-        if let Some(at) = monitor.watches.iter().position(Watch::is_shown).filter(|_| shown == 1) {
-            refuse_unreadable(monitor)?;
-            let why = in_vain(&monitor.watches[at]);
-            give_up = why.as_ref().and(narrator.troubled_since(at)).map(|since| since + TIME_TO_CLEAR);
-            if let Some(why) = why.filter(|_| give_up.is_some_and(|time| now >= time)) {
-                bail!("{why}");
-            }
+        Some(if self.monitor.shown().any(Status::has_failed_command) { FAILURE } else { 0 })
+    }
+
+    /// Fails once the only log cannot be guarded, or says when it may. One run's trouble must not leave others unguarded.
+    fn give_up(&mut self, now: Instant) -> Result<Option<Instant>> {
+        let mut shown = self.monitor.shown();
+        let (Some(only), None) = (shown.next(), shown.next()) else { return Ok(None) };
+        refuse_unreadable(&self.monitor)?;
+        let why = in_vain(only);
+        self.in_vain_since = why.as_ref().map(|_| self.in_vain_since.unwrap_or(now));
+        match (why, self.in_vain_since.map(|since| since + TIME_TO_CLEAR)) {
+            (Some(why), Some(time)) if now >= time => Err(anyhow!(why)),
+            (_, time) => Ok(time),
         }
-        let last = monitor.watches.iter().filter_map(Watch::last_evaluation).max().unwrap_or(started);
-        if let Some(timeout) = timeout.filter(|&timeout| now >= last + timeout) {
+    }
+
+    /// Fails once `--timeout` has passed, or says when it will.
+    fn time_out(&self, now: Instant) -> Result<Option<Instant>> {
+        let Some(timeout) = self.timeout else { return Ok(None) };
+        let last = self.monitor.statuses().filter_map(Status::last_evaluation).max().unwrap_or(self.started);
+        if now >= last + timeout {
             bail!(
                 "timed out: no evaluation for {}, and nothing guards the job now; check the trainer, or raise --timeout",
                 text::duration(timeout.as_secs_f64())
             );
         }
-        if let Some(Signal::Quit(status)) = signals.take() {
-            return Ok(status);
+        Ok(Some(last + timeout))
+    }
+}
+
+impl Front for Guarding {
+    type Exit = Result<u8>;
+
+    fn monitor(&mut self) -> &mut Monitor {
+        &mut self.monitor
+    }
+
+    fn turn(&mut self, _: bool) -> ControlFlow<Result<u8>, Option<Instant>> {
+        tell(&mut self.monitor, &self.out);
+        if let Some(status) = self.finish() {
+            return Break(Ok(status));
         }
-        monitor.wait(give_up.into_iter().chain(timeout.map(|timeout| last + timeout)).min());
+        let now = self.monitor.now().instant();
+        match (self.give_up(now), self.time_out(now), self.signals.take()) {
+            (Err(error), ..) | (_, Err(error), _) => Break(Err(error)),
+            (.., Some(Signal::Quit(status))) => Break(Ok(status)),
+            (Ok(give_up), Ok(time_out), _) => Continue(give_up.into_iter().chain(time_out).min()),
+        }
     }
 }

@@ -9,7 +9,8 @@ use super::args::{Check, Export, Judging, Plot, Stopping, Whatif};
 use super::settings::{Armer, File};
 use super::{FAILURE, Usage, complain, print};
 use crate::chart::{self, Subject};
-use crate::monitor::{Monitor, Needs, Watch};
+use crate::control::Decision;
+use crate::monitor::{Monitor, Needs, Status};
 use crate::report::picture::{self, Kind};
 use crate::report::{self, Rank, summary};
 use crate::text;
@@ -18,13 +19,13 @@ const TRIPPED: u8 = 3;
 const OUTPUT_BUFFER: usize = 1 << 16;
 
 pub struct Finished {
-    pub monitor: Monitor,
+    monitor: Monitor,
     /// What is wrong with each log that cannot be used.
     faults: Vec<String>,
 }
 
-fn fault(watch: &Watch) -> Option<String> {
-    watch.emptiness().or_else(|| watch.missing_names()).map(|why| format!("{} {why}", watch.name()))
+fn fault(watch: Status) -> Option<String> {
+    watch.emptiness().or_else(|| watch.missing_name()).map(|why| format!("{} {why}", watch.name()))
 }
 
 impl Finished {
@@ -32,16 +33,15 @@ impl Finished {
         let mut monitor =
             Monitor::open(paths, file.settings(judging, Stopping::default(), Armer::Nothing)?.needing(needs))?;
         monitor.read_all();
-        let usable_in = |folder: &Path| {
-            monitor.shown().any(|watch| watch.feed.place.path.starts_with(folder) && fault(watch).is_none())
-        };
-        let barren = monitor.folders.iter().filter(|folder| !usable_in(folder)).map(|folder| {
-            let first_fault = monitor.shown().filter(|watch| watch.feed.place.path.starts_with(folder)).find_map(fault);
+        let usable_in =
+            |folder: &Path| monitor.shown().any(|watch| watch.path().starts_with(folder) && fault(watch).is_none());
+        let barren = monitor.folders().iter().filter(|folder| !usable_in(folder)).map(|folder| {
+            let first_fault = monitor.shown().filter(|watch| watch.path().starts_with(folder)).find_map(fault);
             first_fault.unwrap_or_else(|| format!("{} holds no logs with metrics (.jsonl, .json, .csv, .tsv, .log, .txt, .out, event files, .wandb, MLflow) within {} levels; name the file itself", text::path(folder), crate::limits::FOLDER_DEPTH))
         });
         // In a folder, a log without the metric is passed over, but one that cannot be read is not.
-        let is_at_fault = |watch: &&Watch| !watch.is_found || (watch.is_shown() && watch.problem.is_some());
-        let faults = monitor.watches.iter().filter(is_at_fault).filter_map(fault).chain(barren).collect();
+        let is_at_fault = |watch: &Status| !watch.is_found() || (watch.is_shown() && watch.problem().is_some());
+        let faults = monitor.statuses().filter(is_at_fault).filter_map(fault).chain(barren).collect();
         Ok(Self { monitor, faults })
     }
 
@@ -54,11 +54,15 @@ impl Finished {
         }
     }
 
-    pub fn usable(&self) -> Vec<&Watch> {
-        self.monitor.shown().filter(|watch| fault(watch).is_none()).collect()
+    pub fn into_monitor(self) -> Monitor {
+        self.monitor
     }
 
-    pub fn only(&self) -> Result<&Watch> {
+    pub fn usable(&self) -> Vec<Status<'_>> {
+        self.monitor.shown().filter(|&watch| fault(watch).is_none()).collect()
+    }
+
+    pub fn only(&self) -> Result<Status<'_>> {
         match self.usable()[..] {
             [only] => Ok(only),
             ref all => bail!(Usage(format!(
@@ -73,28 +77,25 @@ impl Finished {
 pub fn check(file: &File, args: Check) -> Result<u8> {
     let finished = Finished::read(file, &args.logs.paths, args.judging, Needs::Verdict)?;
     let mut watches = finished.usable();
-    if !finished.monitor.folders.is_empty() {
+    if !finished.monitor.folders().is_empty() {
         watches.sort_by(|a, b| Rank::of(a.latest().as_ref()).order(Rank::of(b.latest().as_ref())));
     }
     let printed = match watches[..] {
         [] => Ok(()),
         _ if args.json => {
             let mut out = BufWriter::with_capacity(OUTPUT_BUFFER, io::stdout().lock());
-            watches.iter().try_for_each(|watch| report::json::write(&mut out, watch)).and_then(|()| out.flush())
+            watches.iter().try_for_each(|&watch| report::json::write(&mut out, watch)).and_then(|()| out.flush())
         }
         [only] => print(summary::one(only)),
         _ => print(summary::ranking(&watches)),
     };
     finished.faults.iter().for_each(|fault| complain(fault));
-    // A script may act on this status, so neither a preview nor a guess gives it.
-    let is_tripped = |watch: &&Watch| {
-        watch.rule.can_fire()
-            && watch.log().doubt().is_none()
-            && report::contenders(watch).all(|run| run.verdict.tripped().is_some())
+    let says_stop = |&watch: &Status| {
+        report::contenders(watch).all(|run| matches!(watch.decision_if_armed(&run.verdict), Decision::Stop(_)))
     };
     let status = match () {
         () if !finished.faults.is_empty() => FAILURE,
-        () if args.exit_code && watches.iter().all(is_tripped) => TRIPPED,
+        () if args.exit_code && watches.iter().all(says_stop) => TRIPPED,
         () => 0,
     };
     // Freeing a large log takes time that exiting does not.
@@ -106,13 +107,14 @@ pub fn check(file: &File, args: Check) -> Result<u8> {
 }
 
 /// Why a log has no verdict, if it has none.
-pub fn unjudged(watch: &Watch) -> Option<String> {
-    let why = match (watch.log().metric(), watch.log().mode()) {
+pub fn unjudged(watch: Status) -> Option<String> {
+    let metrics = report::contenders(watch).map(|run| (run.verdict.metric(), run.verdict.mode()));
+    let why = match metrics.max_by_key(|(metric, mode)| (metric.is_some(), mode.is_some())).unwrap_or_default() {
         (None, _) => "has no validation series; name a series with --metric".to_owned(),
         (Some(metric), None) => {
             format!("does not say which direction is better for {metric}; pass --mode min or --mode max")
         }
-        _ if report::contenders(watch).all(|run| run.verdict.evaluations == 0) => {
+        _ if report::contenders(watch).all(|run| run.verdict.evaluations() == 0) => {
             "has no evaluation in its newest run; try again when it has".to_owned()
         }
         _ => return None,
@@ -122,15 +124,16 @@ pub fn unjudged(watch: &Watch) -> Option<String> {
 
 pub fn whatif(file: &File, args: Whatif) -> Result<u8> {
     let finished = Finished::read_whole(file, &args.logs.paths, args.judging, Needs::VerdictAndTimes)?;
-    let (judged, others): (Vec<_>, Vec<_>) = finished.usable().into_iter().partition(|watch| unjudged(watch).is_none());
+    let (judged, others): (Vec<_>, Vec<_>) =
+        finished.usable().into_iter().partition(|&watch| unjudged(watch).is_none());
     if let Some(why) =
-        others.iter().find(|watch| !watch.is_found || judged.is_empty()).and_then(|watch| unjudged(watch))
+        others.iter().find(|watch| !watch.is_found() || judged.is_empty()).and_then(|&watch| unjudged(watch))
     {
         bail!("{why}");
     }
-    others.iter().filter_map(|watch| unjudged(watch)).for_each(|why| complain(&format!("left out: {why}")));
-    judged.iter().filter_map(|watch| watch.log().doubt()).take(1).for_each(|doubt| complain(&doubt));
-    let runs = judged.iter().flat_map(|watch| report::contenders(watch)).filter(|run| run.verdict.optimum().is_some());
+    others.iter().filter_map(|&watch| unjudged(watch)).for_each(|why| complain(&format!("left out: {why}")));
+    judged.iter().filter_map(|watch| watch.latest()?.guess()).take(1).for_each(|guess| complain(&guess.to_string()));
+    let runs = judged.iter().flat_map(|&watch| report::contenders(watch)).filter(|run| run.verdict.optimum().is_some());
     let runs: Vec<_> = runs.collect();
     if runs.is_empty() {
         bail!("no evaluation is a finite number, so no patience has anything to keep; check the metric");
@@ -147,7 +150,7 @@ pub fn whatif(file: &File, args: Whatif) -> Result<u8> {
 
 /// A log is never written to, not even by a slip of the hand.
 fn create(output: &Path, finished: &Finished) -> Result<std::fs::File> {
-    let mut inputs = finished.monitor.shown().flat_map(|watch| watch.feed.reader.files());
+    let mut inputs = finished.monitor.shown().flat_map(Status::files);
     if output.is_file()
         && inputs.any(|input| input.is_file() && same_file::is_same_file(input, output).unwrap_or(false))
     {
@@ -172,8 +175,8 @@ pub fn plot(file: &File, args: Plot) -> Result<u8> {
     };
     let rule = runs
         .first()
-        .filter(|run| run.verdict.detector.is_some())
-        .map(|run| format!(" ({})", run.verdict.rule.describe().replace(" (preview)", "")));
+        .filter(|run| run.verdict.detector().is_some())
+        .map(|run| format!(" ({})", run.verdict.rule().describe().replace(" (preview)", "")));
     let picture = picture::render(
         kind,
         &args.title.unwrap_or(title + &rule.unwrap_or_default()),

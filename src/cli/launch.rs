@@ -1,6 +1,7 @@
 //! `run` and `demo`: start a trainer, and watch it on screen or in plain lines.
 
 use std::io::{self, IsTerminal};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -8,19 +9,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use super::args::{Demo, Display, Judging, Run, Stopping};
-use super::guard::{self, Narrator, TIME_TO_FLUSH};
+use super::guard::{self, TIME_TO_FLUSH};
 use super::settings::{Armer, File};
 use super::{refuse_unreadable, screen};
-use crate::monitor::{Arming, FirstRead, Monitor, Settings, Watch};
+use crate::control::Arming;
+use crate::monitor::{self, Front, Monitor, Origin, Settings, Status};
 use crate::process::{self, BackgroundWriter, Signal, Signals, Trainer};
 use crate::report::{self, summary};
 use crate::rule::RuleOptions;
 use crate::source::{Layout, LogPath, RUN_LOG, RUN_OUTPUT};
-use crate::ui::{App, Exit};
+use crate::ui::{App, Exit, Owner};
 use crate::{control, text};
 
-const LINGER: Duration = Duration::from_secs(3);
-const DEMO_LINGER: Duration = Duration::from_secs(8);
 const DEMO_PATIENCE: i64 = 20;
 const DEMO_SECONDS_PER_EPOCH: f64 = 0.6;
 /// In plain lines, evaluations are reported no more often than this.
@@ -33,7 +33,7 @@ struct Launch {
     folder: PathBuf,
     own_log: Option<PathBuf>,
     signal: Option<i32>,
-    is_demo: bool,
+    owner: Owner,
 }
 
 pub fn run(file: &File, args: Run) -> Result<u8> {
@@ -43,7 +43,7 @@ pub fn run(file: &File, args: Run) -> Result<u8> {
     })?;
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
-    Launch { command, folder, own_log: args.log, signal: args.signal, is_demo: false }.start(
+    Launch { command, folder, own_log: args.log, signal: args.signal, owner: Owner::User }.start(
         file,
         settings,
         &args.display,
@@ -56,7 +56,7 @@ pub fn demo(args: &Demo) -> Result<u8> {
         Judging { rule: RuleOptions { patience: Some(DEMO_PATIENCE), ..RuleOptions::default() }, ..Judging::default() };
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["demo-trainer", "--seconds-per-epoch", &(DEMO_SECONDS_PER_EPOCH / args.speed).to_string()]);
-    let launch = Launch { command, folder: folder.path().to_owned(), own_log: None, signal: None, is_demo: true };
+    let launch = Launch { command, folder: folder.path().to_owned(), own_log: None, signal: None, owner: Owner::Demo };
     launch.start(&file, file.settings(judging, Stopping::default(), Armer::Flags)?, &args.display)
 }
 
@@ -106,23 +106,20 @@ impl Launch {
         if log.is_dir() {
             bail!(super::Usage("--log takes a file; for a folder of runs or event files, start stopwatch-tui FOLDER beside the trainer".to_owned()));
         }
-        monitor.add(LogPath { path: log, layout }, FirstRead::History);
+        monitor.add(LogPath { path: log, layout }, Origin::Named);
         monitor.catch_up();
         refuse_unreadable(&monitor)?;
-        let watch = &mut monitor.watches[0];
-        watch.feed.is_own = true;
-        if let (Arming::Refused(why), true) = (watch.arming(), watch.log().runs.is_empty()) {
+        let watch = monitor.status(0);
+        if let (Arming::Refused(why), true) = (watch.arming(), watch.log().runs().is_empty()) {
             bail!("{why}");
         }
-        let signals = Signals::listen(monitor.waker.clone())?;
+        let signals = Signals::listen(monitor.waker())?;
         let program = self.command.get_program().to_string_lossy().into_owned();
         let trainer = Trainer::start(self.command, output, self.signal)
             .with_context(|| format!("cannot start {program} (is it on PATH, and executable?)"))?;
 
         let (look, lens) = file.looks(display);
-        let mut app = App::new(monitor, look, lens);
-        (app.trainer, app.is_demo, app.linger) =
-            (Some(trainer), self.is_demo, if self.is_demo { DEMO_LINGER } else { LINGER });
+        let mut app = App::new(monitor, look, lens).with_trainer(trainer, self.owner);
         // With no terminal to take over, the trainer is guarded in plain lines all the same.
         let exit = (screen::has_terminal() && io::stdin().is_terminal() && process::is_in_foreground())
             .then(|| screen::show(&mut app, &signals).ok())
@@ -130,8 +127,8 @@ impl Launch {
         if exit == Some(Exit::TerminalGone) {
             let _ = process::leave_terminal(std::fs::File::create(self.folder.join("monitor.out")).ok().as_ref());
         }
-        let App { monitor, trainer: Some(trainer), .. } = app else { bail!("the trainer was lost") };
-        let mut job = Job { monitor, trainer, is_demo: self.is_demo, out: BackgroundWriter::new(io::stdout()) };
+        let (monitor, Some(trainer)) = app.into_parts() else { bail!("the trainer was lost") };
+        let mut job = Job { monitor, trainer, owner: self.owner, out: BackgroundWriter::new(io::stdout()) };
         let status = job.finish(exit, &signals);
         job.out.drain(TIME_TO_FLUSH);
         Ok(status)
@@ -141,7 +138,7 @@ impl Launch {
 struct Job {
     monitor: Monitor,
     trainer: Trainer,
-    is_demo: bool,
+    owner: Owner,
     out: BackgroundWriter,
 }
 
@@ -150,7 +147,7 @@ impl Job {
     fn finish(&mut self, exit: Option<Exit>, signals: &Signals) -> u8 {
         let own_status = match exit {
             None => {
-                let watch = &self.monitor.watches[0];
+                let watch = self.monitor.status(0);
                 let arming = if matches!(watch.arming(), Arming::Off | Arming::Refused(_)) {
                     "nothing will be stopped"
                 } else {
@@ -159,66 +156,43 @@ impl Job {
                 self.out.line(&format!(
                     "watching {}: {}; {arming}; the trainer is process {}",
                     watch.name(),
-                    watch.rule.describe(),
+                    watch.rule().describe(),
                     self.trainer.id()
                 ));
                 self.guard_in_lines(signals, true)
             }
-            Some(Exit::TerminalGone) if !self.is_demo => self.guard_in_lines(signals, false),
+            Some(Exit::TerminalGone) if self.owner == Owner::User => self.guard_in_lines(signals, false),
             Some(Exit::Signal(status)) => status,
             Some(Exit::Asked | Exit::TerminalGone) => {
-                while self.trainer.status.is_some() && self.trainer.transcript.read(|_| {}) {}
-                self.trainer.transcript.last_lines(LAST_LINES).iter().for_each(|line| self.out.line(line));
+                while self.trainer.status().is_some() && self.trainer.read_output(|_| {}) {}
+                self.trainer.transcript().last_lines(LAST_LINES).iter().for_each(|line| self.out.line(line));
                 0
             }
         };
-        match self.trainer.status {
+        match self.trainer.status() {
             Some(_) => self.sum_up(),
-            None if self.is_demo => self.trainer.kill(),
+            None if self.owner == Owner::Demo => self.trainer.kill(),
             None => self.hand_over(),
         }
-        self.trainer.status.unwrap_or(own_status)
+        self.trainer.status().unwrap_or(own_status)
     }
 
     /// Until the trainer leaves, or a signal ends us; then returns the status that reports it.
     fn guard_in_lines(&mut self, signals: &Signals, echoes: bool) -> u8 {
-        let (started, mut narrator) = (Instant::now(), Narrator::default());
-        let mut reported = (self.monitor.watches[0].journal.evaluations, started);
-        loop {
-            self.monitor.poll();
-            let watch = &mut self.monitor.watches[0];
-            self.trainer.tend(watch);
-            let (has_left, has_room) = (self.trainer.status.is_some(), self.out.backlog() < 1 << 20);
-            if echoes && has_room {
-                self.trainer.transcript.read(|line| self.out.line(line));
-            }
-            while echoes && has_left && self.trainer.transcript.read(|line| self.out.line(line)) {
-                self.out.drain(TIME_TO_FLUSH);
-            }
-            if watch.journal.evaluations != reported.0 && (reported.0 == 0 || reported.1.elapsed() >= REPORT_EVERY) {
-                reported = (watch.journal.evaluations, Instant::now());
-                progress(watch).iter().for_each(|line| self.out.line(line));
-            }
-            let is_over = has_left && !watch.stops.is_running_command();
-            narrator.tell(&mut self.monitor, started, &self.out);
-            match signals.take() {
-                _ if is_over => {
-                    self.trainer.transcript.open_line().iter().filter(|_| echoes).for_each(|line| self.out.line(line));
-                    return 0;
-                }
-                Some(Signal::Quit(status)) => return status,
-                Some(Signal::HangUp) if self.is_demo => return 0,
-                _ => self.monitor.wait((echoes && has_room && self.trainer.transcript.is_behind()).then(Instant::now)),
-            }
-        }
+        let reported = (self.evaluations(), Instant::now());
+        monitor::run(&mut Lines { job: self, signals, echoes, reported })
+    }
+
+    fn evaluations(&self) -> usize {
+        self.monitor.status(0).latest().map_or(0, |verdict| verdict.evaluations())
     }
 
     fn log(&self) -> PathBuf {
-        self.monitor.watches[0].feed.place.path.clone()
+        self.monitor.status(0).path().to_owned()
     }
 
     fn sum_up(&self) {
-        let watch = &self.monitor.watches[0];
+        let watch = self.monitor.status(0);
         self.out.line("");
         match watch.emptiness() {
             Some(_) => {
@@ -226,8 +200,8 @@ impl Job {
             }
             None => summary::one(watch).iter().skip(1).for_each(|line| self.out.line(line)),
         }
-        if !self.is_demo {
-            self.out.line(&format!("  output    {}", text::path(&self.trainer.output)));
+        if self.owner == Owner::User {
+            self.out.line(&format!("  output    {}", text::path(self.trainer.output())));
             self.out.line(&format!(
                 "  open it   stopwatch-tui {}",
                 shlex::try_quote(&text::path(&self.log())).unwrap_or_default()
@@ -236,26 +210,76 @@ impl Job {
     }
 
     fn hand_over(&self) {
-        let (watch, mut settings) = (&self.monitor.watches[0], self.monitor.settings.clone());
+        let (watch, mut settings) = (self.monitor.status(0), self.monitor.settings().clone());
         // Only a parent can be sure of its child's number, but no new evaluation comes from a dead one.
-        let signal = self.trainer.signal.map(|signal| format!("kill -{signal} {}", self.trainer.id()));
+        let signal = self.trainer.signal().map(|signal| format!("kill -{signal} {}", self.trainer.id()));
         settings.stop_config.command =
             signal.into_iter().chain(settings.stop_config.command).reduce(|first, second| format!("{first}; {second}"));
-        let command = guard::command(&watch.rule, watch.log().overrides(), &[self.log()], &settings);
+        let command = guard::command(watch.rule(), watch.overrides(), &[self.log()], &settings);
         self.out.line(&format!(
             "The trainer runs on as process {}, and nothing guards it now. Its output is in {}",
             self.trainer.id(),
-            text::path(&self.trainer.output)
+            text::path(self.trainer.output())
         ));
         self.out.line(&format!("  to watch it: {}", command.replacen(" guard", "", 1)));
-        if self.monitor.watches[0].rule.can_fire() {
+        if self.monitor.status(0).rule().can_fire() {
             self.out.line(&format!("  to guard it: {command}"));
         }
     }
 }
 
-fn progress(watch: &Watch) -> Option<String> {
+/// A job guarded in plain lines.
+struct Lines<'a> {
+    job: &'a mut Job,
+    signals: &'a Signals,
+    /// The trainer's output is passed on.
+    echoes: bool,
+    /// How many evaluations there were at the last report, and when that was.
+    reported: (usize, Instant),
+}
+
+impl Front for Lines<'_> {
+    type Exit = u8;
+
+    fn monitor(&mut self) -> &mut Monitor {
+        &mut self.job.monitor
+    }
+
+    fn turn(&mut self, _: bool) -> ControlFlow<u8, Option<Instant>> {
+        let Job { monitor, trainer, out, .. } = self.job;
+        if let Some(command) = trainer.tend(monitor.status(0)) {
+            monitor.tell(0, command);
+        }
+        let (has_exited, may_echo) = (trainer.status().is_some(), self.echoes && out.backlog() < 1 << 20);
+        if may_echo {
+            trainer.read_output(|line| out.line(line));
+        }
+        while self.echoes && has_exited && trainer.read_output(|line| out.line(line)) {
+            out.drain(TIME_TO_FLUSH);
+        }
+        let evaluations = self.job.evaluations();
+        let Job { monitor, trainer, out, owner } = self.job;
+        if evaluations != self.reported.0 && (self.reported.0 == 0 || self.reported.1.elapsed() >= REPORT_EVERY) {
+            self.reported = (evaluations, Instant::now());
+            progress(monitor.status(0)).iter().for_each(|line| out.line(line));
+        }
+        guard::tell(monitor, out);
+        match self.signals.take() {
+            _ if has_exited && !monitor.status(0).is_running_command() => {
+                if self.echoes {
+                    trainer.transcript().open_line().iter().for_each(|line| out.line(line));
+                }
+                Break(0)
+            }
+            Some(Signal::Quit(status)) => Break(status),
+            Some(Signal::HangUp) if *owner == Owner::Demo => Break(0),
+            _ => Continue((may_echo && trainer.transcript().is_behind()).then(Instant::now)),
+        }
+    }
+}
+
+fn progress(watch: Status) -> Option<String> {
     let run = report::all_runs(watch).last()?;
-    let (place, what) = summary::evaluation(&run.verdict, &run.verdict.detector?)?;
+    let (place, what) = summary::evaluation(&run.verdict, &run.verdict.detector()?)?;
     Some(format!("[stopwatch] {} {place}: {} {what}", run.run_name(), run.verdict.metric()?).replacen("]  ", "] ", 1))
 }

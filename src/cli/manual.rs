@@ -1,13 +1,15 @@
 //! `stop`: a stop by hand.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::args::Stop;
 use super::settings::{Armer, File};
-use super::{Usage, print};
-use crate::monitor::{Level, Monitor, Needs, StopPhase, Watch};
+use super::{FAILURE, Usage, print};
+use crate::control::{Command, Event};
+use crate::monitor::{self, Front, Monitor, Needs, StopPhase};
 use crate::text;
 
 pub fn stop(file: &File, args: Stop) -> Result<u8> {
@@ -18,80 +20,103 @@ pub fn stop(file: &File, args: Stop) -> Result<u8> {
     super::refuse_log_as_stop_file(std::slice::from_ref(&args.log), &settings)?;
     let mut monitor = Monitor::open(std::slice::from_ref(&args.log), settings)?;
     monitor.read_all();
-    let shown: Vec<_> = (0..monitor.watches.len()).filter(|&at| monitor.watches[at].is_shown()).collect();
-    let at = match shown[..] {
+    let shown: Vec<_> = monitor.statuses().enumerate().filter(|(_, watch)| watch.is_shown()).collect();
+    let (at, watch) = match shown[..] {
         [only] => only,
         [] => bail!("{} holds no logs; name the log itself", text::path(&args.log)),
-        [first, ..] => bail!(Usage(format!(
-            "{} holds {} logs; name one, such as {}",
-            text::path(&args.log),
-            shown.len(),
-            monitor.watches[first].name()
-        ))),
+        [(_, first), ..] => {
+            bail!(Usage(format!(
+                "{} holds {} logs; name one, such as {}",
+                text::path(&args.log),
+                shown.len(),
+                first.name()
+            )))
+        }
     };
-    let watch = &mut monitor.watches[at];
     if args.cancel {
-        return cancel(watch, args.bag.as_deref());
+        return cancel(&mut monitor, at, args.bag);
     }
-    if watch.feed.is_missing {
+    if watch.is_missing() {
         bail!("{} does not exist; check the path", watch.name());
     }
-    let bag = args.bag.as_ref().map(|name| {
-        let found = watch.log().runs.iter().rposition(|run| run.name.as_ref() == Some(name));
-        found.ok_or_else(|| {
-            anyhow::anyhow!("{} has no bag or fold called {name}; stopwatch-tui check lists them", watch.name())
-        })
+    let bag = args.bag.as_deref().map(|name| {
+        let found = watch.log().runs().iter().rposition(|run| run.name() == Some(name));
+        found
+            .ok_or_else(|| anyhow!("{} has no bag or fold called {name}; stopwatch-tui check lists them", watch.name()))
     });
     let bag = bag.transpose()?;
-    let had_ended = watch.log().ending.is_some() && watch.stops.standing(None).is_none();
-    watch.stop(bag, Instant::now());
-    if had_ended {
-        watch.journal.add(Level::Note, "the log says that the job has already ended, so there may be nobody to obey");
-    }
-    if let Some(failure) = watch.stops.failure() {
+    let had_ended = watch.is_over() && watch.standing(None).is_none();
+    monitor.send(at, Command::Stop(bag))?;
+    if let Some(failure) = monitor.status(at).stop_failure() {
         bail!("{failure}");
     }
-    follow(&mut monitor, at, bag, args.wait && !had_ended, args.timeout.map(|timeout| Instant::now() + timeout))
+    let deadline = args.timeout.map(|timeout| Instant::now() + timeout);
+    let status = monitor::run(&mut Following { monitor, at, bag, waits: args.wait && !had_ended, deadline })?;
+    print(had_ended.then(|| "the log says that the job has already ended, so there may be nobody to obey".to_owned()))?;
+    Ok(status)
 }
 
-fn cancel(watch: &mut Watch, bag: Option<&str>) -> Result<u8> {
-    let bags: Vec<_> = match bag {
-        Some(_) => vec![bag],
-        None => watch.log().runs.iter().map(|run| run.name.as_deref()).chain([None]).collect(),
+/// With no bag named, every bag's stop goes with the job's.
+fn cancel(monitor: &mut Monitor, at: usize, bag: Option<String>) -> Result<u8> {
+    let watch = monitor.status(at);
+    let names = watch.log().runs().iter().filter_map(|run| run.name()).map(str::to_owned);
+    let bags: Vec<_> = if bag.is_some() { vec![bag] } else { names.map(Some).chain([None]).collect() };
+    let is_there = |bag: Option<&str>| watch.stop_paths(bag).any(|path| path.exists());
+    let (was_there, was_for_all) =
+        (bags.iter().any(|bag| is_there(bag.as_deref())), !bags.contains(&None) && is_there(None));
+    bags.into_iter().try_for_each(|bag| monitor.send(at, Command::Cancel(bag)))?;
+    let outcome = match () {
+        () if was_for_all => {
+            "the whole job's stop was withdrawn too, since this bag obeys it; stop the others with --bag"
+        }
+        () if was_there => "stop withdrawn; a watcher that is still armed writes it again at the next miss",
+        () => "there was no stop to withdraw",
     };
-    let removed =
-        bags.into_iter().try_fold(false, |any, bag| watch.stops.files.remove(bag).map(|removed| any | removed))?;
-    print([if removed {
-        "stop withdrawn; a watcher that is still armed writes it again at the next miss"
-    } else {
-        "there was no stop to withdraw"
-    }
-    .to_owned()])?;
+    print([outcome.to_owned()])?;
     Ok(0)
 }
 
 /// Waits for the `--on-stop` command and, if asked to, for the trainer.
-fn follow(monitor: &mut Monitor, at: usize, bag: Option<usize>, waits: bool, deadline: Option<Instant>) -> Result<u8> {
-    loop {
-        let watch = &mut monitor.watches[at];
-        print(watch.journal.take_unread().map(|entry| entry.text.clone()))?;
-        let phase = watch.stop_phase(bag.and_then(|bag| watch.verdict(bag)).as_ref()).map(|(phase, _)| phase);
-        match phase {
-            _ if watch.stops.is_running_command() => {}
-            _ if watch.stops.has_failed_command => return Ok(super::FAILURE),
-            _ if !waits => return Ok(0),
-            Some(StopPhase::Acknowledged) => return Ok(print(["acknowledged".to_owned()]).map(|()| 0)?),
+struct Following {
+    monitor: Monitor,
+    at: usize,
+    bag: Option<usize>,
+    waits: bool,
+    deadline: Option<Instant>,
+}
+
+impl Following {
+    fn outcome(&mut self) -> Result<Option<u8>> {
+        let events = self.monitor.take_events().into_iter().map(|(_, event)| event);
+        print(events.filter(|event| !matches!(event, Event::Trouble(_))).map(|event| event.to_string()))?;
+        let watch = self.monitor.status(self.at);
+        match watch.stop_phase(self.bag.and_then(|bag| watch.verdict(bag)).as_ref()) {
+            _ if watch.is_running_command() => {}
+            _ if watch.has_failed_command() => return Ok(Some(FAILURE)),
+            _ if !self.waits => return Ok(Some(0)),
+            Some((StopPhase::Acknowledged, _)) => return Ok(print(["acknowledged".to_owned()]).map(|()| Some(0))?),
             None => {
                 bail!("the stop was withdrawn before the trainer acknowledged it; run stop again if it should stand")
             }
             Some(_) => {}
         }
-        if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             bail!(
                 "timed out with no acknowledgement; the stop stands, so check that the trainer polls the file and logs {{\"event\": \"stopped\"}}"
             );
         }
-        monitor.wait(deadline);
-        monitor.poll();
+        Ok(None)
+    }
+}
+
+impl Front for Following {
+    type Exit = Result<u8>;
+
+    fn monitor(&mut self) -> &mut Monitor {
+        &mut self.monitor
+    }
+
+    fn turn(&mut self, _: bool) -> ControlFlow<Result<u8>, Option<Instant>> {
+        self.outcome().transpose().map_or(Continue(self.deadline), Break)
     }
 }

@@ -14,8 +14,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser};
 
-use crate::monitor::{Monitor, Settings, Watch};
+use crate::monitor::{Monitor, Settings, Status};
 use crate::text;
+use crate::verdict::Diagnostic;
 use args::{Cli, Command};
 
 const FAILURE: u8 = 1;
@@ -87,12 +88,10 @@ fn refuse_log_as_stop_file(logs: &[PathBuf], settings: &Settings) -> Result<()> 
 fn open_live(paths: &[PathBuf], settings: Settings) -> Result<Monitor> {
     refuse_log_as_stop_file(paths, &settings)?;
     let mut monitor = Monitor::open(paths, settings)?;
-    if !monitor.settings.stop_config.files.is_empty() && monitor.watches.len() > 1 {
+    if !monitor.settings().stop_config.files.is_empty() && monitor.statuses().len() > 1 {
         monitor.catch_up();
-        if monitor.shown().filter(|watch| watch.log().ending.is_none()).nth(1).is_some() {
-            bail!(Usage(
-                "--stop-file names one job's file, but there are several logs; start one watcher for each".to_owned()
-            ));
+        if monitor.shown().filter(|watch| !watch.is_over()).nth(1).is_some() {
+            bail!(Usage(Diagnostic::SharedStopFile.to_string()));
         }
     }
     Ok(monitor)
@@ -100,8 +99,8 @@ fn open_live(paths: &[PathBuf], settings: Settings) -> Result<Monitor> {
 
 /// A log that was asked for by name and can never be read, as opposed to one that is not there yet.
 fn refuse_unreadable(monitor: &Monitor) -> Result<()> {
-    let is_hopeless = |watch: &&Watch| !watch.is_found && watch.log().runs.is_empty();
-    match monitor.watches.iter().filter(is_hopeless).find_map(|watch| Some((watch.name(), watch.problem.as_ref()?))) {
+    let is_hopeless = |watch: &Status| !watch.is_found() && watch.log().runs().is_empty();
+    match monitor.statuses().filter(is_hopeless).find_map(|watch| Some((watch.name(), watch.problem()?))) {
         Some((name, problem)) => bail!("{name} {problem}"),
         None => Ok(()),
     }

@@ -10,7 +10,8 @@ use super::args::{self, Check, Display, Judging, Logs, Stopping};
 use super::inspect::{self, Finished};
 use super::settings::{Armer, File};
 use super::{guard, open_live, print, refuse_unreadable};
-use crate::monitor::{Arming, Needs, Watch};
+use crate::control::Arming;
+use crate::monitor::{Moment, Needs, Status};
 use crate::process::Signals;
 use crate::ui::{self, App, Exit, Replay};
 
@@ -50,13 +51,13 @@ pub fn watch(file: &File, paths: &[PathBuf], judging: Judging, stopping: Stoppin
         ));
     }
     let mut monitor = open_live(paths, file.settings(judging, stopping, Armer::Flags)?)?;
-    let signals = Signals::listen(monitor.waker.clone())?;
-    monitor.poll();
+    let signals = Signals::listen(monitor.waker())?;
+    monitor.poll(Moment::now());
     refuse_unreadable(&monitor)?;
     let (look, lens) = file.looks(display);
     let mut app = App::new(monitor, look, lens);
     let exit = show(&mut app, &signals)?;
-    app.monitor.release_pipes();
+    app.release_pipes();
     if exit != Exit::TerminalGone {
         print(farewell(&app, paths))?;
     }
@@ -66,27 +67,20 @@ pub fn watch(file: &File, paths: &[PathBuf], judging: Judging, stopping: Stoppin
 
 /// How to keep up the protection that the screen gave.
 fn farewell(app: &App, paths: &[PathBuf]) -> Vec<String> {
-    let (monitor, settings) = (&app.monitor, &app.monitor.settings);
-    let guarded: Vec<_> = monitor.shown().filter(|watch| app.protects(watch)).collect();
-    let is_as_given = |watch: &Watch| {
-        watch.arming() != Arming::Off && watch.rule == settings.rule && *watch.log().overrides() == settings.overrides
+    let (monitor, settings) = (app.monitor(), app.monitor().settings());
+    let guarded: Vec<_> = monitor.shown().filter(|&watch| ui::protects(watch)).collect();
+    let is_as_given = |watch: Status| {
+        watch.arming() != Arming::Off && *watch.rule() == settings.rule && *watch.overrides() == settings.overrides
     };
     let commands = if app.guards_folders() && monitor.shown().all(is_as_given) {
         vec![guard::command(&settings.rule, &settings.overrides, paths, settings)]
     } else {
         guarded
             .iter()
-            .map(|watch| {
-                guard::command(
-                    &watch.rule,
-                    watch.log().overrides(),
-                    std::slice::from_ref(&watch.feed.place.path),
-                    settings,
-                )
-            })
+            .map(|watch| guard::command(watch.rule(), watch.overrides(), &[watch.path().to_owned()], settings))
             .collect()
     };
-    let was_reset = guarded.iter().flat_map(|watch| watch.verdicts()).any(|verdict| verdict.judge.has_resets());
+    let was_reset = guarded.iter().flat_map(|watch| watch.verdicts()).any(|verdict| verdict.was_reset_by_hand());
     let opening = (!commands.is_empty()).then_some("Nothing guards the job now. To go on without a screen:");
     let caveat =
         was_reset.then_some("It will not know of your reset; to keep that, append {\"event\": \"reset\"} to the log.");
@@ -110,8 +104,8 @@ pub fn replay(file: &File, args: args::Replay) -> Result<u8> {
         bail!("{why}");
     }
     let (look, lens) = file.looks(&args.display);
-    let mut app = App::new(finished.monitor, look, lens);
-    app.replay = Some(Replay::new(args.speed, args.paused, Instant::now()));
-    let signals = Signals::listen(app.monitor.waker.clone())?;
+    let mut app =
+        App::new(finished.into_monitor(), look, lens).replaying(Replay::new(args.speed, args.paused, Instant::now()));
+    let signals = Signals::listen(app.monitor().waker())?;
     show(&mut app, &signals).map(status)
 }

@@ -11,15 +11,14 @@ use crate::chart::{Lens, SMOOTHING};
 use crate::control::StopConfig;
 use crate::monitor::Settings;
 use crate::naming::Meaning;
-use crate::read::Decoding;
+use crate::naming::Overrides;
 use crate::rule::RuleOptions;
-use crate::store::Overrides;
 use crate::text;
 use crate::ui::Look;
 
 const FILE: &str = "stopwatch.toml";
 const LARGEST_FILE: u64 = 1 << 20;
-const READING_KEYS: [&str; 5] = ["metric", "mode", "train", "x", "by"];
+const READING_KEYS: [&str; 6] = ["metric", "mode", "train", "x", "by", "trust_curve"];
 const DISPLAY_KEYS: [&str; 6] = ["axis", "log_y", "full_y", "smooth", "ascii", "no_bell"];
 /// A file that came with a downloaded folder must not be able to run or write anything.
 const FLAGS_ONLY: [&str; 8] = ["stop_file", "stop_content", "on_stop", "signal", "log", "dir", "output", "pattern"];
@@ -125,8 +124,10 @@ impl File {
                 train: name(reading.train, &self.reading.train),
                 x: name(reading.x, &self.reading.x),
                 by: name(reading.by, &self.reading.by),
+                trust_curve: reading.trust_curve || self.reading.trust_curve,
             },
-            decoding: Decoding { pattern: reading.pattern, unwanted: None },
+            pattern: reading.pattern,
+            unwanted: None,
             stop_config: StopConfig {
                 files: stopping.stop_file,
                 content: stopping.stop_content,

@@ -9,9 +9,19 @@ use crate::rule::Reason;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Found {
-    pub path: PathBuf,
-    pub modified: SystemTime,
+    path: PathBuf,
+    modified: SystemTime,
     is_file: bool,
+}
+
+/// What a stop file says. One made by `touch`, or with other content, says nothing.
+#[derive(Default)]
+pub struct Content {
+    pub reason: Option<Reason>,
+    pub id: Option<String>,
+    pub time: Option<SystemTime>,
+    /// The evaluation at which it was written.
+    pub evaluation: Option<usize>,
 }
 
 impl Found {
@@ -20,19 +30,38 @@ impl Found {
         Some(Self { path, modified: metadata.modified().ok()?, is_file: metadata.is_file() })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn modified(&self) -> SystemTime {
+        self.modified
+    }
+
     /// How long ago it was written, for people.
     pub fn age(&self) -> String {
         crate::text::age(self.modified.elapsed().unwrap_or_default().as_secs_f64())
     }
 
-    /// `None` for a file made by `touch`, or with other content.
-    pub fn reason(&self) -> Option<Reason> {
-        #[derive(serde::Deserialize)]
-        struct Content {
-            reason: Reason,
+    pub fn content(&self) -> Content {
+        let read = |file: File| serde_json::from_reader(io::BufReader::new(file.take(1 << 16))).ok();
+        let file = self.is_file.then(|| File::open(&self.path).ok()).flatten();
+        let fields: serde_json::Value = file.and_then(read).unwrap_or_default();
+        Content {
+            reason: serde_json::from_value(fields["reason"].clone()).ok(),
+            id: fields["id"].as_str().map(str::to_owned),
+            time: fields["time"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok()?.try_into().ok()),
+            evaluation: fields["at"]["evaluation"].as_u64().map(|evaluation| evaluation as usize),
         }
-        let file = self.is_file.then(|| File::open(&self.path))?.ok()?;
-        serde_json::from_reader::<_, Content>(io::BufReader::new(file.take(1 << 16))).ok().map(|content| content.reason)
+    }
+}
+
+/// A stop that came too late for its own fit must not stand in the way of the next one's.
+pub fn remove_if_for_another(path: &Path, fit: Option<&str>) -> io::Result<()> {
+    let theirs = fit.and_then(|_| Found::at(path.to_owned())?.content().id);
+    match theirs.filter(|theirs| Some(theirs.as_str()) != fit).map(|_| fs::remove_file(path)) {
+        Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => Ok(()),
     }
 }
 

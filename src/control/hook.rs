@@ -32,12 +32,12 @@ impl Hook {
             .env("STOPWATCH_LOG", log)
             .env("STOPWATCH_STOP_FILE", stop_file.unwrap_or(Path::new("")))
             .env("STOPWATCH_STOP_JSON", request.json())
-            .env("STOPWATCH_REASON", serde_json::to_string(&request.reason)?.trim_matches('"'))
-            .env("STOPWATCH_METRIC", request.metric.unwrap_or_default())
+            .env("STOPWATCH_REASON", serde_json::to_string(&request.reason())?.trim_matches('"'))
+            .env("STOPWATCH_METRIC", request.metric().unwrap_or_default())
             .env("STOPWATCH_BAG", &*text::printable(bag.unwrap_or_default()))
-            .env("STOPWATCH_BEST_VALUE", number(request.best.map(|best| best.value)))
-            .env("STOPWATCH_BEST_EPOCH", number(request.best.and_then(|best| best.epoch)))
-            .env("STOPWATCH_BEST_STEP", number(request.best.and_then(|best| best.step)))
+            .env("STOPWATCH_BEST_VALUE", number(request.best().map(|best| best.value)))
+            .env("STOPWATCH_BEST_EPOCH", number(request.best().and_then(|best| best.epoch)))
+            .env("STOPWATCH_BEST_STEP", number(request.best().and_then(|best| best.step)))
             .stdin(Stdio::null())
             .stdout(sink())
             .stderr(sink())
@@ -46,7 +46,7 @@ impl Hook {
     }
 
     /// `None` while it runs; then the last line that it printed, as an error if it failed.
-    pub fn outcome(&mut self) -> Option<Result<String, String>> {
+    pub fn outcome(&mut self) -> Option<Result<Option<String>, String>> {
         let status = self.child.try_wait().transpose()?;
         let mut printed = Vec::new();
         if let Some(output) = &mut self.output {
@@ -54,10 +54,10 @@ impl Hook {
             let _ = output.seek(io::SeekFrom::Start(start)).and_then(|_| output.take(400).read_to_end(&mut printed));
         }
         let printed = String::from_utf8_lossy(&printed);
-        let last = printed.lines().last().map(|line| format!(": {}", text::printable(line))).unwrap_or_default();
+        let last = printed.lines().last().map(str::to_owned);
         Some(match status {
             Ok(status) if status.success() => Ok(last),
-            Ok(status) => Err(format!("{status}{last}")),
+            Ok(status) => Err(last.map_or(status.to_string(), |last| format!("{status}: {last}"))),
             Err(error) => Err(error.to_string()),
         })
     }

@@ -105,8 +105,8 @@ impl ObjectReader {
 #[inline(always)]
 fn value_at(bytes: &[u8], key: Key, elements: &Elements, batch: &mut Batch) -> Option<usize> {
     if let [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] = bytes {
-        let (value, length) = number::leading_for(key, bytes)?;
-        batch.number(key, value);
+        let (field, length) = number::leading_for(key, bytes)?;
+        batch.push(field);
         return Some(length);
     }
     // Most strings are short and plain, and need no parser set up for them.

@@ -25,6 +25,19 @@ pub fn split(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|line| !line.is_empty())
 }
 
+/// As [`split`], while the batch counts the lines.
+#[inline]
+fn each_line(bytes: &[u8], batch: &mut Batch, mut read: impl FnMut(&[u8], &mut Batch)) {
+    let mut start = 0;
+    for end in memchr::memchr2_iter(b'\n', b'\r', bytes).chain([bytes.len()]) {
+        let line = bytes[std::mem::replace(&mut start, end + 1)..end].trim_ascii();
+        if !line.is_empty() {
+            read(line, batch);
+        }
+        batch.pass_lines(u32::from(bytes.get(end) == Some(&b'\n')));
+    }
+}
+
 /// Whether a line is one member of an indented JSON object.
 pub fn is_member(line: &[u8]) -> bool {
     line.strip_prefix(b"\"").and_then(|rest| rest.get(memchr::memchr(b'"', rest)? + 1)) == Some(&b':')
@@ -32,22 +45,22 @@ pub fn is_member(line: &[u8]) -> bool {
 
 impl LineReader {
     pub fn json_lines(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
-        for line in split(bytes) {
+        each_line(bytes, batch, |line, batch| {
             if self.objects(line, Origin::Row, keys, batch) {
             } else if line.starts_with(b"{") {
                 batch.skip_damaged();
             } else {
-                batch.skipped += 1;
+                batch.skip();
             }
-        }
+        });
     }
 
     pub fn console(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
-        for line in split(bytes) {
+        each_line(bytes, batch, |line, batch| {
             if !self.objects(line, Origin::Console, keys, batch) && !self.text(line, keys, batch) {
-                batch.skipped += 1;
+                batch.skip();
             }
-        }
+        });
     }
 
     pub fn text(&mut self, line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
@@ -120,7 +133,7 @@ pub fn by_pattern(pattern: &Regex, bytes: &[u8], keys: &mut KeyCache, batch: &mu
     let groups: Vec<_> =
         pattern.capture_names().enumerate().filter_map(|(at, name)| Some((at, keys.key(name?.as_bytes())))).collect();
     let mut found = pattern.capture_locations();
-    for line in split(bytes) {
+    each_line(bytes, batch, |line, batch| {
         let line = super::console::without_escapes(line);
         let mut at = 0;
         while at < line.len()
@@ -136,9 +149,9 @@ pub fn by_pattern(pattern: &Regex, bytes: &[u8], keys: &mut KeyCache, batch: &mu
             at = whole.end().max(at + 1);
         }
         if batch.open_fields().is_empty() {
-            batch.skipped += 1;
+            batch.skip();
         } else {
             batch.end_record(Origin::Console);
         }
-    }
+    });
 }

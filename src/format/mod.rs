@@ -1,11 +1,18 @@
-//! Bytes to records. No format does I/O, or knows what a field means to a run.
+//! Bytes to records, and records to entries. No format does I/O, and a writer's quirks end here.
+//!
+//! A [`Decoder`] makes records of chunks in any order, on any core. An [`EntryReader`] takes them in order.
 
 mod console;
+mod declaration;
+mod dialect;
 mod document;
+mod entry;
+mod fields;
 mod json;
 mod lines;
 mod mlflow;
 pub mod number;
+mod position;
 mod protobuf;
 mod python;
 mod record;
@@ -13,6 +20,7 @@ mod shapes;
 mod sniff;
 mod table;
 mod tensorboard;
+mod time;
 mod tokens;
 mod wandb;
 
@@ -21,9 +29,14 @@ use std::sync::Arc;
 use regex::bytes::Regex;
 
 pub use console::without_escapes;
+pub use declaration::Declaration;
+pub use dialect::EntryReader;
 pub use document::Flaw;
+pub use entry::{Announcement, Entry, LineNumber, Precision, Stamp, Tag, Void, Wording};
+pub use position::Position;
 pub use record::{Batch, Field, Key, KeyCache, Keys, Origin, Record, Unwanted};
-pub use sniff::{Guess, sniff};
+pub use sniff::{Guess, continues_table, sniff};
+pub use time::EARLIEST_DATE;
 
 #[derive(Clone, Debug)]
 pub enum Format {
@@ -58,6 +71,15 @@ impl Format {
 
     pub fn is_binary(&self) -> bool {
         matches!(self, Self::TensorBoard { .. } | Self::Wandb)
+    }
+
+    pub fn has_lines(&self) -> bool {
+        matches!(self, Self::JsonLines | Self::Table(_) | Self::Console | Self::Pattern(_))
+    }
+
+    /// A table's columns, for a file whose fields are numbered by other keys. No other format has any to pass on.
+    pub fn header(&self, old: &Keys, new: &Keys) -> Option<Self> {
+        if let Self::Table(table) = self { Some(Self::Table(table.rekeyed(old, new))) } else { None }
     }
 
     /// Whether bytes decoded as `self` would be decoded alike as `other`, which is the same file's

@@ -1,6 +1,6 @@
 //! Numbers as they are written in text.
 
-use super::Key;
+use super::{Field, Key};
 
 /// The whole of `text` as a number, with `nan`, `inf`, `85%` and `tensor(0.5)` allowed.
 pub fn parse(text: &[u8]) -> Option<f64> {
@@ -39,15 +39,15 @@ pub fn leading(text: &[u8]) -> Option<(f64, usize)> {
     fast_float2::parse_partial(text).ok()
 }
 
-/// As [`leading`], but an unwanted number is only measured, and given as 0.
+/// As [`leading`], but an unwanted number is only measured.
 #[inline(always)]
-pub fn leading_for(key: Key, text: &[u8]) -> Option<(f64, usize)> {
+pub fn leading_for(key: Key, text: &[u8]) -> Option<(Field, usize)> {
     if key.is_unwanted()
         && let Some(length) = decimal_length(text)
     {
-        return Some((0.0, length));
+        return Some((Field::Unread { key }, length));
     }
-    leading(text)
+    leading(text).map(|(value, length)| (Field::Number { key, value }, length))
 }
 
 /// The length of the number that `text` starts with, if it is of the usual form.

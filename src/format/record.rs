@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::LineNumber;
 use crate::limits;
 
 /// A field's name, numbered within one log.
@@ -19,7 +20,7 @@ impl Key {
         self.0 as usize >> 1
     }
 
-    /// Nobody will look at this field's numbers, so a format may give 0 rather than convert them.
+    /// Nobody will look at this field's numbers, so a format need not convert them.
     #[inline]
     pub fn is_unwanted(self) -> bool {
         self.0 & 1 == 1
@@ -102,6 +103,10 @@ pub enum Field {
         key: Key,
         value: f64,
     },
+    /// A number that was not converted, since its key is unwanted.
+    Unread {
+        key: Key,
+    },
     /// A range of the batch's text.
     Text {
         key: Key,
@@ -112,7 +117,7 @@ pub enum Field {
 
 impl Field {
     pub fn key(self) -> Key {
-        let (Self::Number { key, .. } | Self::Text { key, .. }) = self;
+        let (Self::Number { key, .. } | Self::Unread { key } | Self::Text { key, .. }) = self;
         key
     }
 }
@@ -130,19 +135,35 @@ pub enum Origin {
     Bar,
     /// Console text that reads like a reminder of an earlier result.
     Recap,
+    /// A table's header, written again. It has no fields.
+    Header,
+    /// TensorBoard's word that the record's step and all after it are abandoned.
+    Purge,
 }
 
 /// Records, in the order written.
 #[derive(Default)]
 pub struct Batch {
     fields: Vec<Field>,
-    /// Where each record's fields end.
-    records: Vec<(u32, Origin)>,
+    records: Vec<Ending>,
     text: Vec<u8>,
+    /// How many lines have been passed, and the number of the first, in a format that has lines.
+    lines: u32,
+    first_line: Option<LineNumber>,
     /// Lines or binary records that held nothing to read.
-    pub skipped: usize,
-    /// Those of them that looked like data but were broken.
-    pub damaged: usize,
+    skipped: usize,
+    /// Those of them that looked like data but were broken, and how many lines lie before the first.
+    damaged: usize,
+    first_damaged: u32,
+    is_open: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Ending {
+    /// Where the record's fields end.
+    fields: u32,
+    lines_before: u32,
+    origin: Origin,
 }
 
 /// A length of a batch to go back to.
@@ -153,6 +174,9 @@ pub struct Mark(usize);
 pub struct Record<'a> {
     pub fields: &'a [Field],
     pub origin: Origin,
+    pub line: Option<LineNumber>,
+    /// It is a last row without its newline, and may yet grow.
+    pub is_open: bool,
     text: &'a [u8],
 }
 
@@ -160,7 +184,18 @@ impl<'a> Record<'a> {
     pub fn text(&self, field: Field) -> Option<&'a [u8]> {
         match field {
             Field::Text { start, end, .. } => Some(&self.text[start as usize..end as usize]),
-            Field::Number { .. } => None,
+            Field::Number { .. } | Field::Unread { .. } => None,
+        }
+    }
+
+    /// Appends a field's value as text.
+    pub fn spell(&self, field: Field, out: &mut Vec<u8>) {
+        match field {
+            Field::Number { value, .. } if value as i64 as f64 == value => {
+                out.extend_from_slice(itoa::Buffer::new().format(value as i64).as_bytes())
+            }
+            Field::Number { value, .. } => out.extend_from_slice(value.to_string().as_bytes()),
+            _ => out.extend_from_slice(self.text(field).unwrap_or_default()),
         }
     }
 
@@ -169,7 +204,7 @@ impl<'a> Record<'a> {
     pub fn number(&self, field: Field) -> Option<f64> {
         match field {
             Field::Number { value, .. } => Some(value),
-            Field::Text { .. } => super::number::parse(self.text(field)?),
+            _ => super::number::parse(self.text(field)?),
         }
     }
 }
@@ -179,7 +214,35 @@ impl Batch {
         self.fields.clear();
         self.records.clear();
         self.text.clear();
-        (self.skipped, self.damaged) = (0, 0);
+        (self.lines, self.skipped, self.damaged) = (0, 0, 0);
+    }
+
+    /// Says where in its file the batch lies, and whether it is a last row that may yet grow.
+    pub fn locate(&mut self, first_line: Option<LineNumber>, is_open: bool) {
+        (self.first_line, self.is_open) = (first_line, is_open);
+    }
+
+    pub fn lines(&self) -> u32 {
+        self.lines
+    }
+
+    #[inline]
+    pub fn pass_lines(&mut self, count: u32) {
+        self.lines += count;
+    }
+
+    #[inline]
+    fn line(&self, lines_before: u32) -> Option<LineNumber> {
+        self.first_line.map(|first| first.saturating_add(lines_before))
+    }
+
+    pub fn skipped(&self) -> usize {
+        self.skipped
+    }
+
+    /// How many rows were broken, and the line of the first.
+    pub fn damage(&self) -> Option<(usize, Option<LineNumber>)> {
+        (self.damaged > 0).then(|| (self.damaged, self.line(self.first_damaged)))
     }
 
     pub fn len(&self) -> usize {
@@ -192,9 +255,10 @@ impl Batch {
 
     #[inline]
     pub fn record(&self, index: usize) -> Record<'_> {
-        let start = index.checked_sub(1).map_or(0, |before| self.records[before].0);
-        let (end, origin) = self.records[index];
-        Record { fields: &self.fields[start as usize..end as usize], origin, text: &self.text }
+        let start = index.checked_sub(1).map_or(0, |before| self.records[before].fields);
+        let Ending { fields: end, lines_before, origin } = self.records[index];
+        let fields = &self.fields[start as usize..end as usize];
+        Record { fields, origin, line: self.line(lines_before), is_open: self.is_open, text: &self.text }
     }
 
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
@@ -204,6 +268,11 @@ impl Batch {
     #[inline]
     pub fn number(&mut self, key: Key, value: f64) {
         self.fields.push(Field::Number { key, value });
+    }
+
+    #[inline]
+    pub fn push(&mut self, field: Field) {
+        self.fields.push(field);
     }
 
     /// Long text is prose, which no series, label or path needs.
@@ -217,12 +286,12 @@ impl Batch {
 
     /// The fields added since the last record ended.
     pub fn open_fields(&self) -> &[Field] {
-        &self.fields[self.records.last().map_or(0, |last| last.0 as usize)..]
+        &self.fields[self.records.last().map_or(0, |last| last.fields as usize)..]
     }
 
     #[inline]
     pub fn end_record(&mut self, origin: Origin) {
-        self.records.push((self.fields.len() as u32, origin));
+        self.records.push(Ending { fields: self.fields.len() as u32, lines_before: self.lines, origin });
     }
 
     pub fn drop_open_fields(&mut self) {
@@ -235,12 +304,19 @@ impl Batch {
 
     pub fn back_to(&mut self, mark: Mark) {
         self.fields.truncate(mark.0);
-        self.records.truncate(self.records.partition_point(|record| record.0 as usize <= mark.0));
+        self.records.truncate(self.records.partition_point(|record| record.fields as usize <= mark.0));
+    }
+
+    pub fn skip(&mut self) {
+        self.drop_open_fields();
+        self.skipped += 1;
     }
 
     pub fn skip_damaged(&mut self) {
-        self.drop_open_fields();
-        self.skipped += 1;
+        self.skip();
+        if self.damaged == 0 {
+            self.first_damaged = self.lines;
+        }
         self.damaged += 1;
     }
 }

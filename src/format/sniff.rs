@@ -44,6 +44,14 @@ pub fn sniff(head: &[u8], keys: &mut KeyCache) -> Option<Guess> {
     (!found_nothing || !head.contains(&0)).then(|| tally.guess())
 }
 
+/// Whether a file opens with a row of the table that it replaced, as after `logrotate`.
+pub fn continues_table(head: &[u8], format: &Format) -> bool {
+    let Format::Table(table) = format else { return false };
+    let is_row =
+        |row: &[u8]| row.ends_with(b"\n") && !row.contains(&b'{') && table.clone().examine(row.trim_ascii_end());
+    rows(head).find(|row| !table::is_blank(row)).is_some_and(is_row)
+}
+
 fn is_document(head: &[u8]) -> bool {
     let opens_rows =
         head.strip_prefix(b"[").is_some_and(|rest| matches!(rest.trim_ascii_start(), [] | [b'{', ..] | [b']']));

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::number;
-use super::record::{Batch, Key, KeyCache, Origin};
+use super::record::{Batch, Key, KeyCache, Keys, Origin};
 use crate::naming::{self, Meaning};
 
 /// A space stands for any run of spaces.
@@ -169,6 +169,7 @@ impl Table {
                 batch.drop_open_fields();
                 let length = row_length(bytes).unwrap_or(bytes.len());
                 self.row(&bytes[..length], keys, batch);
+                batch.pass_lines(memchr::memchr_iter(b'\n', &bytes[..length]).count() as u32);
                 length
             });
             bytes = &bytes[length..];
@@ -189,11 +190,11 @@ impl Table {
             }
             if self.decimal != Some(',')
                 && !has_leading_zero(rest)
-                && let Some((value, length)) = number::leading_for(column.unwrap_or(Key::OVER_LIMIT), rest)
+                && let Some((field, length)) = number::leading_for(column.unwrap_or(Key::OVER_LIMIT), rest)
                 && ends_cell(*rest.get(length)?)
             {
-                if let Some(key) = column {
-                    batch.number(key, value);
+                if column.is_some() {
+                    batch.push(field);
                 }
                 (rest, has_number) = (&rest[length..], true);
                 continue;
@@ -212,6 +213,7 @@ impl Table {
         }
         let rest = rest.strip_prefix(b"\n").or_else(|| rest.strip_prefix(b"\r\n")).filter(|_| has_number)?;
         batch.end_record(Origin::Row);
+        batch.pass_lines(1);
         Some(bytes.len() - rest.len())
     }
 
@@ -232,12 +234,23 @@ impl Table {
         batch.drop_open_fields();
         // Prose may name a metric too, so a new header must share a column with the old one.
         let is_old = |name: &Cow<str>| self.columns.iter().flatten().any(|&key| keys.name(key) == *name);
-        let may_change = self.delimiter != b' ' && cells.len() > 1 && cells.iter().take(8).any(is_old);
-        if may_change && is_header(&cells) {
-            self.columns = Self::new(self.delimiter, &cells, keys).columns;
-        } else if cells.len() != self.columns.len() || !is_header(&cells) {
-            batch.skipped += 1;
+        if cells.iter().take(8).any(is_old) && is_header(&cells) {
+            if self.delimiter != b' ' && cells.len() > 1 {
+                self.columns = Self::new(self.delimiter, &cells, keys).columns;
+            }
+            if self.fits(&cells) {
+                return batch.end_record(Origin::Header);
+            }
         }
+        if cells.len() != self.columns.len() || !is_header(&cells) {
+            batch.skip();
+        }
+    }
+
+    /// The same table, for a file whose fields are numbered by other keys.
+    pub fn rekeyed(&self, old: &Keys, new: &Keys) -> Self {
+        let columns = self.columns.iter().map(|&column| Some(new.key(old.name(column?)?.as_bytes()))).collect();
+        Self { columns, ..*self }
     }
 
     /// Returns whether the cell is a number.

@@ -49,12 +49,16 @@ pub fn decode(mut bytes: &[u8], folder: &str, keys: &mut KeyCache, batch: &mut B
             batch.skip_damaged();
             continue;
         };
-        let (mut time, mut step, mut summary) = (0.0, 0, &[][..]);
+        let (mut time, mut step, mut summary, mut origin) = (0.0, 0, &[][..], Origin::Store);
         for field in fields(event) {
             match field {
                 (1, Value::Double(wall_time)) => time = wall_time,
                 (2, Value::Varint(number)) => step = number as i64,
                 (5, Value::Bytes(message)) => summary = message,
+                // A session's start, which `purge_step` writes.
+                (7, Value::Bytes(log)) if fields(log).any(|field| matches!(field, (1, Value::Varint(1)))) => {
+                    origin = Origin::Purge
+                }
                 _ => {}
             }
         }
@@ -68,7 +72,11 @@ pub fn decode(mut bytes: &[u8], folder: &str, keys: &mut KeyCache, batch: &mut B
             }
             batch.number(keys.key(&name), value);
         }
-        if batch.open_fields().len() > 2 { batch.end_record(Origin::Store) } else { batch.drop_open_fields() }
+        if batch.open_fields().len() > 2 || origin == Origin::Purge {
+            batch.end_record(origin)
+        } else {
+            batch.drop_open_fields()
+        }
     }
 }
 

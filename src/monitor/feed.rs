@@ -1,317 +1,283 @@
-//! Keeps a log in step with its files, and tells what arrived while watching from what is history.
+//! Keeps a log in step with its source, through rewrites, rotations and replacements.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
-use super::growth::{self, Likeness};
-use crate::format::Format;
-use crate::read::{Decoding, Problem, Reader, Update};
-use crate::source::{Layout, LogPath};
-use crate::store::{Log, Overrides};
+use super::likeness::{self, Likeness};
+use crate::format::{Keys, Unwanted};
+use crate::naming::Overrides;
+use crate::source::{Problem, Source, State, Update, Writing};
+use crate::store::{Hints, Log};
 
-/// A file that is being copied into place arrives in pieces. All that comes this soon is history.
-const SETTLING: Duration = Duration::from_millis(150);
-/// A piece this large shows that the copy is still going, up to `LONGEST_COPY`.
-const COPY_PIECE: u64 = 32 << 10;
-const LONGEST_COPY: Duration = Duration::from_secs(20);
-/// How far a file system's clock may be behind ours.
-pub const CLOCK_SLACK: Duration = Duration::from_secs(2);
+/// A file that is written again in place takes this long at most to get back to where it was.
+const TIME_TO_REWRITE: Duration = Duration::from_millis(150);
 /// A log that is written without pause never shows that there is no more; this many looks will do.
 const MOST_LOOKS: usize = 3;
 
-/// What the first read of a log is.
-#[derive(Clone, Copy, PartialEq)]
-pub enum FirstRead {
-    History,
-    /// News, if the file was written after this time: it did not exist when watching began.
-    NewsSince(SystemTime),
+/// What came of reading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Nothing,
+    /// The log on show has no new records to conclude from, but the state is another.
+    State,
+    /// By so many bytes.
+    Grown(u64),
+    /// The same, but it was read anew. Records keep their numbers.
+    Reread(u64),
+    /// It was written again with all that it had. Records have new numbers, and the old ones are marked.
+    Rewritten,
+    Replaced,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Missing,
+    Loading,
+    /// All that the last look found has been read, and there was more by then.
+    Chasing,
+    CaughtUp,
 }
 
 /// A reading that started over. The log on show stands until this one has something to replace it.
-struct Successor {
+struct Reload {
     log: Log,
-    is_replacement: bool,
+    /// When the file was seen to be replaced, if it was.
+    replaced_at: Option<Instant>,
     old_format: Option<&'static str>,
 }
 
-/// What came of reading.
 #[derive(Clone, Copy, Default)]
-pub struct Intake {
-    pub is_changed: bool,
-    /// Records up to this number were there before, or are history.
-    pub known: u64,
-    /// The log was rebuilt. `Some(true)` if it is the same training as before.
-    pub rebuilt: Option<bool>,
+pub struct Counts {
+    pub replacements: usize,
+    pub rotations: usize,
+}
+
+/// Makes empty logs, all read alike.
+pub struct Template {
+    pub overrides: Overrides,
+    pub file_stem: String,
+    /// Tells the fields whose numbers are likely not to be needed.
+    pub unwanted: Option<Unwanted>,
+}
+
+impl Template {
+    fn keys(&self, hints: Hints) -> Keys {
+        Keys::new(self.unwanted.clone().filter(|_| !hints.needs_every_number()))
+    }
 }
 
 pub struct Feed {
-    pub place: LogPath,
-    pub log: Log,
-    pub reader: Reader,
-    pub is_missing: bool,
-    /// All that was there at the last look has been read.
-    pub is_caught_up: bool,
-    /// Our own child writes the log, so nothing that it writes is history.
-    pub is_own: bool,
-    pub replacements: usize,
-    pub rotations: usize,
-    decoding: Decoding,
-    first_read: Option<FirstRead>,
-    successor: Option<Successor>,
+    source: Box<dyn Source>,
+    template: Template,
+    state: State,
+    progress: Progress,
+    log: Log,
+    reload: Option<Reload>,
     /// The log as it stood when the file now being read took over from an earlier one.
     base: Option<Log>,
-    known: u64,
-    /// When the file was seen to be replaced, and until when its content is history.
-    settling: Option<(Instant, Instant)>,
-    /// The catching up under way began while the file was settling, and at this offset.
-    settling_from: Option<u64>,
-    wants_another_look: bool,
-    /// How many bytes had been read when it last caught up.
+    /// The log before its file was replaced, while the new one may be only a slow copy of it.
+    replaced: Option<Log>,
+    /// How much had been read when it last caught up.
     concluded: u64,
-    /// Since and until when a new file may still be arriving in pieces.
-    copying: Option<(Instant, Instant)>,
-    /// The file was replaced, and its first bytes have yet to come.
-    is_emptied: bool,
-    /// The log before it was replaced, while the new one may be only a slow copy of it.
-    pub original: Option<Log>,
+    counts: Counts,
 }
 
 impl Feed {
-    pub fn new(place: LogPath, decoding: Decoding, overrides: Overrides, first_read: FirstRead) -> Self {
-        let reader = Reader::new(place.clone(), &decoding, true);
+    pub fn new(open: impl FnOnce(Keys) -> Box<dyn Source>, template: Template) -> Self {
+        let hints = Hints::new(template.unwanted.is_none());
+        let keys = template.keys(hints);
         Self {
-            log: empty_log(&place, &reader, overrides),
-            place,
-            reader,
-            is_missing: false,
-            is_caught_up: false,
-            is_own: false,
-            replacements: 0,
-            rotations: 0,
-            decoding,
-            first_read: Some(first_read),
-            successor: None,
+            log: Log::new(keys.clone(), &template.overrides, &template.file_stem, hints),
+            source: open(keys),
+            template,
+            state: State::default(),
+            progress: Progress::Loading,
+            reload: None,
             base: None,
-            known: 0,
-            settling: None,
-            settling_from: None,
-            wants_another_look: false,
+            replaced: None,
             concluded: 0,
-            copying: None,
-            is_emptied: false,
-            original: None,
+            counts: Counts::default(),
         }
     }
 
-    pub fn distrust_first_read(&mut self, distrusts: bool) {
-        self.first_read = self.first_read.map(|first_read| if distrusts { FirstRead::History } else { first_read });
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    pub fn replaced(&self) -> Option<&Log> {
+        self.replaced.as_ref()
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    pub fn files(&self) -> Vec<&Path> {
+        self.source.files()
+    }
+
+    pub fn rest(&mut self, may_stay_open: bool) {
+        self.source.rest(may_stay_open);
+    }
+
+    pub fn has_metrics(&self, log: &Log) -> bool {
+        let named = self.template.overrides.metric.as_ref();
+        log.catalog().has_metrics() || named.is_some_and(|name| log.catalog().find(name).is_some())
     }
 
     /// The file was emptied or half rewritten, and the last good state is on show.
     pub fn awaits_rewrite(&self) -> bool {
-        self.successor.is_some() && self.is_caught_up
-    }
-
-    /// What has been read may be only the start of a file that is being copied in.
-    pub fn may_be_copying(&self, now: Instant) -> bool {
-        self.copying.is_some_and(|(_, until)| now < until)
+        self.reload.is_some() && self.progress != Progress::Loading
     }
 
     /// When to read again even if no file changes.
     pub fn due(&self, now: Instant) -> Option<Instant> {
-        let settled = self.settling.map(|(_, until)| until).filter(|&until| self.successor.is_some() && until > now);
-        if !self.is_caught_up || self.wants_another_look {
-            Some(now)
-        } else {
-            settled.or(self.copying.map(|(_, until)| until).filter(|&until| until > now))
+        match self.progress {
+            Progress::Loading | Progress::Chasing => Some(now),
+            _ => Some(self.reload.as_ref()?.replaced_at? + TIME_TO_REWRITE).filter(|&time| time > now),
         }
     }
 
-    pub fn read(&mut self, now: Instant, deadline: Option<Instant>) -> Result<Intake, Problem> {
-        let before = (self.reader.progress(), self.is_missing, self.is_caught_up);
-        let mut intake = Intake::default();
-        let result = self.catch_up(now, deadline, &mut intake);
-        self.is_caught_up |= result.is_err();
-        result?;
-        intake.is_changed |= before != (self.reader.progress(), self.is_missing, self.is_caught_up);
-        intake.known = u64::MAX;
-        if self.is_caught_up {
-            self.conclude(now, &mut intake);
+    pub fn read(&mut self, now: Instant, deadline: Option<Instant>) -> Result<Change, Problem> {
+        let before = (self.state, self.progress, self.reload.is_some());
+        let caught_up = self.catch_up(now, deadline);
+        self.state = self.source.state();
+        self.progress = *caught_up.as_ref().unwrap_or(&Progress::CaughtUp);
+        let change = if caught_up? == Progress::Loading { Change::State } else { self.conclude(now) };
+        // Once a slow copy has passed its original, what it repeated is history.
+        let outgrown = self.replaced.take_if(|replaced| replaced.records() < self.log.records());
+        if let Some(copied) = outgrown.filter(|old| Likeness::of(old, &self.log) == Likeness::Repeats) {
+            likeness::keep_only_growth(&copied, &mut self.log);
         }
-        Ok(intake)
+        Ok(match change {
+            Change::Grown(0) | Change::State
+                if self.progress != Progress::Loading
+                    && before == (self.state, self.progress, self.reload.is_some()) =>
+            {
+                Change::Nothing
+            }
+            Change::Grown(0) => Change::State,
+            change => change,
+        })
     }
 
-    fn catch_up(&mut self, now: Instant, deadline: Option<Instant>, intake: &mut Intake) -> Result<(), Problem> {
-        let mut reads = 0;
-        self.wants_another_look = false;
-        loop {
-            let update = self.reader.look()?;
-            self.is_missing = update == Update::Missing;
-            let (read, all) = self.reader.progress();
+    fn catch_up(&mut self, now: Instant, deadline: Option<Instant>) -> Result<Progress, Problem> {
+        let mut is_done = self.progress != Progress::Loading;
+        for looks in 0.. {
+            let update = self.source.look()?;
+            let State { read, size, .. } = self.source.state();
             match update {
-                Update::Missing if self.first_read == Some(FirstRead::History) => {
-                    self.first_read = Some(FirstRead::NewsSince(SystemTime::now()))
-                }
-                Update::Missing => {}
+                Update::Missing => return Ok(Progress::Missing),
+                Update::More if is_done && read == size => break,
                 // What was read is still there, which is all that this look had to show.
-                Update::More | Update::Reread if reads >= MOST_LOOKS => self.wants_another_look = true,
-                Update::More if read == all && self.is_caught_up => {}
+                Update::More | Update::Reread if is_done && looks >= MOST_LOOKS => return Ok(Progress::Chasing),
                 Update::More => {
-                    self.note_settling(now, read, all);
-                    let log = self.successor.as_mut().map_or(&mut self.log, |successor| &mut successor.log);
-                    self.is_caught_up = self.reader.read(deadline, |record, is_open| log.add(record, is_open))?;
-                    reads += 1;
-                    if self.follows_rotation() {
-                        reads = 0;
-                    } else if !self.is_caught_up {
-                        return Ok(());
+                    let log = self.reload.as_mut().map_or(&mut self.log, |reload| &mut reload.log);
+                    is_done = self.source.read(deadline, &mut |record| {
+                        log.add(record);
+                        if log.is_outdated() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                    })?;
+                    if is_done {
+                        log.require_clock();
                     }
-                    continue;
+                    if log.is_outdated() {
+                        self.start_over(Update::Reread, now);
+                        is_done = false;
+                    } else if self.follows_rotation() {
+                        is_done = false;
+                    } else if !is_done {
+                        return Ok(Progress::Loading);
+                    }
                 }
                 Update::Reread | Update::Replaced => {
-                    self.start_over(update == Update::Replaced, now);
-                    intake.is_changed = true;
-                    if reads >= MOST_LOOKS {
-                        return Ok(());
+                    self.start_over(update, now);
+                    is_done = false;
+                    if looks >= MOST_LOOKS {
+                        return Ok(Progress::Loading);
                     }
-                    continue;
                 }
             }
-            self.is_caught_up = true;
-            return Ok(());
         }
+        Ok(Progress::CaughtUp)
     }
 
-    fn note_settling(&mut self, now: Instant, read: u64, all: u64) {
-        // A pipe opens with whatever its source had gathered.
-        if matches!(self.place.layout, Layout::Pipe(_)) && !self.log.has_metrics() && all > 0 {
-            self.settling = Some((now, now + SETTLING));
-        }
-        // However long the file stood empty, its first read is history.
-        let is_first = all > 0 && std::mem::take(&mut self.is_emptied);
-        if is_first || self.settling.is_some_and(|(_, until)| now < until) {
-            self.settling_from.get_or_insert(read);
-        }
+    fn start_over(&mut self, update: Update, now: Instant) {
+        let earlier = self.reload.take();
+        let old_format = earlier.as_ref().map_or(self.source.state().format, |earlier| earlier.old_format);
+        let hints = earlier.as_ref().map_or(&self.log, |earlier| &earlier.log).hints();
+        let replaced_at =
+            if update == Update::Replaced { Some(now) } else { earlier.and_then(|earlier| earlier.replaced_at) };
+        let log = self.begin_reading(update, hints, replaced_at.is_none());
+        self.reload = Some(Reload { log, replaced_at, old_format });
     }
 
-    fn start_over(&mut self, is_replacement: bool, now: Instant) {
-        let earlier = self.successor.take();
-        let old_format = earlier.as_ref().map_or(self.reader.format().map(Format::name), |earlier| earlier.old_format);
-        if is_replacement && !self.is_own {
-            (self.settling, self.is_emptied) = (Some((now, now + SETTLING)), true);
+    fn begin_reading(&mut self, update: Update, hints: Hints, is_on_base: bool) -> Log {
+        let keys = self.template.keys(hints);
+        self.source.start_over(update, keys.clone());
+        match &self.base {
+            Some(base) if is_on_base => base.continued(keys, hints),
+            _ => Log::new(keys, &self.template.overrides, &self.template.file_stem, hints),
         }
-        let old = std::mem::replace(&mut self.reader, Reader::new(self.place.clone(), &self.decoding, is_replacement));
-        if !is_replacement {
-            self.reader.take_files(old);
-        }
-        let is_replacement = is_replacement || earlier.is_some_and(|earlier| earlier.is_replacement);
-        let log = self.fresh_log(is_replacement);
-        self.successor = Some(Successor { log, is_replacement, old_format });
-        self.is_caught_up = false;
-    }
-
-    fn fresh_log(&self, is_replacement: bool) -> Log {
-        let base = self.base.as_ref().filter(|_| !is_replacement);
-        let overrides = self.log.overrides().clone();
-        let mut log = base.cloned().unwrap_or_else(|| empty_log(&self.place, &self.reader, overrides.clone()));
-        log.switch_keys(self.reader.keys());
-        log.watch(overrides.metric, overrides.mode);
-        log.pin(self.log.pinned().filter(|_| !is_replacement).cloned());
-        log
     }
 
     /// If a replacement goes on where the log stopped, starts it again on top of that log.
     fn follows_rotation(&mut self) -> bool {
-        let Some(successor) = self.successor.as_ref().filter(|successor| successor.is_replacement) else {
-            return false;
-        };
-        if self.log.is_continued_by(&successor.log) {
+        let Some(Reload { log: new, replaced_at: Some(_), .. }) = &self.reload else { return false };
+        let state = self.source.state();
+        if state.writing == Writing::Continued || likeness::is_continued_by(&self.log, new) {
             self.base = Some(self.log.clone());
-            self.rotations += 1;
-        } else if !self.base.as_ref().is_some_and(|base| base.is_continued_by(&successor.log)) {
+            self.counts.rotations += 1;
+        } else if !self.base.as_ref().is_some_and(|base| likeness::is_continued_by(base, new)) {
             return false;
         }
-        self.reader = Reader::new(self.place.clone(), &self.decoding, true);
-        self.successor = Some(Successor { log: self.fresh_log(false), is_replacement: false, old_format: None });
-        self.is_caught_up = false;
+        let log = self.begin_reading(Update::Reread, new.hints(), true);
+        (self.reload, self.concluded) = (Some(Reload { log, replaced_at: None, old_format: state.format }), 0);
         true
     }
 
-    /// Settles which of the records read are news.
-    fn conclude(&mut self, now: Instant, intake: &mut Intake) {
-        // Reading may have taken a while.
-        let later = Instant::now().max(now) + SETTLING;
-        let settling_from = self.settling_from.take();
-        if let (Some(from), Some((since, until))) = (settling_from, &mut self.settling)
-            && self.reader.progress().0.saturating_sub(from) >= COPY_PIECE
-            && now < *since + LONGEST_COPY
-        {
-            *until = later;
-        }
-        // A large first read, and the large ones close behind it, may be a copy that is not done.
-        let read = self.reader.progress().0;
-        let is_large = read >= std::mem::replace(&mut self.concluded, read) + COPY_PIECE;
-        self.copying = match self.copying {
-            _ if is_large && self.known == 0 => Some((now, later)),
-            Some((since, until)) if is_large && now < until && now < since + LONGEST_COPY => Some((since, later)),
-            copying => copying,
+    /// Puts a new reading on show, if it is ready to be.
+    fn conclude(&mut self, now: Instant) -> Change {
+        let bytes = self.state.read.saturating_sub(self.concluded);
+        let Some(reload) = self.reload.take() else {
+            self.concluded = self.state.read;
+            return Change::Grown(bytes);
         };
-        let mut is_history = settling_from.is_some();
-        if !self.is_missing
-            && let Some(first_read) = self.first_read.take()
-        {
-            is_history |= match first_read {
-                FirstRead::History => true,
-                FirstRead::NewsSince(start) => {
-                    self.reader.modified().is_none_or(|written| written + CLOCK_SLACK < start)
-                }
-            };
+        let keeps_numbers = reload.replaced_at.is_none()
+            && self.state.writing != Writing::Rewritten
+            && self.state.format == reload.old_format;
+        let likeness = if keeps_numbers { Likeness::Repeats } else { Likeness::of(&self.log, &reload.log) };
+        let may_grow =
+            likeness == Likeness::Shorter && reload.replaced_at.is_some_and(|time| now < time + TIME_TO_REWRITE);
+        let had_metrics = self.has_metrics(&self.log);
+        if had_metrics && (may_grow || !self.has_metrics(&reload.log)) {
+            self.reload = Some(reload);
+            return Change::State;
         }
-        if let Some(mut successor) = self.successor.take() {
-            if let Some(pinned) = self.log.pinned().filter(|pinned| successor.log.catalog.find(pinned).is_some()) {
-                successor.log.pin(Some(pinned.clone()));
-            }
-            let likeness = Likeness::of(&self.log, &successor.log);
-            let may_grow = successor.is_replacement
-                && !likeness.differs
-                && !likeness.is_longer
-                && self.settling.is_some_and(|(_, until)| now < until);
-            if self.log.has_metrics() && (!successor.log.has_metrics() || may_grow) {
-                self.settling_from = settling_from.filter(|_| successor.log.has_metrics());
-                self.successor = Some(successor);
-                return;
-            }
-            intake.is_changed = true;
-            intake.rebuilt = Some(likeness.repeats_all() || !successor.is_replacement);
-            is_history = self.hand_over(successor, likeness, is_history);
-        }
-        self.original.take_if(|original| original.records < self.log.records);
-        intake.known = if is_history { self.log.records } else { self.known };
-        self.known = self.log.records;
-    }
-
-    /// Puts the successor on show. Returns whether all of it is history.
-    fn hand_over(&mut self, successor: Successor, likeness: Likeness, is_history: bool) -> bool {
-        let old = std::mem::replace(&mut self.log, successor.log);
-        let is_document = matches!(self.reader.format(), Some(Format::Document));
-        if successor.is_replacement {
-            self.replacements += usize::from(!likeness.repeats_all());
+        let old = std::mem::replace(&mut self.log, reload.log);
+        self.concluded = self.state.read;
+        if reload.replaced_at.is_some() {
             self.base = None;
-        } else if !is_document && self.reader.format().map(Format::name) == successor.old_format {
-            // The same records, read alike, so their numbers still tell old from new.
-            return is_history;
         }
-        self.known = 0;
-        if likeness.repeats_all() && (likeness.has_evidence || !is_history) {
-            growth::keep_only_growth(&old, &mut self.log);
-            return false;
+        if keeps_numbers {
+            return Change::Reread(bytes);
         }
-        // A file emptied some time ago is being written afresh; a document is always written whole.
-        let is_history = is_history || (old.has_metrics() && (is_document || !successor.is_replacement));
-        self.original = (!likeness.differs).then_some(old).or(self.original.take());
-        is_history
+        if likeness == Likeness::Repeats || !had_metrics {
+            likeness::keep_only_growth(&old, &mut self.log);
+            return Change::Rewritten;
+        }
+        self.counts.replacements += 1;
+        // Of a copy that was begun twice, the longest reading is the one worth keeping.
+        self.replaced =
+            self.replaced.take().filter(|older| Likeness::of(older, &old) != Likeness::Differs).or(Some(old));
+        Change::Replaced
     }
-}
-
-fn empty_log(place: &LogPath, reader: &Reader, overrides: Overrides) -> Log {
-    Log::new(reader.keys(), overrides, &place.path.file_stem().unwrap_or_default().to_string_lossy())
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::{Waker, Watch};
+use super::{Status, Waker};
 use crate::source::{FsWatcher, Layout};
 
 const POLL: Duration = Duration::from_millis(500);
@@ -22,7 +22,7 @@ pub struct Schedule {
     owners: FxHashMap<PathBuf, Vec<usize>>,
     /// For each watch, how many files it had when events were last seen to cover it.
     covered: Vec<Option<usize>>,
-    pub next_poll: Instant,
+    next_poll: Instant,
 }
 
 pub fn absolute(path: &Path) -> PathBuf {
@@ -30,7 +30,7 @@ pub fn absolute(path: &Path) -> PathBuf {
 }
 
 impl Schedule {
-    pub fn new(waker: Waker) -> Self {
+    pub fn new(waker: Waker, now: Instant) -> Self {
         let mut last = None;
         let fs_watcher = FsWatcher::new(move |path: PathBuf| {
             waker.wake_for(path.clone());
@@ -42,7 +42,11 @@ impl Schedule {
             }
             last = Some((path, Instant::now()));
         });
-        Self { fs_watcher, owners: FxHashMap::default(), covered: Vec::new(), next_poll: Instant::now() }
+        Self { fs_watcher, owners: FxHashMap::default(), covered: Vec::new(), next_poll: now }
+    }
+
+    pub fn next_poll(&self) -> Instant {
+        self.next_poll
     }
 
     pub fn watch_folder(&mut self, folder: &Path) {
@@ -50,13 +54,13 @@ impl Schedule {
     }
 
     /// Asks for the events of a watch's files, if it has new ones or lost its cover.
-    pub fn cover(&mut self, at: usize, watch: &Watch) {
+    pub fn cover(&mut self, at: usize, status: Status) {
         self.covered.resize(self.covered.len().max(at + 1), None);
-        let (place, count) = (&watch.feed.place, watch.feed.reader.files().count());
+        let (place, count) = (status.log_path(), status.files().len());
         if self.covered[at] == Some(count) {
             return;
         }
-        let mut files: Vec<_> = watch.feed.reader.files().map(absolute).collect();
+        let mut files: Vec<_> = status.files().into_iter().map(absolute).collect();
         let mut folders = Vec::new();
         match &place.layout {
             Layout::Pipe(_) => files.clear(),
@@ -66,7 +70,7 @@ impl Schedule {
                 files.iter().filter_map(|file| file.parent()).map(Path::to_owned).chain([absolute(&place.path)]),
             ),
         }
-        files.extend(watch.stops.files.paths(None).map(|path| absolute(&path)));
+        files.extend(status.stop_paths(None).map(|path| absolute(&path)));
         let watched = files.iter().filter_map(|file| file.parent()).chain(folders.iter().map(PathBuf::as_path));
         let holds = watched.fold(true, |holds, folder| self.fs_watcher.watch(folder) & holds);
         self.covered[at] = holds.then_some(count);
@@ -88,6 +92,9 @@ impl Schedule {
     }
 
     pub fn polled(&mut self, now: Instant) {
+        if now < self.next_poll {
+            return;
+        }
         let least = if self.covered.contains(&None) { POLL_WITHOUT_EVENTS } else { POLL };
         self.next_poll = now + least.max(POLL_FOR_EACH_LOG * self.covered.len() as u32);
     }

@@ -1,243 +1,367 @@
-//! One log under one rule: reads it, judges it, and asks for a stop when the rule fires.
+//! One log under one rule: reads it, judges it, asks the gate, and acts on the answer.
 
-use std::time::{Duration, Instant, SystemTime};
+mod act;
+mod seen;
+mod status;
 
-use super::Settings;
-use super::feed::{CLOCK_SLACK, Feed, FirstRead, Intake};
-use super::firing::Due;
-use super::journal::{Journal, Level};
-use super::stops::Stops;
-use crate::control::Found;
-use crate::naming::Mode;
+use std::time::{Duration, Instant};
+
+use seen::Seen;
+pub use status::{Activity, Status, StopPhase};
+
+use super::feed::{Change, Feed, Progress, Template};
+use super::journal::Journal;
+use super::narrator::Narrator;
+use super::news::{Author, CLOCK_SLACK, Flow, News, Piece};
+use super::{Moment, Settings};
+use crate::control::{Arming, Event, Look, Sight, Stops};
+use crate::format::Keys;
+use crate::naming::{Basis, Overrides};
 use crate::rule::Rule;
-use crate::source::{Layout, LogPath};
-use crate::store::{Ending, Log, Notice};
-use crate::text;
-use crate::verdict::{Judge, Verdict};
+use crate::source::{Files, Gap, Layout, LogPath, Source};
+use crate::store::{Added, RecordNumber};
+use crate::verdict::{Diagnostic, Judge, Terms, Verdict};
 
 /// How often a running `--on-stop` command is looked at.
 const COMMAND_POLL: Duration = Duration::from_millis(20);
+/// The pace of evaluations is taken from so many arrivals.
+const ARRIVALS_KEPT: usize = 9;
+
+/// How a log came to be watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Named,
+    /// In a folder, so it may be no log at all.
+    Found,
+    /// In a folder, after watching began.
+    FoundLater,
+}
+
+/// Whether the rule is armed, and what is known of the place for its stop.
+#[derive(Clone, PartialEq)]
+enum Switch {
+    Off,
+    Untested,
+    Writable {
+        tested: Instant,
+    },
+    Unwritable(Diagnostic),
+    /// It was writable, and a stop is still tried.
+    Lost(Diagnostic),
+}
+
+#[derive(Default)]
+struct Judged {
+    judge: Judge,
+    seen: Seen,
+    /// The rule has acted on what came up to this record.
+    answered: RecordNumber,
+}
+
+/// What has been seen of the log while watching.
+#[derive(Default)]
+struct Sightings {
+    /// Whether it has been read to its end yet, and held a metric then.
+    stage: Stage,
+    grew: Option<Instant>,
+    /// When each of the last few evaluations came, with their number.
+    arrivals: Vec<(Instant, usize)>,
+    /// The gap that the last read ended with, and since when.
+    gap: Option<(Gap, Instant)>,
+    /// The trainer said that the job is over.
+    end: Option<End>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Unread,
+    Bare,
+    Metrics,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum End {
+    /// Before watching began, so the job may yet be started again.
+    Old,
+    Said,
+    Exited,
+}
 
 pub struct Watch {
-    pub feed: Feed,
-    pub stops: Stops,
-    pub journal: Journal,
-    pub rule: Rule,
+    path: LogPath,
+    origin: Origin,
+    rule: Rule,
+    overrides: Overrides,
+    feed: Feed,
     /// Why the log cannot be read.
-    pub problem: Option<String>,
-    /// It was found in a folder, so it may be no log at all.
-    pub is_found: bool,
-    /// The trainer ended the job while it was watched.
-    pub has_ended: bool,
-    pub(super) has_outlived_trainer: bool,
-    /// When the log last grew, and when each of the last few evaluations came, with their number.
-    pub(super) grew: Option<Instant>,
-    pub(super) arrivals: Vec<(Instant, usize)>,
-    pub(super) judges: Vec<Judge>,
-    pub(super) is_armed: bool,
-    pub(super) unwritable: Option<String>,
-    pub(super) is_place_tested: bool,
+    problem: Option<Diagnostic>,
+    news: News,
+    sightings: Sightings,
+    runs: Vec<Judged>,
+    switch: Switch,
     /// Its stop file is another live log's too.
-    pub(super) shares_stop: bool,
-    pub(super) due: Vec<Due>,
-    /// When watching began, for a log that was found later.
-    since: Option<SystemTime>,
-    opened: SystemTime,
-    has_read: bool,
-    /// What has been said already: resumes, runs, and whether the newest values are finite.
-    told: (usize, usize, bool),
+    shares_stop: bool,
+    stops: Stops,
+    /// Stops by hand that have yet to be written: a bag's run, or `None` for the whole job.
+    asked: Vec<Option<usize>>,
+    narrator: Narrator,
+    journal: Journal,
 }
 
 impl Watch {
-    pub fn new(place: LogPath, settings: &Settings, first_read: FirstRead) -> Self {
+    /// `began` is when watching began, which for a log found later is before it was found.
+    pub fn new(path: LogPath, settings: &Settings, origin: Origin, began: Moment) -> Self {
+        let (files, pattern) = (path.clone(), settings.pattern.clone());
+        Self::over(|keys| Box::new(Files::new(files, pattern, keys)), path, settings, origin, began)
+    }
+
+    /// Watches any source. `path` names it, and has its stop file.
+    pub fn over(
+        open: impl FnOnce(Keys) -> Box<dyn Source>,
+        path: LogPath,
+        settings: &Settings,
+        origin: Origin,
+        began: Moment,
+    ) -> Self {
+        let file_stem = path.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         Self {
-            stops: Stops::new(&place.path, matches!(place.layout, Layout::Pipe(_)), &settings.stop_config),
-            feed: Feed::new(place, settings.decoding.clone(), settings.overrides.clone(), first_read),
-            journal: Journal::default(),
+            feed: Feed::new(
+                open,
+                Template { overrides: settings.overrides.clone(), file_stem, unwanted: settings.unwanted.clone() },
+            ),
+            stops: Stops::new(&path.path, matches!(path.layout, Layout::Pipe(_)), &settings.stop_config),
+            path,
+            origin,
             rule: settings.rule,
+            overrides: settings.overrides.clone(),
             problem: None,
-            is_found: false,
-            has_ended: false,
-            has_outlived_trainer: false,
-            grew: None,
-            arrivals: Vec::new(),
-            judges: Vec::new(),
-            is_armed: settings.arm && settings.rule.can_fire(),
-            unwritable: None,
-            is_place_tested: false,
+            news: News::new(began),
+            sightings: Sightings::default(),
+            runs: Vec::new(),
+            switch: if settings.arm && settings.rule.can_fire() { Switch::Untested } else { Switch::Off },
             shares_stop: false,
-            due: Vec::new(),
-            since: if let FirstRead::NewsSince(start) = first_read { Some(start) } else { None },
-            has_read: false,
-            opened: SystemTime::now(),
-            told: (0, 0, true),
+            asked: Vec::new(),
+            narrator: Narrator::default(),
+            journal: Journal::default(),
         }
     }
 
-    pub fn log(&self) -> &Log {
-        &self.feed.log
+    pub fn status(&self, now: Moment) -> Status<'_> {
+        Status::new(self, now)
     }
 
-    pub fn verdict(&self, run: usize) -> Option<Verdict<'_>> {
-        Some(Verdict::new(self.log(), self.log().runs.get(run)?, &self.rule, self.judges.get(run)?))
+    pub fn take_events(&mut self) -> impl Iterator<Item = Event> {
+        self.journal.take_unread()
     }
 
-    /// On the run that began last.
-    pub fn latest(&self) -> Option<Verdict<'_>> {
-        self.verdict(self.log().runs.len().checked_sub(1)?)
+    pub(super) fn set_origin(&mut self, origin: Origin) {
+        self.origin = origin;
     }
 
-    pub fn verdicts(&self) -> impl Iterator<Item = Verdict<'_>> {
-        (0..self.log().runs.len()).filter_map(|run| self.verdict(run))
+    pub(super) fn set_shares_stop(&mut self, shares_stop: bool) {
+        self.shares_stop = shares_stop;
     }
 
-    pub(super) fn next_poll(&self, now: Instant) -> Option<Instant> {
-        self.feed.due(now).or(self.stops.is_running_command().then(|| now + COMMAND_POLL))
+    pub(super) fn rest(&mut self, may_stay_open: bool) {
+        self.feed.rest(may_stay_open);
+    }
+
+    /// When to poll again even if no file changes.
+    pub fn next_poll(&self, now: Moment) -> Option<Instant> {
+        let command = self.stops.is_running_command().then(|| now.instant() + COMMAND_POLL);
+        let quiet = self.news.arriving_until(now).filter(|_| self.switch != Switch::Off);
+        [self.feed.due(now.instant()), command, quiet].into_iter().flatten().min()
+    }
+
+    fn terms(&self) -> Terms<'_> {
+        Terms { rule: &self.rule, overrides: &self.overrides }
+    }
+
+    fn verdict(&self, run: usize) -> Option<Verdict<'_>> {
+        let log = self.feed.log();
+        Some(Verdict::new(log, log.runs().get(run)?, self.terms(), &self.runs.get(run)?.judge))
     }
 
     /// Reads what is new, until `deadline` at most, and acts on it. Returns whether anything changed.
-    pub fn poll(&mut self, now: Instant, deadline: Option<Instant>) -> bool {
+    pub fn poll(&mut self, now: Moment, deadline: Option<Instant>) -> bool {
         // Before reading: the row that made another watcher stop is then sure to be seen too.
-        let mut is_changed = self.look_for_stop(None, now);
-        let (intake, problem) = match self.feed.read(now, deadline) {
-            Ok(intake) => (intake, self.log().refusal()),
-            Err(problem) => (Intake { known: u64::MAX, ..Intake::default() }, Some(problem.to_string())),
+        let mut events = Vec::from_iter(self.look_for_stop(None, now));
+        let (change, problem) = match self.feed.read(now.instant(), deadline) {
+            Ok(change) => (change, self.feed.log().is_full().then_some(Diagnostic::TooManyRuns)),
+            Err(problem) => (Change::Nothing, Some(Diagnostic::Unreadable(problem.to_string()))),
         };
-        is_changed |= intake.is_changed || problem != self.problem;
+        let is_changed = change != Change::Nothing || problem != self.problem;
         self.problem = problem;
-        if intake.is_changed {
-            self.absorb(intake, now);
+        if change != Change::Nothing {
+            self.absorb(change, now, &mut events);
         }
-        is_changed |= self.test_place();
-        self.act(now);
-        self.stops.collect_commands(&mut self.journal);
-        is_changed || self.journal.has_unread()
+        if self.feed.progress() != Progress::Loading {
+            self.test_place(now, false);
+            self.narrate(now, &mut events, Narrator::follow_health);
+            self.act(now, &mut events);
+            self.test_place(now, change != Change::Nothing);
+        }
+        self.stops.collect_commands(&mut events);
+        self.record(events) || is_changed
+    }
+
+    /// Returns whether there were any.
+    fn record(&mut self, events: Vec<Event>) -> bool {
+        let evaluations = self.runs.last().map_or(0, |run| run.seen.evaluations());
+        events.into_iter().map(|event| self.journal.add(event, evaluations)).count() > 0
+    }
+
+    fn narrate(&mut self, now: Moment, events: &mut Vec<Event>, follow: fn(&mut Narrator, Status, &mut Vec<Event>)) {
+        let mut narrator = std::mem::take(&mut self.narrator);
+        follow(&mut narrator, self.status(now), events);
+        self.narrator = narrator;
     }
 
     /// Bags may be many, so their stop files are looked for less often than the log is read.
-    pub(super) fn look_for_bag_stops(&mut self, now: Instant) -> bool {
-        let is_bag = |run: &crate::store::Run| run.name.is_some() && !run.is_superseded;
-        let bags: Vec<_> = (0..self.log().runs.len()).filter(|&at| is_bag(&self.log().runs[at])).collect();
-        bags.into_iter().fold(false, |is_changed, at| self.look_for_stop(Some(at), now) | is_changed)
+    pub(super) fn look_for_bag_stops(&mut self, now: Moment) -> bool {
+        let runs = self.feed.log().runs().iter().enumerate();
+        let bags: Vec<_> =
+            runs.filter(|(_, run)| run.name().is_some() && !run.is_superseded()).map(|(at, _)| at).collect();
+        let events = bags.into_iter().filter_map(|at| self.look_for_stop(Some(at), now)).collect();
+        self.record(events)
     }
 
-    pub(super) fn look_for_stop(&mut self, bag: Option<usize>, now: Instant) -> bool {
-        let log = &self.feed.log;
-        let run = bag.map_or(log.runs.last(), |at| log.runs.get(at));
-        let name = bag.and(run).and_then(|run| run.name.as_deref());
-        let evaluations = run.map_or(0, |run| run.count(log.catalog.choice.watched));
-        // A file that comes into view, as when its folder is copied in, may be old all the same.
-        let start = self.since.unwrap_or(self.opened);
-        let is_old = |found: &Found| {
-            (!self.has_read && self.since.is_none()) || (log.runs.is_empty() && found.modified + CLOCK_SLACK < start)
+    fn look_for_stop(&mut self, bag: Option<usize>, now: Moment) -> Option<Event> {
+        let sight = match (self.sightings.stage, self.origin) {
+            (Stage::Unread, Origin::FoundLater) => Sight::NewLog,
+            (Stage::Unread, _) => Sight::First,
+            _ => Sight::Later,
         };
-        let is_changed = self.stops.look(name, evaluations, is_old, now, &mut self.journal);
-        if is_changed && bag.is_none() && self.is_armed && self.stops.is_asked() {
-            self.due.push(Due::Relay);
-        }
-        is_changed
+        let evaluations = bag.map_or(self.runs.last(), |at| self.runs.get(at)).map_or(0, |run| run.seen.evaluations());
+        let began = self.news.began().date() - Duration::from_secs_f64(CLOCK_SLACK);
+        let name = bag.and_then(|at| self.feed.log().runs().get(at)?.name());
+        self.stops.look(name, Look { now: now.instant(), evaluations, began, sight })
     }
 
-    fn absorb(&mut self, intake: Intake, now: Instant) {
-        match intake.rebuilt {
-            Some(true) => self.judges.iter_mut().for_each(Judge::forget),
-            Some(false) => {
-                self.journal.add(Level::Warning, "the log was replaced, and read again from its start");
-                self.judges.clear();
-                self.due.retain(|due| *due == Due::Manual(None));
+    fn absorb(&mut self, change: Change, now: Moment, events: &mut Vec<Event>) {
+        match change {
+            Change::Reread(_) | Change::Rewritten => self.runs.iter_mut().for_each(|run| run.judge.forget()),
+            Change::Replaced => {
+                events.push(Event::LogReplaced);
+                (self.runs, self.asked) = Default::default();
                 self.stops.forget_fileless();
             }
-            None => {}
+            _ => {}
         }
-        self.judge();
-        if !self.feed.is_caught_up {
-            return;
+        self.judge(|judge, run| judge.is_behind(run));
+        if self.feed.progress() == Progress::Loading {
+            return self.news.keep_waiting(now);
         }
-        let log = &self.feed.log;
-        let arrived: Vec<_> = (0..log.runs.len()).filter(|&at| log.runs[at].arrived_at > intake.known).collect();
-        // Among bags, a bare acknowledgement may be one bag's, with others to come.
-        let is_over = log.ending.is_some_and(|ending| ending == Ending::Finished || !log.has_bags());
-        self.has_ended = is_over && (self.has_ended || log.ended_at > intake.known);
-        if self.has_read && intake.known != u64::MAX && !self.feed.is_missing {
-            self.grew = Some(now);
-        }
-        if !arrived.is_empty() {
-            self.arrivals.drain(..self.arrivals.len().saturating_sub(8));
-            self.arrivals.push((now, self.journal.evaluations));
-        }
-        self.tell_news();
-        if !self.has_read {
+        if self.sightings.stage == Stage::Unread {
             self.look_for_bag_stops(now);
-            self.has_read = true;
         }
-        self.pin_metric();
-        for run in arrived {
-            self.consider(run, now);
-        }
-    }
-
-    pub(super) fn judge(&mut self) {
-        let log = &mut self.feed.log;
-        let (watched, mode) = (log.catalog.choice.watched, log.mode());
-        self.judges.resize_with(log.runs.len(), Judge::default);
-        for (judge, run) in self.judges.iter_mut().zip(&mut log.runs) {
-            let unchanged = run.take_unchanged();
-            judge.catch_up(run, watched, &self.rule, mode, unchanged);
-        }
-        self.journal.evaluations = log.runs.last().map_or(0, |run| run.count(watched));
-    }
-
-    fn tell_news(&mut self) {
-        let log = &self.feed.log;
-        let (choice, run) = (log.catalog.choice, log.runs.last());
-        let last_value = |id| Some((id, run?.get(id)?.values.last()?));
-        let not_finite = [choice.watched, choice.pace]
-            .into_iter()
-            .flatten()
-            .filter_map(last_value)
-            .find(|(_, value)| !value.is_finite());
-        let now = (log.notices.count(Notice::Resumed), log.runs.len(), not_finite.is_none());
-        let (resumes, runs, was_finite) = std::mem::replace(&mut self.told, now);
-        let Some(run) = run.filter(|_| self.has_read) else { return };
-        if now.1 > runs && runs > 0 && run.name.is_none() {
-            self.journal.add(Level::Note, "a new run began, with a fresh counter");
+        self.sort_out_news(change, now);
+        self.narrate(now, events, Narrator::follow_log);
+        if events.contains(&Event::NewRun) {
             self.stops.forget_fileless();
-            self.feed.log.pin(None);
-            return self.judge();
-        } else if now.0 > resumes {
-            self.journal.add(Level::Note, format!("resumed from {}", run.frontier.label().unwrap_or_default()));
         }
-        if let Some((id, value)) = not_finite.filter(|_| was_finite) {
-            self.journal.add(Level::Alert, format!("{} is {value}", log.catalog.name(id)));
-        }
+        self.pin_metrics(now);
     }
 
-    /// An edit alone never stops a job: only an arrival makes a stop due.
-    pub fn edit(&mut self, rule: Rule, metric: Option<String>, mode: Option<Mode>) {
-        self.rule = rule;
-        self.is_armed &= rule.can_fire();
-        self.due.retain(|due| !matches!(due, Due::Rule(_)));
-        self.feed.log.watch(metric, mode);
-        self.pin_metric();
-        self.judge();
-        self.journal.add(Level::Note, format!("rule is now {}", rule.describe()));
-    }
-
-    pub fn reset(&mut self, run: usize) {
-        if let Some(judge) = self.judges.get_mut(run) {
-            judge.reset();
-            self.journal.add(Level::Note, "counter reset; the best is kept");
+    fn judge(&mut self, is_due: impl Fn(&Judge, &crate::store::Run) -> bool) {
+        let (log, terms) = (self.feed.log(), Terms { rule: &self.rule, overrides: &self.overrides });
+        self.runs.resize_with(log.runs().len(), Judged::default);
+        for (Judged { judge, .. }, run) in self.runs.iter_mut().zip(log.runs()) {
+            // A run with no evaluation yet takes the log's best name, which another run may have brought.
+            if is_due(judge, run) || (!run.is_superseded() && judge.choice().watched.is_none()) {
+                judge.catch_up(log, run, terms);
+            }
         }
     }
 
-    /// Reads what a trainer that has exited left, without acting on it.
-    pub fn outlive_trainer(&mut self) {
-        (self.is_armed, self.has_outlived_trainer) = (false, true);
-        self.due.clear();
-        self.poll(Instant::now(), None);
+    /// While armed, a metric that has come twice stays the run's, whatever series appear later.
+    fn pin_metrics(&mut self, now: Moment) {
+        for at in 0..self.runs.len() {
+            let is_inferred =
+                self.runs[at].judge.choice().basis == Basis::Inferred && self.runs[at].seen.evaluations() > 1;
+            if is_inferred && self.switch != Switch::Off && self.status(now).arming_of(at) == Arming::On {
+                self.runs[at].judge.pin(self.feed.log());
+            }
+        }
     }
 
-    pub fn name(&self) -> String {
-        text::path(&self.feed.place.path)
+    /// Settles which of the records just read are news.
+    fn sort_out_news(&mut self, change: Change, now: Moment) {
+        let (last_record, state) = (self.feed.log().records(), *self.feed.state());
+        let was_there = self.sightings.stage == Stage::Unread && self.origin != Origin::FoundLater;
+        let stage = if self.feed.has_metrics(self.feed.log()) { Stage::Metrics } else { Stage::Bare };
+        let turns_up = std::mem::replace(&mut self.sightings.stage, stage) != Stage::Metrics;
+        if change == Change::Rewritten {
+            self.news.set_history(RecordNumber::default());
+            self.runs.iter_mut().for_each(|run| run.answered = RecordNumber::default());
+        }
+        if change == Change::Replaced || (turns_up && matches!(self.path.layout, Layout::Pipe(_))) {
+            self.news.open(Flow::Backlog, now);
+        } else if turns_up {
+            self.news.open(Flow::Copy, now);
+        }
+        let bytes = match change {
+            Change::Grown(bytes) | Change::Reread(bytes) => bytes,
+            Change::Rewritten if !turns_up => 0,
+            Change::Rewritten | Change::Replaced => state.read,
+            Change::Nothing | Change::State => 0,
+        };
+        let gap = self.sightings.gap.map(|(gap, _)| gap);
+        let is_cut =
+            bytes > 0 && [gap, state.gap].iter().any(|gap| matches!(gap, Some(Gap::OpenRow | Gap::UnfinishedRecord)));
+        if gap != state.gap {
+            self.sightings.gap = state.gap.map(|gap| (gap, now.instant()));
+        }
+        let piece = self.count_evaluations(Piece { last_record, bytes, is_cut, ..Piece::default() });
+        self.news.observe(&piece, now);
+
+        // A copy of an old log is as new to a folder as a new run, and a command may reach any job.
+        let is_stale = || {
+            state
+                .modified
+                .is_none_or(|written| written + Duration::from_secs_f64(CLOCK_SLACK) < self.news.began().date())
+        };
+        let is_wary = self.origin == Origin::FoundLater && self.stops.has_command();
+        if was_there || (turns_up && (is_wary || is_stale())) {
+            self.news.set_history(last_record);
+        }
+        self.sightings.end = match (self.sightings.end, self.feed.log().ending()) {
+            (Some(End::Exited), _) => Some(End::Exited),
+            (_, None) => None,
+            (Some(End::Said), _) if change != Change::Replaced => Some(End::Said),
+            (Some(End::Old), _) if piece.evaluations == 0 && change == Change::Rewritten => Some(End::Old),
+            (_, Some((_, record))) => Some(if record > self.news.history() { End::Said } else { End::Old }),
+        };
+        if !was_there && change != Change::State {
+            self.sightings.grew = Some(now.instant());
+            if piece.evaluations > 0 {
+                let arrivals = &mut self.sightings.arrivals;
+                arrivals.drain(..(arrivals.len() + 1).saturating_sub(ARRIVALS_KEPT));
+                arrivals.push((now.instant(), self.runs.last().map_or(0, |run| run.seen.evaluations())));
+            }
+        }
+    }
+
+    /// Fills in what the runs have gained since the last call.
+    fn count_evaluations(&mut self, mut piece: Piece) -> Piece {
+        for at in 0..self.runs.len() {
+            let Some(verdict) = self.verdict(at).filter(|verdict| !verdict.run().is_superseded()) else { continue };
+            let (seen, (gained, dates)) = (Seen::of(&verdict), self.runs[at].seen.gain(&verdict));
+            piece.is_tripped |= verdict.tripped().is_some();
+            if gained > piece.evaluations {
+                let is_repeat = || self.switch != Switch::Off && verdict.precedent(self.feed.replaced()).is_some();
+                (piece.evaluations, piece.dates) = (gained, dates);
+                piece.author = match () {
+                    () if verdict.run().fit().is_from_callback() => Author::Callback,
+                    () if is_repeat() => Author::Repeater,
+                    () => Author::Unknown,
+                };
+            }
+            // The log's mark on a known point does not outlast a new reading, as a record's number does.
+            let known = (verdict.added() == Added::Earlier).then(|| verdict.log().records());
+            (self.runs[at].seen, self.runs[at].answered) = (seen, known.unwrap_or(self.runs[at].answered));
+        }
+        piece
     }
 }

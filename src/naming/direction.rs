@@ -4,8 +4,9 @@
 
 use super::{Class, Mode, WORDS, Word, is_in, tables, words};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Direction {
+    #[default]
     Unknown,
     /// The name is a known metric of something unknown: `val_wiki_ppl`. A stop needs the curve to agree.
     Likely(Mode),

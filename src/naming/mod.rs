@@ -1,5 +1,7 @@
 //! What a name says about its field. Only whole words count: never a substring, never the data.
 
+mod catalog;
+mod choice;
 mod direction;
 mod meaning;
 mod tables;
@@ -9,6 +11,8 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+pub use catalog::{Catalog, Evidence, SeriesId, Track};
+pub use choice::{Basis, Choice, Facts, Overrides, Stated};
 pub use direction::Direction;
 pub use meaning::Meaning;
 pub use tables::{FILLERS, LOG_LEVELS, RECAPS, SUMMARIES};
@@ -83,9 +87,18 @@ pub enum Role {
     Name,
     Value,
     Path,
-    /// Appears only in the summary that closes a run.
+    /// One of the timings in the summary that closes a run.
     Summary,
     Setting,
+}
+
+/// What a field says of its row, beside any role.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// What was evaluated, or on what: `dataset`, `task_id`.
+    Set,
+    /// The part of the training: `phase`, `round`.
+    Stage,
 }
 
 /// What a trainer announces with an `event` field.
@@ -96,7 +109,7 @@ pub enum Control {
     Reset,
     Stopped,
     End,
-    /// The row holds a field that only closing summaries have.
+    /// The row sums up a training that is over.
     Summary,
     /// The row repeats an earlier result.
     Recap,
@@ -217,6 +230,13 @@ fn is_fold(words: &[String]) -> bool {
         ["cv" | "split" | "bag"] => words.len() > 1 && is_in("id idx index no number nr", &words[1]),
         _ => false,
     }
+}
+
+pub fn mark(name: &str) -> Option<Mark> {
+    let words = words(name);
+    let mut rest = words.iter().filter(|word| !is_in(tables::INDEXES, word) && !is_in("name eval", word));
+    let (Some(word), None) = (rest.next(), rest.next()) else { return None };
+    entries(tables::MARKS).find_map(|(mark, known)| (known == word).then_some(mark))
 }
 
 pub fn is_position(name: &str) -> bool {

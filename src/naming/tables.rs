@@ -2,7 +2,7 @@
 
 use super::Class::{self, Likelihood, Loss, Minor, Perplexity, Score};
 use super::Mode::{self, Max, Min};
-use super::{Control, Role, Split};
+use super::{Control, Mark, Role, Split};
 
 pub const SPLITS: &[(Split, &str)] = &[
     (Split::Train, "train training trn tr learn"),
@@ -94,7 +94,15 @@ pub const ROLES: &[(Role, &str)] = &[
     (Role::Name, "name metric metric_name key tag variable"),
     (Role::Value, "value metric_value val score"),
     (Role::Path, "path checkpoint_path"),
-    (Role::Summary, "train_runtime train_train_runtime"),
+    (Role::Summary, "train_runtime train_train_runtime train_samples_per_second train_train_samples_per_second"),
+];
+
+pub const MARKS: &[(Mark, &str)] = &[
+    (
+        Mark::Set,
+        "dataset corpus task lang language domain subset split loader dataloader benchmark source client site seed model",
+    ),
+    (Mark::Stage, "phase stage round cycle"),
 ];
 
 /// Values of an `event` field, by their words joined with `_`.

@@ -2,19 +2,20 @@
 
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use super::Transcript;
-use crate::monitor::{Level, Watch};
+use crate::control::{self, Event};
+use crate::monitor::Status;
 
 pub struct Trainer {
     child: Child,
-    pub output: PathBuf,
-    pub transcript: Transcript,
+    output: PathBuf,
+    transcript: Transcript,
     /// To send, once, when the whole job is asked to stop.
-    pub signal: Option<i32>,
-    pub status: Option<u8>,
+    signal: Option<i32>,
+    status: Option<u8>,
 }
 
 impl Trainer {
@@ -47,31 +48,41 @@ impl Trainer {
         self.child.id()
     }
 
-    /// Sends the signal if it is due, and notes an exit. Returns whether either happened.
-    pub fn tend(&mut self, watch: &mut Watch) -> bool {
+    pub fn output(&self) -> &Path {
+        &self.output
+    }
+
+    pub fn transcript(&self) -> &Transcript {
+        &self.transcript
+    }
+
+    /// Reads on in its output, and passes each finished line to `each`. Returns whether there was anything.
+    pub fn read_output(&mut self, each: impl FnMut(&str)) -> bool {
+        self.transcript.read(each)
+    }
+
+    /// The signal that has yet to be sent.
+    pub fn signal(&self) -> Option<i32> {
+        self.signal
+    }
+
+    /// As a shell reports it, once it has exited.
+    pub fn status(&self) -> Option<u8> {
+        self.status
+    }
+
+    /// Notes an exit, or sends the signal if it is due. Returns what its watch must be told.
+    pub fn tend(&mut self, watch: Status) -> Option<control::Command> {
         if self.status.is_some() {
-            return false;
+            return None;
         }
         if let Ok(Some(status)) = self.child.try_wait() {
             self.status = Some(code(status));
-            // Its last rows are read, but nobody is left to stop.
-            watch.outlive_trainer();
-            watch.journal.add(
-                if status.success() { Level::Note } else { Level::Alert },
-                format!("the trainer has left ({status})"),
-            );
-            return true;
+            return Some(control::Command::TrainerExited(status));
         }
-        let is_asked = watch.stops.is_asked();
-        let Some(signal) = self.signal.take_if(|_| is_asked) else { return false };
-        match self.send(signal) {
-            Ok(name) => watch.journal.add(Level::Note, format!("sent {name} to the trainer")),
-            Err(error) => watch.journal.add(
-                Level::Alert,
-                format!("could not signal the trainer ({error}); stop process {} yourself", self.id()),
-            ),
-        }
-        true
+        let signal = self.signal.take_if(|_| watch.is_stop_asked())?;
+        let failed = |error: io::Error| Event::SignalFailed { process: self.id(), why: error.to_string() };
+        Some(control::Command::Record(self.send(signal).map_or_else(failed, Event::Signalled)))
     }
 
     #[cfg(unix)]

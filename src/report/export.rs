@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::store::{Log, Position, Run, Series, SeriesId};
+use crate::naming::SeriesId;
+use crate::store::{Log, Position, Run, Series};
 use crate::text;
 use crate::verdict::Number;
 
@@ -33,21 +34,21 @@ fn push_number(line: &mut Vec<u8>, value: Option<f64>) -> io::Result<()> {
 }
 
 pub fn write(out: &mut impl Write, log: &Log) -> io::Result<()> {
-    let ids: Vec<_> = log.catalog.ids().collect();
+    let ids: Vec<_> = log.catalog().ids().collect();
     let has = |column: fn(&Run) -> &crate::store::Column| {
-        log.runs.iter().any(|run| column(run).extent(0..run.rows.len()).finite > 0)
+        log.runs().iter().any(|run| column(run).extent(0..run.rows().len()).finite > 0)
     };
     let places = [
-        ("epoch", has(|run| &run.rows.epochs)),
-        ("step", has(|run| &run.rows.steps)),
-        ("timestamp", has(|run| &run.rows.times)),
+        ("epoch", has(|run| run.rows().epochs())),
+        ("step", has(|run| run.rows().steps())),
+        ("timestamp", has(|run| run.rows().times())),
     ];
-    let owners = [log.has_bags().then_some("bag"), log.runs.iter().any(|run| run.is_superseded).then_some("run")];
+    let owners = [log.has_bags().then_some("bag"), log.runs().iter().any(|run| run.is_superseded()).then_some("run")];
     let names = owners.into_iter().flatten().chain(places.iter().filter(|place| place.1).map(|place| place.0));
-    out.write_all(&cells(names.chain(ids.iter().map(|&id| log.catalog.name(id))).map(str::to_owned))?)?;
-    for (number, run) in log.runs.iter().enumerate() {
+    out.write_all(&cells(names.chain(ids.iter().map(|&id| log.catalog().name(id))).map(str::to_owned))?)?;
+    for (number, run) in log.runs().iter().enumerate() {
         let owner: Vec<_> =
-            [owners[0].map(|_| run.name.clone().unwrap_or_default()), owners[1].map(|_| (number + 1).to_string())]
+            [owners[0].map(|_| run.name().unwrap_or_default().to_owned()), owners[1].map(|_| (number + 1).to_string())]
                 .into_iter()
                 .flatten()
                 .collect();
@@ -75,7 +76,7 @@ fn write_run(out: &mut impl Write, run: &Run, ids: &[SeriesId], start: &[u8], pl
     let mut line = Vec::new();
     // By position where that tells, so that a late row joins the one it belongs with.
     let earlier =
-        |a: usize, b: usize| match if a == b { None } else { run.rows.position(a).compare(run.rows.position(b)) } {
+        |a: usize, b: usize| match if a == b { None } else { run.rows().position(a).compare(run.rows().position(b)) } {
             Some(order) if order.is_ne() => {
                 if order.is_lt() {
                     a
@@ -86,18 +87,22 @@ fn write_run(out: &mut impl Write, run: &Run, ids: &[SeriesId], start: &[u8], pl
             _ => a.min(b),
         };
     while let Some(row) = cursors.iter().flatten().map(|cursor| cursor.row).reduce(earlier) {
-        let position = run.rows.position(row);
-        let is_same_step = |other: Position| other.step == position.step && other.is_at(position);
+        let position = run.rows().position(row);
+        let is_same_step =
+            |other: Position| other.step().is_some() && other.step() == position.step() && other.is_at(position);
         line.clear();
         line.extend_from_slice(start);
-        for (value, _) in
-            [position.epoch, position.step, run.rows.times.get(row)].into_iter().zip(places).filter(|place| place.1)
+        for (value, _) in [run.rows().epochs(), run.rows().steps(), run.rows().times()]
+            .map(|column| column.get(row))
+            .into_iter()
+            .zip(places)
+            .filter(|place| place.1)
         {
             push_number(&mut line, Some(value).filter(|value| !value.is_nan()))?;
         }
         for slot in &mut cursors {
-            let due = slot.as_mut().filter(|cursor| cursor.row == row || is_same_step(run.rows.position(cursor.row)));
-            push_number(&mut line, due.as_ref().map(|cursor| cursor.series.values.get(cursor.point)))?;
+            let due = slot.as_mut().filter(|cursor| cursor.row == row || is_same_step(run.rows().position(cursor.row)));
+            push_number(&mut line, due.as_ref().map(|cursor| cursor.series.values().get(cursor.point)))?;
             match due {
                 Some(cursor) if cursor.point + 1 < cursor.series.len() => {
                     (cursor.point, cursor.row) = (cursor.point + 1, cursor.series.row(cursor.point + 1))

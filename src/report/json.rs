@@ -4,11 +4,12 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::monitor::Watch;
+use crate::control::Decision;
+use crate::monitor::Status;
 use crate::naming::Mode;
 use crate::rule::Rule;
 use crate::text;
-use crate::verdict::{Number, Point, Stop, Verdict};
+use crate::verdict::{Diagnostic, Number, Point, Stop, Verdict};
 
 #[derive(Serialize)]
 struct LogReport<'a> {
@@ -21,6 +22,7 @@ struct LogReport<'a> {
     runs: Vec<RunReport<'a>>,
     skipped_lines: usize,
     notices: Vec<String>,
+    diagnostics: Vec<Diagnostic>,
 }
 
 #[derive(Serialize)]
@@ -32,6 +34,7 @@ struct Candidate<'a> {
 #[derive(Clone, Serialize)]
 struct RunReport<'a> {
     name: Option<&'a str>,
+    id: Option<&'a str>,
     metric: Option<&'a str>,
     mode: Option<Mode>,
     train_metric: Option<&'a str>,
@@ -41,6 +44,8 @@ struct RunReport<'a> {
     wait: usize,
     patience: usize,
     tripped: bool,
+    decision: &'static str,
+    held: Option<Diagnostic>,
     to_beat: Option<Number>,
     best: Option<Point<'a>>,
     optimum: Option<Point<'a>>,
@@ -50,45 +55,56 @@ struct RunReport<'a> {
 }
 
 impl<'a> RunReport<'a> {
-    fn new(verdict: Verdict<'a>, tentative: bool) -> Self {
-        let catalog = &verdict.log.catalog;
+    fn new(verdict: Verdict<'a>, decision: Decision) -> Self {
+        let (decision, held) = match decision {
+            Decision::Continue => ("continue", None),
+            Decision::Stop(_) => ("stop", None),
+            Decision::Held(why) => ("held", Some(why)),
+        };
         Self {
-            name: verdict.run.name.as_deref(),
+            name: verdict.run().name(),
+            id: verdict.run().fit().id(),
             metric: verdict.metric(),
-            mode: verdict.mode.filter(|_| verdict.watched.is_some()),
-            train_metric: catalog.choice.train.map(|id| catalog.name(id)),
-            tentative,
-            rule: verdict.rule,
-            evaluations: verdict.evaluations,
+            mode: verdict.mode(),
+            train_metric: verdict.choice().train.map(|id| verdict.catalog().name(id)),
+            tentative: verdict.guess().is_some(),
+            rule: verdict.rule(),
+            evaluations: verdict.evaluations(),
             wait: verdict.wait(),
             patience: verdict.patience(),
             tripped: verdict.tripped().is_some(),
-            to_beat: verdict.detector.and_then(|detector| detector.to_beat()).map(Number),
+            decision,
+            held,
+            to_beat: verdict.detector().and_then(|detector| detector.to_beat()).map(Number),
             best: verdict.best(),
             optimum: verdict.optimum(),
             stop: verdict.stop(),
             gap: verdict.gap().map(|gap| Number(gap.size)),
-            advice: verdict.advice(),
+            advice: verdict.advice().iter().map(ToString::to_string).collect(),
         }
     }
 }
 
-pub fn write(out: &mut impl Write, watch: &Watch) -> io::Result<()> {
-    let (catalog, tentative) = (&watch.log().catalog, watch.log().doubt().is_some());
-    let runs: Vec<_> = watch.verdicts().map(|verdict| RunReport::new(verdict, tentative)).collect();
+pub fn write(out: &mut impl Write, watch: Status) -> io::Result<()> {
+    let (catalog, notices) = (watch.log().catalog(), watch.notices());
+    let runs: Vec<_> =
+        watch.verdicts().map(|verdict| RunReport::new(verdict, watch.decision_if_armed(&verdict))).collect();
+    let held = runs.last().and_then(|run| run.held.clone()).filter(|why| !notices.contains(why));
+    let advice = watch.latest().into_iter().flat_map(|verdict| verdict.advice());
     let report = LogReport {
-        log: watch.feed.place.path.to_string_lossy().into_owned(),
-        format: watch.feed.reader.format().map(crate::format::Format::name),
+        log: watch.path().to_string_lossy().into_owned(),
+        format: watch.source().format,
         series: catalog.ids().map(|id| catalog.name(id)).collect(),
         candidates: catalog
             .candidates()
             .into_iter()
-            .map(|id| Candidate { name: catalog.name(id), mode: catalog.entry(id).meaning.mode() })
+            .map(|id| Candidate { name: catalog.name(id), mode: catalog.meaning(id).mode() })
             .collect(),
         latest: runs.last().cloned(),
         runs,
-        skipped_lines: watch.feed.reader.unread().skipped,
-        notices: watch.notices(),
+        skipped_lines: watch.source().skipped,
+        notices: notices.iter().map(ToString::to_string).collect(),
+        diagnostics: held.into_iter().chain(notices).chain(advice).collect(),
     };
     write_line(out, &report)
 }

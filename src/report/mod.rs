@@ -10,14 +10,14 @@ use std::cmp::Ordering;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::monitor::Watch;
+use crate::monitor::Status;
 use crate::text;
 use crate::verdict::Verdict;
 
 /// One run among several, with what to call it.
 #[derive(Clone)]
 pub struct Contender<'a> {
-    pub watch: &'a Watch,
+    pub watch: Status<'a>,
     pub run: usize,
     pub verdict: Verdict<'a>,
 }
@@ -25,12 +25,10 @@ pub struct Contender<'a> {
 impl Contender<'_> {
     /// The bag's name, or the run's number in a log with several. Empty otherwise.
     pub fn run_name(&self) -> String {
-        let log = self.verdict.log;
-        match &self.verdict.run.name {
-            Some(name) => {
-                text::printable(&format!("{} {name}", log.bag_field.as_deref().unwrap_or("run"))).into_owned()
-            }
-            None if log.runs.len() > 1 => format!("run {}", self.run + 1),
+        let log = self.verdict.log();
+        match self.verdict.run().name() {
+            Some(name) => text::printable(&format!("{} {name}", log.bag_field().unwrap_or("run"))).into_owned(),
+            None if log.runs().len() > 1 => format!("run {}", self.run + 1),
             None => String::new(),
         }
     }
@@ -41,11 +39,11 @@ impl Contender<'_> {
 }
 
 /// The runs of a log that stand now: its bags, or else the one that began last.
-pub fn contenders(watch: &Watch) -> impl Iterator<Item = Contender<'_>> {
-    all_runs(watch).filter(|contender| !contender.verdict.run.is_superseded)
+pub fn contenders(watch: Status<'_>) -> impl Iterator<Item = Contender<'_>> {
+    all_runs(watch).filter(|contender| !contender.verdict.run().is_superseded())
 }
 
-pub fn all_runs(watch: &Watch) -> impl Iterator<Item = Contender<'_>> {
+pub fn all_runs(watch: Status<'_>) -> impl Iterator<Item = Contender<'_>> {
     watch.verdicts().enumerate().map(move |(run, verdict)| Contender { watch, run, verdict })
 }
 
@@ -56,7 +54,10 @@ pub struct Rank<'a>(Option<(&'a str, f64)>);
 impl<'a> Rank<'a> {
     pub fn of(verdict: Option<&Verdict<'a>>) -> Self {
         let rank = |verdict: &Verdict<'a>| {
-            Some((verdict.metric()?, verdict.series()?.values.get(verdict.detector?.best? - 1) * verdict.mode?.sign()))
+            Some((
+                verdict.metric()?,
+                verdict.series()?.values().get(verdict.detector()?.best? - 1) * verdict.mode()?.sign(),
+            ))
         };
         Self(verdict.and_then(rank).filter(|(_, value)| !value.is_nan()))
     }

@@ -120,9 +120,9 @@ impl Page<'_> {
         self.path(&format!("M{LEFT} {TOP}V{BOTTOM}h{PLOT_WIDTH}"), r##"fill="none" stroke="#888""##)?;
         self.text((across(0.5), BOTTOM + 40.0), r#"text-anchor="middle" font-size="13""#, name)?;
         let measured = self.subject.lines.last().map_or("", |line| {
-            let entry = line.verdict.log.catalog.entry(line.id);
-            let is_pair = self.subject.lines.len() > 1 && !self.subject.is_overlay && !entry.meaning.stem.is_empty();
-            if is_pair { &entry.meaning.stem } else { &entry.name }
+            let meaning = line.verdict.catalog().meaning(line.id);
+            let is_pair = self.subject.lines.len() > 1 && !self.subject.is_overlay && !meaning.stem.is_empty();
+            if is_pair { &meaning.stem } else { line.verdict.catalog().name(line.id) }
         });
         let label =
             format!("{}{}", text::keep_end(measured, 40), if self.figure.y.is_log { " (log scale)" } else { "" });

@@ -1,39 +1,44 @@
 //! Verdicts in plain lines: `check`, and the running account of `run`.
 
 use super::{Contender, Rank, aligned, all_runs, contenders};
-use crate::format::Format;
-use crate::monitor::Watch;
+use crate::control::Decision;
+use crate::monitor::Status;
 use crate::naming::Mode;
 use crate::rule::Detector;
 use crate::text;
 use crate::verdict::{Point, Verdict};
 
 /// How one log was understood, and what the rule makes of it.
-pub fn one(watch: &Watch) -> Vec<String> {
-    let (log, unread) = (watch.log(), watch.feed.reader.unread());
-    let format = watch.feed.reader.format().map_or("", Format::name);
+pub fn one(watch: Status) -> Vec<String> {
+    let (log, source) = (watch.log(), watch.source());
+    let format = source.format.unwrap_or_default();
     let skipped =
-        if unread.skipped > 0 { format!(", {} skipped", text::count(unread.skipped, "line")) } else { String::new() };
+        if source.skipped > 0 { format!(", {} skipped", text::count(source.skipped, "line")) } else { String::new() };
     let mut rows = vec![(
         "read",
         format!(
             "{format}, {}, {}{skipped}",
-            text::count(log.records as usize, "row"),
-            text::count(log.catalog.ids().count(), "series")
+            text::count(log.records().count(), "row"),
+            text::count(log.catalog().ids().count(), "series")
         ),
     )];
+    let mut notices = watch.notices();
     if let Some(verdict) = watch.latest() {
         rows.push(("watching", watching(&verdict)));
         rows.extend(judgement(&verdict));
-        rows.extend(verdict.advice().into_iter().map(|advice| ("advice", advice)));
+        if let Decision::Held(why) = watch.decision_if_armed(&verdict) {
+            rows.push(("held", why.to_string()));
+            notices.retain(|notice| *notice != why);
+        }
+        rows.extend(verdict.advice().into_iter().map(|advice| ("advice", advice.to_string())));
     }
-    if let Some(file) = watch.stops.standing(None).and_then(|standing| standing.file.as_ref()) {
-        rows.push(("stop file", format!("{}, written {}", text::path(&file.path), file.age())));
+    if let Some(file) = watch.standing(None).and_then(|standing| standing.file()) {
+        rows.push(("stop file", format!("{}, written {}", text::path(file.path()), file.age())));
     }
-    rows.extend(watch.notices().into_iter().map(|notice| ("note", notice)));
+    rows.extend(notices.into_iter().map(|notice| ("note", notice.to_string())));
     let mut lines = vec![all_runs(watch).last().map_or_else(|| watch.name(), |latest| latest.name())];
     lines.extend(rows.into_iter().map(|(label, text)| format!("  {label:<10}{text}")));
-    if log.runs.len() > 1 {
+    if log.runs().len() > 1 {
         lines.push(String::new());
         lines.extend(table(all_runs(watch).map(|run| (run.run_name(), run)).collect()));
     }
@@ -41,15 +46,15 @@ pub fn one(watch: &Watch) -> Vec<String> {
 }
 
 fn watching(verdict: &Verdict) -> String {
-    let catalog = &verdict.log.catalog;
-    let direction = match verdict.mode {
+    let catalog = verdict.catalog();
+    let direction = match verdict.mode() {
         Some(Mode::Min) => "lower is better",
         Some(Mode::Max) => "higher is better",
         None => "direction unknown",
     };
     let watched = verdict.metric().map_or("nothing".to_owned(), |metric| format!("{metric}, {direction}"));
-    let train = catalog.choice.train.map(|id| format!("; training series {}", catalog.name(id))).unwrap_or_default();
-    let position = verdict.newest().map_or(verdict.run.frontier, |newest| newest.position());
+    let train = verdict.choice().train.map(|id| format!("; training series {}", catalog.name(id))).unwrap_or_default();
+    let position = verdict.newest().map_or(verdict.run().frontier(), |newest| newest.position());
     let by = match (position.epoch(), position.step()) {
         (Some(_), Some(_)) => "epoch and step",
         (Some(_), None) => "epoch",
@@ -66,8 +71,8 @@ fn in_full(point: &Point) -> String {
 }
 
 fn judgement(verdict: &Verdict) -> Vec<(&'static str, String)> {
-    let (Some(_), Some(newest)) = (verdict.detector, verdict.newest()) else { return Vec::new() };
-    let mut rows = vec![("rule", verdict.rule.describe()), ("newest", in_full(&newest))];
+    let (Some(_), Some(newest)) = (verdict.detector(), verdict.newest()) else { return Vec::new() };
+    let mut rows = vec![("rule", verdict.rule().describe()), ("newest", in_full(&newest))];
     rows.extend(verdict.best().map(|best| ("best", in_full(&best))));
     rows.extend(
         verdict.best().and_then(|best| best.checkpoint).map(|path| ("weights", text::printable(path).into_owned())),
@@ -94,8 +99,8 @@ pub fn counter(verdict: &Verdict) -> String {
 }
 
 /// The runs of several logs, best first.
-pub fn ranking(watches: &[&Watch]) -> Vec<String> {
-    let mut runs: Vec<_> = watches.iter().flat_map(|watch| contenders(watch)).map(|run| (run.name(), run)).collect();
+pub fn ranking(watches: &[Status]) -> Vec<String> {
+    let mut runs: Vec<_> = watches.iter().flat_map(|&watch| contenders(watch)).map(|run| (run.name(), run)).collect();
     runs.sort_by(|(_, a), (_, b)| Rank::of(Some(&a.verdict)).order(Rank::of(Some(&b.verdict))));
     table(runs)
 }
@@ -103,7 +108,7 @@ pub fn ranking(watches: &[&Watch]) -> Vec<String> {
 fn table(runs: Vec<(String, Contender)>) -> Vec<String> {
     let header = ["run", "metric", "best", "at", "last", "evaluations", "wait", "stop", ""].map(str::to_owned);
     let dash = || "-".to_owned();
-    let rows = runs.into_iter().map(|(name, Contender { verdict, watch, .. })| {
+    let rows = runs.into_iter().map(|(name, Contender { verdict, .. })| {
         let value = |point: Option<Point>| point.map_or_else(dash, |point| text::significant(point.value.0, 6));
         [
             name,
@@ -111,10 +116,10 @@ fn table(runs: Vec<(String, Contender)>) -> Vec<String> {
             value(verdict.best()),
             verdict.best().map_or_else(dash, |best| best.place()),
             value(verdict.newest()),
-            text::position(verdict.evaluations as f64),
-            verdict.detector.map_or_else(dash, |_| counter(&verdict)),
+            text::position(verdict.evaluations() as f64),
+            verdict.detector().map_or_else(dash, |_| counter(&verdict)),
             verdict.stop().map_or_else(dash, |stop| stop.at.place()),
-            watch.log().doubt().map(|_| "(tentative)".to_owned()).unwrap_or_default(),
+            verdict.guess().map(|_| "(tentative)".to_owned()).unwrap_or_default(),
         ]
     });
     aligned(&[header].into_iter().chain(rows).collect::<Vec<_>>())
@@ -126,7 +131,7 @@ pub fn evaluation(verdict: &Verdict, after: &Detector) -> Option<(String, String
     let value = text::value(point.value.0);
     let what = match () {
         () if after.best == Some(after.evaluations) && after.wait == 0 => format!("new best {value}"),
-        () if after.evaluations <= verdict.rule.start_from => format!("{value}, warm-up"),
+        () if after.evaluations <= verdict.rule().start_from => format!("{value}, warm-up"),
         () => format!("{value}, wait {}", after.wait),
     };
     Some((point.place(), what))

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use super::{Contender, aligned};
 use crate::naming::Mode;
 use crate::text;
-use crate::verdict::{Outcome, Point, WhatIf};
+use crate::verdict::{Diagnostic, Outcome, Point, WhatIf};
 
 const ROWS_IN_TABLE: usize = 24;
 pub const HEADER: [&str; 6] = ["patience", "stops at", "keeps", "saves", "time saved", "loses"];
@@ -62,7 +62,7 @@ impl<'a> Study<'a> {
                 "{}: {}, {}{optimum}",
                 run.name(),
                 verdict.metric().unwrap_or_default(),
-                text::count(verdict.evaluations, "evaluation")
+                text::count(verdict.evaluations(), "evaluation")
             ));
             let rows = whatif.highlights(ROWS_IN_TABLE).into_iter().map(|patience| cells(&whatif.outcome(patience)));
             lines.extend(
@@ -70,6 +70,7 @@ impl<'a> Study<'a> {
                     .into_iter()
                     .map(|line| format!("  {line}")),
             );
+            lines.extend(run.watch.is_cut_short(verdict).then(|| format!("  note: {}", Diagnostic::CutShort)));
             lines.push(String::new());
         }
         lines.push(self.conclusion());
@@ -91,6 +92,7 @@ impl<'a> Study<'a> {
             metric: Option<&'a str>,
             mode: Option<Mode>,
             evaluations: usize,
+            cut_short: bool,
             optimum: Option<Point<'a>>,
             #[serde(serialize_with = "every_outcome")]
             outcomes: &'a WhatIf<'a>,
@@ -99,11 +101,12 @@ impl<'a> Study<'a> {
             serializer.collect_seq((1..=whatif.last_patience()).map(|patience| whatif.outcome(patience)))
         }
         let runs = self.runs.iter().map(|(Contender { watch, verdict, .. }, outcomes)| RunReport {
-            log: watch.feed.place.path.to_string_lossy().into_owned(),
-            name: verdict.run.name.as_deref(),
+            log: watch.path().to_string_lossy().into_owned(),
+            name: verdict.run().name(),
             metric: verdict.metric(),
-            mode: verdict.mode,
-            evaluations: verdict.evaluations,
+            mode: verdict.mode(),
+            evaluations: verdict.evaluations(),
+            cut_short: watch.is_cut_short(verdict),
             optimum: verdict.optimum(),
             outcomes,
         });

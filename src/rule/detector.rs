@@ -211,6 +211,11 @@ impl Detector {
         }
     }
 
+    /// Whether one value is better than another by the rule's delta. Both are signed so that lower is better.
+    pub fn is_gain(&self, value: f64, reference: f64) -> bool {
+        value.is_finite() && self.beats(value, reference)
+    }
+
     /// What the next value must be better than to clear the counter.
     pub fn to_beat(&self) -> Option<f64> {
         let reference = self.reference.into_iter().chain(self.gate()).reduce(f64::min)?;

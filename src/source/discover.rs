@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::Pipe;
+use super::checkpoints::{self, Checkpoints, TRAINER_STATE};
 use crate::{limits, naming};
 
 const LOG_EXTENSIONS: &str = "jsonl ndjson json csv tsv log txt out err wandb";
@@ -18,7 +19,6 @@ const NOT_LOGS: &str = "config tokenizer tokenizer_config vocab merges requireme
 pub const RUN_LOG: &str = "metrics.jsonl";
 pub const RUN_OUTPUT: &str = "stopwatch-output.log";
 const CATBOOST_LOG: &str = "catboost_training.json";
-const TRAINER_STATE: &str = "trainer_state.json";
 
 /// One log. Its stop file is its path with `.stop` added.
 #[derive(Clone)]
@@ -42,7 +42,7 @@ pub enum Layout {
 
 /// One file of a log.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Part {
+pub(super) struct Part {
     pub path: PathBuf,
     /// What its place in the folder adds to its series' names.
     pub name: String,
@@ -78,10 +78,6 @@ fn is_stop_file(name: &str) -> bool {
     name.ends_with(".stop") || name.contains(".stop.")
 }
 
-fn checkpoint_number(path: &Path) -> Option<u64> {
-    file_name(path).strip_prefix("checkpoint-")?.parse().ok()
-}
-
 /// `add_scalars` makes folders that end in a line's name, beside an event file of the run's own.
 fn is_split_folder(path: &Path, is_beside_events: bool) -> bool {
     let name = file_name(path);
@@ -109,7 +105,7 @@ impl LogPath {
     }
 
     /// The log's files as they are now.
-    pub fn parts(&self) -> Vec<Part> {
+    pub(super) fn parts(&self, checkpoints: &mut Checkpoints) -> Vec<Part> {
         let unnamed = |path: PathBuf| Part { path, name: String::new() };
         let mut parts = match &self.layout {
             Layout::FileOr(other) if !holds_rows(&self.path) => {
@@ -127,12 +123,7 @@ impl LogPath {
                     })
                     .collect()
             }
-            Layout::Checkpoints => {
-                let states = children(&self.path)
-                    .into_iter()
-                    .filter_map(|child| Some((checkpoint_number(&child)?, child.join(TRAINER_STATE))));
-                states.filter(|(_, state)| state.is_file()).max().map(|(_, state)| unnamed(state)).into_iter().collect()
-            }
+            Layout::Checkpoints => checkpoints.current(&self.path).map(unnamed).into_iter().collect(),
         };
         parts.sort();
         parts
@@ -178,7 +169,7 @@ fn search_in(folder: &Path, depth: usize, events_are_taken: bool, found: &mut Ve
     if has_events {
         found.push(whole(Layout::Events));
     }
-    if entries.iter().any(|(path, _)| checkpoint_number(path).is_some() && path.join(TRAINER_STATE).is_file()) {
+    if entries.iter().any(|(path, _)| checkpoints::number(path).is_some() && path.join(TRAINER_STATE).is_file()) {
         found.push(whole(Layout::Checkpoints));
     }
     let has_checkpoints = matches!(found.last(), Some(LogPath { layout: Layout::Checkpoints, path }) if path == folder);
@@ -187,7 +178,8 @@ fn search_in(folder: &Path, depth: usize, events_are_taken: bool, found: &mut Ve
         if found.len() > limits::LOGS {
             return;
         } else if kind.is_dir() {
-            if depth < limits::FOLDER_DEPTH && checkpoint_number(path).is_none() && !naming::is_in(PASSED_OVER, &name) {
+            if depth < limits::FOLDER_DEPTH && checkpoints::number(path).is_none() && !naming::is_in(PASSED_OVER, &name)
+            {
                 search_in(path, depth + 1, has_events && is_split_folder(path, has_own_events), found);
             }
         } else if let Some((stem, extension)) = name.rsplit_once('.')

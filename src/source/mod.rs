@@ -1,11 +1,122 @@
-//! Bytes: where logs are, what has been added to them, and when to look.
+//! Where records come from: which logs there are, what has been added to them, and when to look.
 
+mod checkpoints;
 mod discover;
+mod files;
 mod fs_watcher;
 mod pipe;
+mod stream;
 mod tail;
 
-pub use discover::{Layout, LogPath, Part, RUN_LOG, RUN_OUTPUT, search};
+use std::io;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::{Instant, SystemTime};
+
+pub use discover::{Layout, LogPath, RUN_LOG, RUN_OUTPUT, search};
+pub use files::Files;
 pub use fs_watcher::FsWatcher;
 pub use pipe::Pipe;
 pub use tail::{Change, Tail};
+
+use crate::format::{Keys, LineNumber, Record};
+use crate::limits;
+
+/// One log's records, in the order written. [`Files`] is one; a database needs nothing more to be another.
+pub trait Source: Send {
+    /// Finds out what has changed since the last look.
+    fn look(&mut self) -> Result<Update, Problem>;
+
+    /// Passes on the records that the last look found, until `take` breaks or the deadline comes.
+    /// Returns whether it reached their end.
+    fn read(&mut self, deadline: Option<Instant>, take: &mut Take) -> Result<bool, Problem>;
+
+    /// Goes back to the start of what is there after `update`, and numbers its fields by `keys`.
+    fn start_over(&mut self, update: Update, keys: Keys);
+
+    fn state(&self) -> State;
+
+    /// The files whose events should prompt a look.
+    fn files(&self) -> Vec<&Path>;
+
+    /// All has been read for now, so buffers can go. Descriptors are few, so most sources may not keep one.
+    fn rest(&mut self, _may_stay_open: bool) {}
+}
+
+pub type Take<'a> = dyn FnMut(Record) -> ControlFlow<()> + 'a;
+
+/// What a look at a log found, from the least to the most disruptive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Update {
+    Missing,
+    /// Reading can go on from where it stopped.
+    More,
+    /// It is the same log, but what was read may now read differently.
+    Reread,
+    /// It holds something else.
+    Replaced,
+}
+
+/// How far a source has been read, and what it could not use.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct State {
+    /// As `check --json` names it.
+    pub format: Option<&'static str>,
+    /// In bytes, or any unit that grows with the log.
+    pub read: u64,
+    pub size: u64,
+    pub modified: Option<SystemTime>,
+    pub writing: Writing,
+    pub skipped: usize,
+    /// How many rows were broken, and the line of the first.
+    pub damaged: Option<(usize, Option<LineNumber>)>,
+    pub overlong: usize,
+    pub gap: Option<Gap>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Writing {
+    #[default]
+    Appended,
+    /// Rows under the header of the file that this one replaced.
+    Continued,
+    /// Written whole each time, so the same record may have another number.
+    Rewritten,
+    /// Nothing more can come.
+    Closed,
+}
+
+/// What is missing from what has been read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Gap {
+    /// A last line that a carriage return began, which its writer will draw again.
+    ProgressBar,
+    /// A table's last row has been read without its newline.
+    OpenRow,
+    UnfinishedRecord,
+    UnfinishedDocument,
+    InvalidDocument,
+    /// Zero bytes at this offset, where a network file system has yet to show what was written.
+    Hole(u64),
+}
+
+/// Why a log cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("cannot be read: {0}; check the path and its permissions")]
+    Io(#[from] io::Error),
+    #[error("is compressed; unpack it, or pipe it in: zcat FILE | stopwatch-tui check -")]
+    Compressed,
+    #[error(
+        "is a binary file, not a log; give a JSON, CSV, text (UTF-8, or UTF-16 with a byte order mark), TensorBoard or W&B log"
+    )]
+    Binary,
+    #[error("must be read whole and is over the limit of {} MiB; save it as JSON Lines or CSV in UTF-8", limits::DOCUMENT_BYTES >> 20)]
+    TooLarge,
+}
+
+impl Problem {
+    fn binary(head: &[u8]) -> Self {
+        if head.starts_with(b"\x1f\x8b") { Self::Compressed } else { Self::Binary }
+    }
+}

@@ -10,6 +10,9 @@ use super::Pipe;
 /// How much of each end of the bytes read is remembered. Inodes get reused, so only content can
 /// tell a file that grew from one that took its place.
 const FINGERPRINT: usize = 2048;
+/// So many zero bytes in a row are a hole, and so many holes are remembered.
+const HOLE: [u8; 8] = [0; 8];
+const MOST_HOLES: usize = 8;
 /// A file written within this time is taken to be in use.
 const ACTIVE: Duration = Duration::from_secs(6 * 3600);
 
@@ -19,6 +22,8 @@ pub enum Change {
     None,
     /// Written to, and still starting with what was read.
     Grown,
+    /// Zeros that were read have turned into data.
+    Filled,
     Replaced,
 }
 
@@ -31,16 +36,55 @@ pub struct Tail {
     offset: u64,
     first: Vec<u8>,
     last: Vec<u8>,
+    /// Where stretches of zeros begin. On NFS a reader sees those in place of pages that have yet to land.
+    holes: Vec<u64>,
 }
 
 impl Tail {
     pub fn new(path: PathBuf, pipe: Option<Pipe>) -> Self {
-        Self { path, pipe, file: None, length: 0, modified: None, offset: 0, first: Vec::new(), last: Vec::new() }
+        Self {
+            path,
+            pipe,
+            file: None,
+            length: 0,
+            modified: None,
+            offset: 0,
+            first: Vec::new(),
+            last: Vec::new(),
+            holes: Vec::new(),
+        }
     }
 
     /// The same file, known by its first bytes, with nothing read.
-    pub fn rewound(self) -> Self {
-        Self { length: 0, offset: 0, last: Vec::new(), ..self }
+    pub fn rewound(mut self) -> Self {
+        self.first.truncate(self.holes.first().map_or(FINGERPRINT, |&hole| hole as usize));
+        Self { length: 0, offset: 0, last: Vec::new(), holes: Vec::new(), ..self }
+    }
+
+    /// `bytes` were read from `offset`. Zeros that open a file are what a writer leaves after its truncation.
+    pub fn note_holes(&mut self, mut bytes: &[u8], mut offset: u64) {
+        while let Some(start) = memchr::memmem::find(bytes, &HOLE) {
+            let end = start + bytes[start..].iter().take_while(|&&byte| byte == 0).count();
+            self.holes.drain(..(self.holes.len() + 1).saturating_sub(MOST_HOLES));
+            self.holes.extend(Some(offset + start as u64).filter(|&at| at > 0));
+            (bytes, offset) = (&bytes[end..], offset + end as u64);
+        }
+    }
+
+    pub fn newest_hole(&self) -> Option<u64> {
+        self.holes.last().copied()
+    }
+
+    /// Whether it is the same file, with data where a hole was.
+    fn is_filled(&self, mut file: &File) -> bool {
+        let mut read_at =
+            |at: u64, bytes: &mut [u8]| file.seek(SeekFrom::Start(at)).and_then(|_| file.read_exact(bytes)).is_ok();
+        let mut found = [0; FINGERPRINT];
+        let (found, mut hole) = (&mut found[..self.first.len()], HOLE);
+        self.holes.iter().any(|&at| read_at(at, &mut hole) && hole != HOLE)
+            && read_at(self.offset - 1, &mut hole[..1])
+            && read_at(0, found)
+            && self.first.iter().zip(found).all(|(known, found)| known == found || *known == 0)
     }
 
     pub fn path(&self) -> &Path {
@@ -66,6 +110,7 @@ impl Tail {
     /// Opens the path afresh, which also makes a network file system check its cache.
     pub fn look(&mut self) -> io::Result<Change> {
         let new_length = match self.open() {
+            Ok(file) if self.is_filled(&file) => return Ok(Change::Filled),
             Ok(file) if self.continues_in(&file)? => return self.follow(file),
             Ok(file) => Some(file.metadata()?.len()),
             Err(error) if error.kind() == ErrorKind::NotFound => None,

@@ -1,195 +1,355 @@
-//! A log's runs, and what is watched in them.
+//! A log's runs: whether an entry counts, which run it joins, and what the trainer's announcements do.
 
-use std::cmp::Ordering;
+use std::sync::Arc;
 
-use super::headings::Headings;
-use super::routine::Routine;
-use super::row::{Row, RowReader};
+use super::run::{Intake, Outcome};
 use super::run_index::RunIndex;
-use super::{Catalog, Ending, Evidence, Notices, Overrides, Run, SeriesId};
-use crate::format::Keys;
-use crate::naming::Mode;
-use crate::{limits, text};
+use super::{Added, Ending, Notice, Notices, RecordNumber, Run};
+use crate::format::{Announcement, Declaration, Entry, EntryReader, Keys, Origin, Record, Void, Wording};
+use crate::limits;
+use crate::naming::{Catalog, Overrides, SeriesId, Track};
+
+/// What one reading of a log has shown that the next must know from its start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Hints {
+    /// Writers take turns in it, and so many points may lag behind before a step back is believed.
+    turn: usize,
+    /// A series whose numbers were not converted could be judged.
+    needs_every_number: bool,
+}
+
+impl Hints {
+    pub fn new(needs_every_number: bool) -> Self {
+        Self { turn: 0, needs_every_number }
+    }
+
+    pub fn needs_every_number(self) -> bool {
+        self.needs_every_number
+    }
+
+    pub fn has_several_writers(self) -> bool {
+        self.turn > 0
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Reading {
+    #[default]
+    Going,
+    /// It must be read again, under new hints.
+    Outdated,
+    /// It has more runs or series than the limits allow.
+    Full,
+}
 
 #[derive(Clone)]
 pub struct Log {
-    pub catalog: Catalog,
-    /// In order of first row.
-    pub runs: Vec<Run>,
-    pub notices: Notices,
-    /// Records taken so far, not counting a row that may yet grow.
-    pub records: u64,
-    /// The field that tells bags apart, once one has been seen.
-    pub bag_field: Option<String>,
-    /// The trainer has said that the whole job is over.
-    pub ending: Option<Ending>,
-    /// The number of the record that last said so.
-    pub ended_at: u64,
-    /// It has more runs or series than the limits allow, and the rest is not read.
-    pub is_full: bool,
-    overrides: Overrides,
-    /// The inferred metric, once a stop may depend on it.
-    pinned: Option<String>,
-    pub(super) reader: RowReader,
-    /// Kept for its buffer.
-    pub(super) row: Option<Box<Row>>,
-    pub(super) routine: Routine,
-    pub(super) owners: RunIndex,
-    pub(super) headings: Headings,
-    pub(super) series_slots: usize,
+    reader: EntryReader,
+    /// Kept for its buffers.
+    entry: Option<Box<Entry>>,
+    catalog: Catalog,
+    index: RunIndex,
+    notices: Notices,
+    /// The last record, not counting a row that may yet grow.
+    records: RecordNumber,
+    /// How the whole job was said to be over, and by which record.
+    ending: Option<(Ending, RecordNumber)>,
     /// The rank whose rows count.
-    pub(super) rank: Option<f64>,
+    rank: Option<f64>,
+    series_in_all_runs: usize,
+    hints: Hints,
+    reading: Reading,
 }
 
 impl Log {
-    /// `file_stem` may say what the series' own names do not.
-    pub fn new(keys: Keys, overrides: Overrides, file_stem: &str) -> Self {
+    /// Of `overrides`, only `x` and `by` are used. `file_stem` may say what the series' own names do not.
+    pub fn new(keys: Keys, overrides: &Overrides, file_stem: &str, hints: Hints) -> Self {
         Self {
+            reader: EntryReader::new(keys, overrides),
+            entry: None,
             catalog: Catalog::new(file_stem),
-            runs: Vec::new(),
+            index: RunIndex::default(),
             notices: Notices::default(),
-            records: 0,
-            bag_field: None,
+            records: RecordNumber::default(),
             ending: None,
-            ended_at: 0,
-            is_full: false,
-            reader: RowReader::new(keys, &overrides),
-            overrides,
-            pinned: None,
-            row: None,
-            routine: Routine::default(),
-            owners: RunIndex::default(),
-            headings: Headings::default(),
-            series_slots: 0,
             rank: None,
+            series_in_all_runs: 0,
+            hints,
+            reading: Reading::Going,
         }
     }
 
-    /// Goes on with records from another file.
-    pub fn switch_keys(&mut self, keys: Keys) {
-        self.reader = RowReader::new(keys, &self.overrides);
-        self.routine.fields.clear();
+    /// A copy that goes on with the records of another file.
+    pub fn continued(&self, keys: Keys, hints: Hints) -> Self {
+        let mut log = Self { hints, reading: Reading::Going, ..self.clone() };
+        log.reader.switch_keys(keys);
+        log
     }
 
-    pub fn overrides(&self) -> &Overrides {
-        &self.overrides
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
     }
 
-    /// Watches another series, or in another direction, from now on.
-    pub fn watch(&mut self, metric: Option<String>, mode: Option<Mode>) {
-        if metric != self.overrides.metric {
-            self.pinned = None;
+    /// In order of first row.
+    pub fn runs(&self) -> &[Run] {
+        self.index.runs()
+    }
+
+    pub fn notices(&self) -> &Notices {
+        &self.notices
+    }
+
+    pub fn records(&self) -> RecordNumber {
+        self.records
+    }
+
+    /// How the trainer said that the whole job is over, and in which record.
+    pub fn ending(&self) -> Option<(Ending, RecordNumber)> {
+        // Among bags, a bare acknowledgement may be one bag's, with others to come.
+        self.ending.filter(|(ending, _)| *ending == Ending::Finished || !self.has_bags())
+    }
+
+    pub fn hints(&self) -> Hints {
+        self.hints
+    }
+
+    #[inline]
+    pub fn is_outdated(&self) -> bool {
+        self.reading == Reading::Outdated
+    }
+
+    /// The rest of the log is not read.
+    pub fn is_full(&self) -> bool {
+        self.reading == Reading::Full
+    }
+
+    /// Rows have a rank, and none so far has rank 0.
+    pub fn lacks_rank_zero(&self) -> bool {
+        self.rank.is_some_and(|rank| rank != 0.0)
+    }
+
+    /// The field that tells bags apart, once one has been seen.
+    pub fn bag_field(&self) -> Option<&str> {
+        self.reader.bag_field()
+    }
+
+    pub fn has_bags(&self) -> bool {
+        self.bag_field().is_some() || self.index.ids_interleave()
+    }
+
+    /// The flags that name a field which the log has not shown, with that name.
+    pub fn missing_fields(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.reader.missing_fields()
+    }
+
+    /// The newest point of a run's series was known before the log was written again.
+    pub fn mark_known(&mut self, run: usize, id: SeriesId) {
+        self.index.run_mut(run).mark_known(id);
+    }
+
+    #[inline]
+    pub fn add(&mut self, record: Record) {
+        if self.reading != Reading::Going {
+            return;
         }
-        (self.overrides.metric, self.overrides.mode) = (metric, mode);
-        self.choose_again();
+        let number = self.records.next();
+        if !record.is_open {
+            self.records = number;
+        }
+        let mut entry = self.entry.take().unwrap_or_default();
+        self.reader.read(record, &mut self.catalog, &mut entry);
+        if self.admits(&entry) {
+            if entry.void.is_none() && self.take(&entry, record, number).is_none() {
+                self.reading = Reading::Full;
+            }
+            if let Some(announcement) = &entry.announcement {
+                self.obey(announcement, &entry, number);
+            }
+        }
+        self.entry = Some(entry);
     }
 
-    /// Keeps an inferred metric whatever series appear later, or lets it go.
-    pub fn pin(&mut self, metric: Option<String>) {
-        if metric != self.pinned {
-            self.pinned = metric;
-            self.choose_again();
+    #[inline]
+    fn admits(&mut self, entry: &Entry) -> bool {
+        let line = entry.stamp.line;
+        if entry.is_over_limit {
+            self.notices.add(Notice::OverLimit, line);
+        }
+        if entry.void == Some(Void::SanityCheck) {
+            self.notices.add(Notice::SanityCheck, line);
+            return false;
+        }
+        let Some(rank) = entry.rank.filter(|_| entry.has_values() || self.rank.is_some()) else { return true };
+        if rank == 0.0 && self.lacks_rank_zero() {
+            // Another rank wrote first, and stood in until now.
+            let fit = self.index.fit().clone();
+            (self.index, self.series_in_all_runs, self.rank) = Default::default();
+            self.index.declare(&fit);
+            self.notices.add(Notice::OtherRank, line);
+        }
+        let is_judged = rank == *self.rank.get_or_insert(rank);
+        if !is_judged {
+            self.notices.add(Notice::OtherRank, line);
+        }
+        is_judged
+    }
+
+    /// `None` past a limit.
+    #[inline]
+    fn take(&mut self, entry: &Entry, record: Record, number: RecordNumber) -> Option<()> {
+        if !entry.has_values() {
+            if let Some(at) = self.index.last_run().filter(|_| entry.stamp.wording == Wording::Plain) {
+                self.index.run_mut(at).give_epoch(&entry.stamp, number);
+            }
+            return Some(());
+        }
+        let ids = || entry.points.iter().map(|&(id, _)| id).chain(entry.unread.iter().copied());
+        if entry.stamp.wording == Wording::Recap && !self.may_bring_news(entry) {
+            if ids().any(|id| self.catalog.track(id) == Some(Track::Evaluation)) {
+                self.notices.add(Notice::Repeated, entry.stamp.line);
+            }
+            return Some(());
+        }
+        if ids().any(|id| self.catalog.track(id).is_none()) {
+            self.use_series(entry, record.origin == Origin::Row && number.count() > 1);
+        }
+        let runs = self.runs().len();
+        let mut at = self.index.run_of(&entry.bag, &entry.run_id, &self.catalog, number)?;
+        if at == runs && at > 0 && !entry.run_id.is_empty() && !self.has_bags() {
+            self.notices.add(Notice::NewId, entry.stamp.line);
+        }
+        let mut intake = Intake {
+            catalog: &self.catalog,
+            notices: &mut self.notices,
+            record: number,
+            added: if record.is_open { Added::Open } else { Added::By(number) },
+            turn: self.hints.turn,
+            longer_turn: None,
+        };
+        let mut width = self.index.runs()[at].width();
+        if let Outcome::NewRun(handover) = self.index.run_mut(at).take(&entry.stamp, &entry.points, &mut intake) {
+            intake.notices.add(Notice::Restarted, entry.stamp.line);
+            (at, width) = (self.index.begin_again(number)?, 0);
+            let run = self.index.run_mut(at);
+            run.take_over(*handover, &mut intake);
+            let _ = run.take(&entry.stamp, &entry.points, &mut intake);
+        }
+        if let Some(turn) = intake.longer_turn {
+            (self.hints.turn, self.reading) = (2 * turn.max(self.hints.turn) + 2, Reading::Outdated);
+        }
+        let run = &self.index.runs()[at];
+        if run.ending().is_none() {
+            self.ending = None;
+        }
+        self.series_in_all_runs += run.width() - width;
+        (self.series_in_all_runs <= limits::SERIES_IN_ALL_RUNS).then_some(())
+    }
+
+    /// A reminder names no new series and no new run, unless it may be an evaluation's only report.
+    fn may_bring_news(&self, entry: &Entry) -> bool {
+        let has_evaluations = || self.catalog.ids().any(|id| self.catalog.track(id) == Some(Track::Evaluation));
+        let is_evaluation = |&(id, _): &(SeriesId, f64)| match self.catalog.track(id) {
+            Some(track) => track == Track::Evaluation,
+            None => self.catalog.meaning(id).is_held_out_metric() && !has_evaluations(),
+        };
+        entry.stamp.position.is_known()
+            && entry.stamp.precision == Default::default()
+            && entry.points.iter().any(is_evaluation)
+    }
+
+    #[cold]
+    fn use_series(&mut self, entry: &Entry, is_own_row: bool) {
+        let mut ids: Vec<_> = entry.points.iter().map(|&(id, _)| id).chain(entry.unread.iter().copied()).collect();
+        ids.sort_unstable();
+        self.catalog.use_series(&ids, is_own_row);
+        let may_be_judged = |&id: &SeriesId| self.catalog.evidence(id).is_some();
+        if entry.unread.iter().any(may_be_judged) {
+            self.require_every_number();
         }
     }
 
-    pub fn pinned(&self) -> Option<&String> {
-        self.pinned.as_ref()
+    fn require_every_number(&mut self) {
+        if !std::mem::replace(&mut self.hints.needs_every_number, true) {
+            self.reading = Reading::Outdated;
+        }
     }
 
-    pub(super) fn settled(&self) -> Overrides {
-        Overrides { metric: self.overrides.metric.clone().or_else(|| self.pinned.clone()), ..self.overrides.clone() }
+    /// Call at the end of what there is. Until then, a first series may yet give way to a better clock.
+    pub fn require_clock(&mut self) {
+        if self.catalog.clock().is_some_and(|clock| self.runs().iter().all(|run| run.get(clock).is_none())) {
+            self.require_every_number();
+        }
     }
 
-    fn choose_again(&mut self) {
-        self.routine.fields.clear();
-        let before = self.catalog.choice.watched;
-        self.catalog.choose(&self.settled());
-        self.after_choosing(before);
-    }
-
-    pub(super) fn after_choosing(&mut self, watched_before: Option<SeriesId>) {
-        if watched_before != self.catalog.choice.watched {
-            for run in &mut self.runs {
-                (run.unchanged, run.arrived_at, run.habits) = Default::default();
+    #[cold]
+    fn obey(&mut self, announcement: &Announcement, entry: &Entry, number: RecordNumber) {
+        let owner = if entry.bag.is_empty() && self.index.ids_interleave() { &entry.run_id } else { &entry.bag };
+        let concerned = match announcement {
+            Announcement::Start(fit) => return self.start(fit, entry, number),
+            _ if !owner.is_empty() => Vec::from_iter(
+                self.runs().iter().rposition(|run| run.name().is_some_and(|name| name.as_bytes() == owner)),
+            ),
+            Announcement::Reset | Announcement::Summary | Announcement::End => self.index.newest_runs(),
+            _ => Vec::from_iter(self.index.last_run()),
+        };
+        let ending = match announcement {
+            Announcement::Stopped => Some(Ending::Stopped),
+            Announcement::Summary | Announcement::End => Some(Ending::Finished),
+            _ => None,
+        };
+        // One fold's summary does not end a job that has others to come.
+        let is_for_job = owner.is_empty() && !(*announcement == Announcement::Summary && self.has_bags());
+        if let Some(ending) = ending.filter(|_| is_for_job) {
+            self.ending = Some((self.ending().map_or(ending, |(first, _)| first), number));
+        }
+        for at in concerned {
+            let run = self.index.run_mut(at);
+            match (announcement, ending) {
+                (_, Some(ending)) => run.end(ending, number),
+                (Announcement::Checkpoint(path), _) => run.add_checkpoint(entry.stamp.position, path.clone(), number),
+                (Announcement::Section, _) => run.begin_section(number),
+                (Announcement::Purge, _) => {
+                    let (catalog, notices) = (&self.catalog, &mut self.notices);
+                    let mut intake =
+                        Intake { catalog, notices, record: number, added: Added::Earlier, turn: 0, longer_turn: None };
+                    if !run.purge(&entry.stamp, &mut intake) && self.index.begin_again(number).is_none() {
+                        self.reading = Reading::Full;
+                    }
+                }
+                _ => run.reset(number),
             }
         }
     }
 
-    pub fn metric(&self) -> Option<&str> {
-        self.catalog.choice.watched.map(|id| self.catalog.name(id))
-    }
-
-    /// Of the watched series or, with none, of the training series.
-    pub fn mode(&self) -> Option<Mode> {
-        self.catalog.choice.mode
-    }
-
-    /// Why the inferred metric is only a guess, if it is.
-    pub fn doubt(&self) -> Option<String> {
-        let watched = self.catalog.choice.watched.filter(|_| self.overrides.metric.is_none())?;
-        let entry = self.catalog.entry(watched);
-        let (name, mut current) = (&entry.name, self.runs.iter().rev().take(64).filter(|run| !run.is_superseded));
-        let suspicion = current.find_map(|run| run.habits.suspicion(run.count(Some(watched)), &entry.meaning));
-        let why = match (self.catalog.choice.rival, self.catalog.evidence(watched)) {
-            (Some(rival), _) => format!("{name} and {} have an equal claim to be watched", self.catalog.name(rival)),
-            (_, Some(Evidence::Test)) => format!("{name} is named as a test series, not a validation one"),
-            (_, Some(Evidence::Unmarked)) => format!("nothing says that {name} is a validation series"),
-            _ if let Some(habit) = suspicion => format!("{name} {habit}"),
-            _ if self.rank.is_some_and(|rank| rank != 0.0) => "no row is from rank 0".to_owned(),
-            _ => return None,
+    /// A start with a bag's field is that bag's alone.
+    fn start(&mut self, fit: &Declaration, entry: &Entry, number: RecordNumber) {
+        self.ending = None;
+        if fit.stated().metric.as_ref().is_some_and(|metric| !Overrides::default().may_judge_by(metric, false)) {
+            self.require_every_number();
+        }
+        let is_for_job = entry.bag.is_empty();
+        if is_for_job {
+            let is_new_run = fit.resume() == Some(false) && !fit.is_same_fit(self.index.fit());
+            let fit = self.index.declare(fit);
+            if !is_new_run {
+                return self
+                    .index
+                    .newest_runs()
+                    .into_iter()
+                    .for_each(|at| self.index.run_mut(at).start(fit.clone(), number));
+            }
+            self.index.supersede_all(&self.catalog, number);
+        }
+        let Some(at) = self.index.run_of(&entry.bag, &entry.run_id, &self.catalog, number) else {
+            return self.reading = Reading::Full;
         };
-        Some(format!("{why}; to confirm it, pass --metric {}", shlex::try_quote(name).unwrap_or_default()))
-    }
-
-    /// A candidate that the newest run keeps logging while it hardly has the watched series.
-    pub fn stand_in(&self) -> Option<&str> {
-        let run = self.runs.last()?;
-        let least = match run.count(self.catalog.choice.watched) {
-            0 if self.runs.len() > 1 => 2,
-            1 => 5,
-            _ => return None,
-        };
-        self.catalog.candidates().into_iter().find(|&id| run.count(Some(id)) >= least).map(|id| self.catalog.name(id))
-    }
-
-    /// The flags that name a field which the log has not shown.
-    pub fn missing_fields(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let given = [("--x", &self.overrides.x, self.reader.has_x), ("--by", &self.overrides.by, self.reader.has_by)];
-        given.into_iter().filter_map(|(flag, name, is_seen)| Some((flag, name.as_deref().filter(|_| !is_seen)?)))
-    }
-
-    pub fn has_metrics(&self) -> bool {
-        self.catalog.choice.watched.or(self.catalog.choice.train).is_some()
-    }
-
-    pub fn has_bags(&self) -> bool {
-        self.bag_field.is_some() || self.owners.ids_interleave
-    }
-
-    /// Whether `later`, read from a file that took this log's place, goes on where this one stopped.
-    pub fn is_continued_by(&self, later: &Self) -> bool {
-        let Some(next) = later.runs.first() else { return later.ending.is_some() && self.has_metrics() };
-        let Some(run) = self.runs.iter().rfind(|run| run.name == next.name) else { return false };
-        let choice = self.catalog.choice;
-        let goes_on = |id| {
-            let (ours, first) = (run.get(id)?, next.position(next.get(later.catalog.find(self.catalog.name(id))?)?, 0));
-            // A file may be rotated in the middle of an epoch.
-            first.compare(ours.last).map(|order| order != Ordering::Less && first.is_after(run.position(ours, 0)))
-        };
-        [choice.watched, choice.train, choice.pace]
-            .into_iter()
-            .flatten()
-            .filter_map(goes_on)
-            .reduce(|all, one| all && one)
-            == Some(true)
-    }
-
-    /// Why the rest of the log was not read, if it was not.
-    pub fn refusal(&self) -> Option<String> {
-        self.is_full.then(|| format!(
-            "is over the limit of {} runs, or {} series over all runs; if its steps restart or its bags are not bags, pass --x row or --by none",
-            text::position(limits::RUNS as f64),
-            text::position(limits::SERIES_IN_ALL_RUNS as f64)
-        ))
+        let run = &self.index.runs()[at];
+        let is_same_fit = fit.is_same_fit(run.fit());
+        let is_new_run = fit.resume() == Some(false) && !is_same_fit && !run.rows().is_empty();
+        let fit = Arc::new(if is_same_fit { fit.clone().over(run.fit()) } else { fit.clone() });
+        match if is_new_run { self.index.begin_again(number) } else { Some(at) } {
+            Some(at) => self.index.run_mut(at).start(fit, number),
+            None => self.reading = Reading::Full,
+        }
     }
 }

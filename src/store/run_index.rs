@@ -1,12 +1,13 @@
-//! Whose a row is: which bag, fold or run id, and so which run.
+//! A log's runs, and which of them a row belongs to: by its bag or fold, and its run id.
 
-use std::io::Write;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Run;
-use crate::format::{Field, Record};
+use super::{RecordNumber, Run};
+use crate::format::Declaration;
 use crate::limits;
+use crate::naming::{Catalog, Track};
 
 /// A bag and a run id with [`BETWEEN`] them, so that one look-up finds both.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -24,77 +25,109 @@ impl Owner {
 
 #[derive(Clone, Default)]
 pub(super) struct RunIndex {
+    /// In order of first row.
+    runs: Vec<Run>,
     /// The newest run of each owner.
     newest: FxHashMap<Owner, usize>,
     /// The owner of the last row, and its run.
     last: Option<(Owner, usize)>,
-    pub ids_interleave: bool,
-}
-
-/// Appends a field's value as text; nothing for no field.
-pub(super) fn spell(record: Record, field: Option<Field>, out: &mut Vec<u8>) {
-    match field {
-        Some(Field::Number { value, .. }) if value as i64 as f64 == value => {
-            out.extend_from_slice(itoa::Buffer::new().format(value as i64).as_bytes())
-        }
-        Some(Field::Number { value, .. }) => drop(write!(out, "{value}")),
-        Some(text) => out.extend_from_slice(record.text(text).unwrap_or_default()),
-        None => {}
-    }
+    /// What the whole job last declared.
+    fit: Arc<Declaration>,
+    ids_interleave: bool,
 }
 
 impl RunIndex {
+    #[inline]
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
+    }
+
+    #[inline]
+    pub fn run_mut(&mut self, at: usize) -> &mut Run {
+        &mut self.runs[at]
+    }
+
+    pub fn ids_interleave(&self) -> bool {
+        self.ids_interleave
+    }
+
     pub fn last_run(&self) -> Option<usize> {
         self.last.as_ref().map(|(_, run)| *run)
     }
 
-    /// The run of a row that names no owner, where that is plain. It belongs with the last run id given.
-    #[inline]
-    pub fn plain_run(&self) -> Option<usize> {
-        self.last.as_ref().filter(|(owner, _)| owner.0[0] == BETWEEN).map(|(_, run)| *run)
-    }
-
     pub fn newest_runs(&self) -> Vec<usize> {
-        self.newest.values().copied().collect()
+        self.newest.values().copied().filter(|&at| !self.runs[at].is_superseded()).collect()
     }
 
-    /// The run of the owner whose bag and run id these spell, begun if need be. `None` past the limit.
-    pub fn run_of(
-        &mut self,
-        runs: &mut Vec<Run>,
-        spell_bag: impl FnOnce(&mut Vec<u8>),
-        spell_run_id: impl FnOnce(&mut Vec<u8>),
-    ) -> Option<usize> {
+    /// The run of a row, begun if need be. `None` past the limit.
+    #[inline]
+    pub fn run_of(&mut self, bag: &[u8], run_id: &[u8], catalog: &Catalog, record: RecordNumber) -> Option<usize> {
+        match &self.last {
+            // A row that names no owner belongs with the last run id given.
+            Some((owner, at)) if bag.is_empty() && run_id.is_empty() && owner.0[0] == BETWEEN => Some(*at),
+            _ => self.look_up(bag, run_id, catalog, record),
+        }
+    }
+
+    fn look_up(&mut self, bag: &[u8], run_id: &[u8], catalog: &Catalog, record: RecordNumber) -> Option<usize> {
         let (mut owner, _) = self.last.take().unwrap_or_default();
         owner.0.clear();
-        spell_bag(&mut owner.0);
-        owner.0.push(BETWEEN);
-        spell_run_id(&mut owner.0);
-        let at = match self.newest.get(&owner) {
-            Some(&at) if runs[at].is_superseded => {
-                self.interleave_ids(runs);
-                at
+        [bag, &[BETWEEN], run_id].iter().for_each(|part| owner.0.extend_from_slice(part));
+        let at = match self.newest.get(&owner).copied() {
+            Some(at) => at,
+            None => {
+                self.drop_settings(catalog);
+                self.begin(&owner, self.fit.clone(), record)?
             }
-            Some(&at) => at,
-            None => self.begin(&owner, runs)?,
         };
+        if self.runs[at].is_superseded() {
+            self.interleave_ids();
+        }
         self.last = Some((owner, at));
         Some(at)
     }
 
-    /// Begins a new run for the owner of the last row.
-    pub fn begin_again(&mut self, runs: &mut Vec<Run>) -> Option<usize> {
-        let (owner, _) = self.last.take()?;
-        let at = self.begin(&owner, runs)?;
+    fn drop_settings(&mut self, catalog: &Catalog) {
+        let (nobody, last) = (Owner(vec![BETWEEN]), self.runs.len().checked_sub(1));
+        let evaluations = catalog.ids().filter(|&id| catalog.track(id) == Some(Track::Evaluation));
+        if self.newest.get(&nobody).copied() == last
+            && self.runs.pop_if(|run| run.holds_only_settings(evaluations)).is_some()
+        {
+            self.newest.remove(&nobody);
+        }
+    }
+
+    /// Begins a new run for the owner of the last row, under what that has declared since its last point.
+    pub fn begin_again(&mut self, record: RecordNumber) -> Option<usize> {
+        let (owner, old) = self.last.take()?;
+        let at = self.begin(&owner, Arc::new(self.runs[old].fit().clone()), record)?;
         self.last = Some((owner, at));
         Some(at)
+    }
+
+    /// The whole job starts. Returns the declaration with what the same fit said before.
+    pub fn declare(&mut self, fit: &Declaration) -> Arc<Declaration> {
+        self.fit = Arc::new(if fit.is_same_fit(&self.fit) { fit.clone().over(&self.fit) } else { fit.clone() });
+        self.fit.clone()
+    }
+
+    pub fn fit(&self) -> &Declaration {
+        &self.fit
+    }
+
+    /// Every row from now on is a new run's.
+    pub fn supersede_all(&mut self, catalog: &Catalog, record: RecordNumber) {
+        self.drop_settings(catalog);
+        self.newest.drain().for_each(|(_, at)| self.runs[at].supersede(record));
+        self.last = None;
     }
 
     /// Runs whose ids take turns are alive together, so each needs a stop file of its own.
-    fn interleave_ids(&mut self, runs: &mut [Run]) {
+    fn interleave_ids(&mut self) {
         self.ids_interleave = true;
         for (owner, &at) in &self.newest {
-            (runs[at].name, runs[at].is_superseded) = (self.name_of(owner), false);
+            let name = self.name_of(owner);
+            self.runs[at].rename(name);
         }
     }
 
@@ -106,22 +139,16 @@ impl RunIndex {
         (!parts.is_empty()).then(|| parts.join("/"))
     }
 
-    fn begin(&mut self, owner: &Owner, runs: &mut Vec<Run>) -> Option<usize> {
-        // Settings logged before the first named row are no run of their own.
-        if matches!(&runs[..], [only] if only.holds_only_settings())
-            && self.newest.remove(&Owner(vec![BETWEEN])).is_some()
-        {
-            runs.clear();
-        }
-        if runs.len() >= limits::RUNS {
+    fn begin(&mut self, owner: &Owner, fit: Arc<Declaration>, record: RecordNumber) -> Option<usize> {
+        if self.runs.len() >= limits::RUNS {
             return None;
         }
         let name = self.name_of(owner);
-        if let Some(old) = runs.iter_mut().rfind(|run| run.name == name) {
-            old.is_superseded = true;
+        if let Some(old) = self.runs.iter_mut().rfind(|run| run.name() == name.as_deref()) {
+            old.supersede(record);
         }
-        runs.push(Run { name, ..Run::default() });
-        self.newest.insert(owner.clone(), runs.len() - 1);
-        Some(runs.len() - 1)
+        self.runs.push(Run::new(name, fit, record));
+        self.newest.insert(owner.clone(), self.runs.len() - 1);
+        Some(self.runs.len() - 1)
     }
 }

@@ -1,83 +1,90 @@
-//! The points of one series, and the rows that give them their positions.
+//! The points of one series.
 
-use super::{Column, Position};
+use super::{Column, Position, Rows};
+use crate::format::Precision;
 
-/// A series' number within its log.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SeriesId(pub(super) u32);
+/// A record's place in its log, counted from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RecordNumber(u64);
 
-impl SeriesId {
-    pub fn index(self) -> usize {
+impl RecordNumber {
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    /// How many records there are up to this one.
+    pub fn count(self) -> usize {
         self.0 as usize
     }
 }
 
-/// Every position a run has been at, in the order written. Its series share them.
-#[derive(Clone, Default)]
-pub struct Rows {
-    pub epochs: Column,
-    pub steps: Column,
-    /// In seconds, from any origin.
-    pub times: Column,
-    pub(super) last: Position,
+/// How a series came by its newest point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Added {
+    /// It was left the newest by a step back, or was known before the log was rewritten.
+    #[default]
+    Earlier,
+    By(RecordNumber),
+    /// Its row may yet grow.
+    Open,
 }
 
-impl Rows {
-    pub fn len(&self) -> usize {
-        self.steps.len()
-    }
+/// How often a series has been changed other than by growing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Revision(u32);
 
-    pub fn is_empty(&self) -> bool {
-        self.steps.is_empty()
-    }
-
-    pub fn position(&self, row: usize) -> Position {
-        Position { epoch: self.epochs.get(row), step: self.steps.get(row) }
-    }
-
-    #[inline]
-    pub(super) fn push(&mut self, position: Position, time: f64) {
-        self.epochs.push(position.epoch);
-        self.steps.push(position.step);
-        self.times.push(time);
-        self.last = position;
-    }
-
-    /// Whether `position` says nothing that the last row does not.
-    #[inline]
-    pub(super) fn ends_at(&self, position: Position) -> bool {
-        let is_same_step = position.step == self.last.step;
-        (is_same_step && position.epoch.is_nan())
-            || (position.epoch == self.last.epoch
-                && (is_same_step || (position.step.is_nan() && self.last.step.is_nan())))
-    }
-
-    pub(super) fn set_last_epoch(&mut self, epoch: f64) {
-        self.epochs.truncate(self.len() - 1);
-        self.epochs.push(epoch);
-        self.last.epoch = epoch;
-    }
+/// What the next point is held against.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Last {
+    pub position: Position,
+    pub precision: Precision,
+    pub row: usize,
+    /// How often the run's clock had moved by then.
+    pub ticks: u32,
+    pub added: Added,
 }
 
 /// Points in order of position.
 #[derive(Clone, Default)]
 pub struct Series {
-    pub values: Column,
+    values: Column,
     /// The first point and first row of each stretch of points on consecutive rows.
     stretches: Vec<(u32, u32)>,
-    /// Of the newest point.
-    pub(super) last: Position,
-    pub(super) last_row: usize,
-    pub(super) last_is_inherited: bool,
+    last: Last,
+    edits: Option<Box<Edits>>,
+}
+
+#[derive(Clone, Default)]
+struct Edits {
+    /// The length that each revision cut it to. A cut hides every earlier one that left more.
+    cuts: Vec<(Revision, usize)>,
+    displaced: Column,
+}
+
+/// Whether a value has so many digits that it will not come twice by chance.
+pub fn is_precise(value: f64) -> bool {
+    let scaled = value * 1e4;
+    (scaled - scaled.round()).abs() > 1e-3
 }
 
 impl Series {
+    #[inline]
     pub fn len(&self) -> usize {
         self.values.len()
     }
 
+    /// Leaves out a point on a row that may yet grow.
+    pub fn firm_len(&self) -> usize {
+        self.len() - usize::from(self.added() == Added::Open)
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
+        self.stretches.is_empty()
+    }
+
+    #[inline]
+    pub fn values(&self) -> &Column {
+        &self.values
     }
 
     pub fn row(&self, point: usize) -> usize {
@@ -91,35 +98,73 @@ impl Series {
         partition(0..self.len(), |point| holds(self.row(point)))
     }
 
+    pub fn added(&self) -> Added {
+        self.last.added
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.cuts().last().map_or(Revision::default(), |cut| cut.0)
+    }
+
+    /// How many points from the start are as they were at `revision`, of those that there were.
+    pub fn unchanged_since(&self, revision: Revision) -> usize {
+        self.cuts().iter().find(|cut| cut.0 > revision).map_or(self.len(), |cut| cut.1)
+    }
+
+    fn cuts(&self) -> &[(Revision, usize)] {
+        self.edits.as_ref().map_or(&[], |edits| &edits.cuts)
+    }
+
+    /// Other values that came for positions which have a point, in the order written.
+    pub fn displaced(&self) -> Option<&Column> {
+        self.edits.as_ref().map(|edits| &edits.displaced)
+    }
+
+    /// Appends a point of another series of the same run.
+    pub fn copy_point(&mut self, other: &Self, point: usize) {
+        self.push(other.values.get(point), Last { row: other.row(point), ..Last::default() });
+    }
+
     #[inline]
-    pub(super) fn push(&mut self, row: usize, position: Position, value: f64) {
-        if row != self.last_row + 1 || self.stretches.is_empty() {
-            self.stretches.push((self.len() as u32, row as u32));
+    pub(super) fn last(&self) -> &Last {
+        &self.last
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, value: f64, last: Last) {
+        if last.row != self.last.row + 1 || self.stretches.is_empty() {
+            self.stretches.push((self.len() as u32, last.row as u32));
         }
         self.values.push(value);
-        (self.last, self.last_row) = (position, row);
+        self.last = last;
+    }
+
+    pub(super) fn amend_last(&mut self, amend: impl FnOnce(&mut Last)) {
+        amend(&mut self.last);
+    }
+
+    pub(super) fn displace(&mut self, value: f64) {
+        self.edits.get_or_insert_default().displaced.push(value);
     }
 
     pub(super) fn truncate(&mut self, length: usize, rows: &Rows) {
+        let revision = Revision(self.revision().0 + 1);
+        let cuts = &mut self.edits.get_or_insert_default().cuts;
+        cuts.truncate(cuts.partition_point(|cut| cut.1 < length));
+        cuts.push((revision, length));
         self.values.truncate(length);
         while self.stretches.pop_if(|stretch| stretch.0 as usize >= length).is_some() {}
-        self.last_row = length.checked_sub(1).map_or(0, |last| self.row(last));
-        self.last = if length == 0 { Position::default() } else { rows.position(self.last_row) };
-        self.last_is_inherited = false;
+        self.last = match length.checked_sub(1).map(|last| self.row(last)) {
+            Some(row) => Last { position: rows.position(row), row, ticks: self.last.ticks, ..Last::default() },
+            None => Last::default(),
+        };
     }
 
     pub(super) fn split_off(&mut self, length: usize, rows: &Rows) -> Self {
         let mut tail = Self::default();
-        tail.extend(self, length, rows);
+        (length..self.len()).for_each(|point| tail.copy_point(self, point));
         self.truncate(length, rows);
         tail
-    }
-
-    pub(super) fn extend(&mut self, other: &Self, from: usize, rows: &Rows) {
-        for point in from..other.len() {
-            self.push(other.row(point), Position::default(), other.values.get(point));
-        }
-        self.truncate(self.len(), rows);
     }
 }
 

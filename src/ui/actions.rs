@@ -8,9 +8,9 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use super::app::{Dialog, Order, View};
 use super::editor::Editor;
 use super::keys::{self, Action, Scope};
-use super::{App, Exit};
+use super::{App, Exit, Owner, protects};
 use crate::chart::{self, SMOOTHING};
-use crate::monitor::{Arming, Level};
+use crate::control::{Command, Level};
 use crate::report::picture::{self, Kind};
 
 const LONGEST_FILTER: usize = 100;
@@ -19,7 +19,10 @@ const ORDERS: [Order; 5] = [Order::Best, Order::Name, Order::State, Order::Wait,
 impl App {
     pub fn handle(&mut self, event: &Event) {
         match event {
-            Event::Key(key) if key.kind != KeyEventKind::Release => self.press(*key),
+            Event::Key(key) if key.kind != KeyEventKind::Release => {
+                self.press(*key);
+                self.try_draft();
+            }
             Event::Mouse(mouse) if self.dialog.is_none() => self.point(*mouse),
             // Pasted text in particular must not be taken for keys.
             _ => {}
@@ -88,7 +91,7 @@ impl App {
     }
 
     pub(super) fn has_running_trainer(&self) -> bool {
-        self.trainer.as_ref().is_some_and(|trainer| trainer.status.is_none())
+        self.trainer.as_ref().is_some_and(|trainer| trainer.status().is_none())
     }
 
     fn filter(&mut self) -> &mut String {
@@ -97,24 +100,26 @@ impl App {
 
     fn stop(&mut self, only_selected_bag: bool) {
         let Some((at, run)) = self.selection() else { return };
-        let watch = &mut self.monitor.watches[at];
-        let is_bag = only_selected_bag && watch.log().runs.get(run).is_some_and(|run| run.name.is_some());
-        watch.stop(is_bag.then_some(run), self.now);
+        let is_bag =
+            only_selected_bag && self.monitor.status(at).log().runs().get(run).is_some_and(|run| run.name().is_some());
+        self.monitor.tell(at, Command::Stop(is_bag.then_some(run)));
     }
 
-    fn commit(&mut self, mut editor: Box<Editor>) {
-        let Some(id) = self.selection() else { return };
-        editor.try_on(self.monitor.watches[id.0].log(), None);
-        match editor.draft {
-            Ok(draft) => self.monitor.watches[id.0].edit(draft.rule, draft.metric, draft.given_mode),
-            Err(_) => self.dialog = Some(Dialog::Edit(editor)),
+    fn commit(&mut self, editor: Box<Editor>) {
+        match (self.selection(), editor.draft.is_ok()) {
+            (Some((at, _)), true) => {
+                editor.draft.into_iter().for_each(|draft| self.monitor.tell(at, draft.into_command()))
+            }
+            _ => self.dialog = Some(Dialog::Edit(editor)),
         }
     }
 
     fn act(&mut self, action: Action, way: isize) {
         let length = self.replay_length();
         match action {
-            Action::Stop | Action::Arm | Action::CancelStop | Action::Edit | Action::Reset => self.act_on_rule(action),
+            Action::Stop | Action::Arm | Action::CancelStop | Action::Edit | Action::Reset | Action::Trust => {
+                self.act_on_rule(action)
+            }
             Action::WhatIf => self.toggle(View::WhatIf),
             Action::Metrics => self.toggle(View::Metrics),
             Action::Runs => self.toggle(View::Runs),
@@ -170,34 +175,41 @@ impl App {
         let Some((at, run)) = self.selection() else { return };
         // A table that sorts itself anew must not move another run under an open question.
         self.select((at, run));
-        let watch = &mut self.monitor.watches[at];
-        let bag = watch.log().runs.get(run).and_then(|run| run.name.clone());
-        match action {
+        let watch = self.monitor.status(at);
+        let verdict = watch.verdict(run);
+        let bag = verdict.and_then(|verdict| verdict.run().name()).map(str::to_owned);
+        let command = match action {
             Action::Stop => {
                 self.selected.1 = self.selected.1.or(bag.map(|_| run));
-                self.dialog = Some(Dialog::Stop);
+                return self.dialog = Some(Dialog::Stop);
             }
-            Action::Arm if watch.arming() == Arming::Off => {
-                if let Err(why) = watch.arm() {
-                    self.say(Level::Warning, format!("not armed: {why} (e sets metric and mode too)"));
-                }
-            }
-            Action::Arm => {
-                watch.disarm();
-                watch.journal.add(Level::Note, "disarmed");
-            }
-            Action::CancelStop if watch.stops.standing(bag.as_deref()).is_none() && watch.stops.failure().is_none() => {
-                self.say(Level::Note, "there is no stop to withdraw")
+            Action::Arm if watch.is_armed() => Command::Disarm,
+            Action::Arm => Command::Arm,
+            Action::CancelStop if watch.standing(verdict.as_ref()).is_none() && watch.stop_failure().is_none() => {
+                return self.say(Level::Note, "there is no stop to withdraw");
             }
             Action::CancelStop => {
-                watch.cancel_stop(bag.as_deref());
                 self.is_leaving = false;
+                Command::Cancel(bag)
             }
-            Action::Reset => watch.reset(run),
+            Action::Reset => Command::Reset(run),
+            Action::Trust
+                if verdict.is_none_or(|verdict| verdict.doubt().is_none() && verdict.readings().next().is_none()) =>
+            {
+                return self.say(Level::Note, "no evaluation is in doubt");
+            }
+            Action::Trust => Command::TrustCurve,
             _ => {
-                self.dialog = Some(Dialog::Edit(Box::new(Editor::new(&watch.rule, watch.log()))));
-                (self.view, self.enlarged) = (Some(View::Chart), Vec::new());
+                self.dialog = Some(Dialog::Edit(Box::new(Editor::new(watch))));
+                return (self.view, self.enlarged) = (Some(View::Chart), Vec::new());
             }
+        };
+        match self.monitor.send(at, command) {
+            Err(why) if action == Action::Arm => {
+                self.say(Level::Warning, format!("not armed: {why} (e sets metric and mode too)"))
+            }
+            Err(why) => self.say(Level::Alert, why.to_string()),
+            Ok(()) => {}
         }
     }
 
@@ -234,10 +246,8 @@ impl App {
     }
 
     fn quit(&mut self) {
-        let is_at_stake = self.has_running_trainer()
-            || self.guards_folders()
-            || self.monitor.shown().any(|watch| self.protects(watch));
-        if is_at_stake && !self.is_demo {
+        let is_at_stake = self.has_running_trainer() || self.guards_folders() || self.monitor.shown().any(protects);
+        if is_at_stake && self.owner == Owner::User {
             self.dialog = Some(Dialog::Quit);
         } else {
             self.exit = Some(Exit::Asked);
@@ -274,7 +284,7 @@ impl App {
             self.enlarged = panel
                 .into_iter()
                 .flat_map(|panel| panel.series)
-                .map(|id| verdict.log.catalog.name(id).to_owned())
+                .map(|id| verdict.catalog().name(id).to_owned())
                 .collect();
         }
         self.view_before = None;

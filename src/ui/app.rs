@@ -8,13 +8,17 @@ use super::editor::Editor;
 use super::panels::Geometry;
 use super::{Look, Replay};
 use crate::chart::{self, Axis, Lens, Panel, Subject};
-use crate::monitor::{Activity, Arming, Level, Monitor, StopPhase, Watch};
+use crate::control::{Arming, Level};
+use crate::monitor::{Activity, Moment, Monitor, Status};
 use crate::process::Trainer;
 use crate::report::{self, Contender, Rank};
 use crate::text;
 use crate::verdict::Verdict;
 
 const FLASH: Duration = Duration::from_secs(6);
+/// How long the screen stays once the trainer has exited, unless a key is pressed.
+const LINGER: Duration = Duration::from_secs(3);
+const DEMO_LINGER: Duration = Duration::from_secs(8);
 /// With no runs chosen, the overlay shows this many from the top of the table.
 const RUNS_IN_OVERLAY: usize = 5;
 
@@ -63,18 +67,28 @@ pub struct Weights {
     pub has_vanished: bool,
 }
 
+/// Whose the trainer is. The demo's goes when the screen does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    User,
+    Demo,
+}
+
+/// Whether closing the screen would leave a job without the protection it has now.
+pub fn protects(watch: Status) -> bool {
+    matches!(watch.arming(), Arming::On | Arming::Waiting) && watch.needs_guard()
+}
+
 pub struct App {
-    pub monitor: Monitor,
-    pub trainer: Option<Trainer>,
-    pub replay: Option<Replay>,
-    pub look: Look,
-    pub lens: Lens,
-    /// How long the screen stays once the trainer has left, unless a key is pressed.
-    pub linger: Duration,
-    /// The trainer is the demo's own, and goes when the screen does.
-    pub is_demo: bool,
-    pub exit: Option<Exit>,
-    pub(super) now: Instant,
+    pub(super) monitor: Monitor,
+    pub(super) trainer: Option<Trainer>,
+    pub(super) owner: Owner,
+    pub(super) replay: Option<Replay>,
+    pub(super) look: Look,
+    pub(super) lens: Lens,
+    pub(super) exit: Option<Exit>,
+    /// All on screen that time alone can change, as it was last seen.
+    clock_face: Vec<(Activity, Option<String>)>,
     /// `None` until the user picks one: then it depends on how many logs there are.
     pub(super) view: Option<View>,
     /// The view that closing help or what-if goes back to.
@@ -110,10 +124,9 @@ impl App {
             replay: None,
             look,
             lens,
-            linger: Duration::ZERO,
-            is_demo: false,
+            owner: Owner::User,
             exit: None,
-            now: Instant::now(),
+            clock_face: Vec::new(),
             view: None,
             view_before: None,
             dialog: None,
@@ -136,6 +149,42 @@ impl App {
         }
     }
 
+    /// The trainer writes the first log.
+    pub fn with_trainer(self, trainer: Trainer, owner: Owner) -> Self {
+        Self { trainer: Some(trainer), owner, ..self }
+    }
+
+    pub fn replaying(self, replay: Replay) -> Self {
+        Self { replay: Some(replay), ..self }
+    }
+
+    pub fn monitor(&self) -> &Monitor {
+        &self.monitor
+    }
+
+    /// Reads on by hand, for a screen that no event loop drives.
+    pub fn poll(&mut self, now: Moment) -> bool {
+        self.monitor.poll(now)
+    }
+
+    pub fn into_parts(self) -> (Monitor, Option<Trainer>) {
+        (self.monitor, self.trainer)
+    }
+
+    /// Call before exiting without dropping it.
+    pub fn release_pipes(&mut self) {
+        self.monitor.release_pipes();
+    }
+
+    /// Where the last frame put things, for the mouse and for paging.
+    pub fn set_geometry(&mut self, geometry: Geometry) {
+        self.geometry = geometry;
+    }
+
+    pub(super) fn now(&self) -> Instant {
+        self.monitor.now().instant()
+    }
+
     pub(super) fn view(&self) -> View {
         self.view.unwrap_or(if self.has_many_logs() { View::Runs } else { View::Chart })
     }
@@ -152,25 +201,30 @@ impl App {
         {
             return Some(top);
         }
-        let at = self.selected.0.or_else(|| self.monitor.watches.iter().position(Watch::is_shown))?;
-        let newest = self.monitor.watches[at].log().runs.len().saturating_sub(1);
+        let at = self.selected.0.or_else(|| self.monitor.statuses().position(Status::is_shown))?;
+        let newest = self.monitor.status(at).log().runs().len().saturating_sub(1);
         Some((at, self.selected.1.map_or(newest, |run| run.min(newest))))
     }
 
     pub(super) fn select(&mut self, (at, run): RunId) {
         // The newest unnamed run is followed into its successor.
-        let is_followed =
-            self.monitor.watches[at].log().runs.get(run).is_none_or(|run| run.name.is_none() && !run.is_superseded);
+        let is_followed = self
+            .monitor
+            .status(at)
+            .log()
+            .runs()
+            .get(run)
+            .is_none_or(|run| run.name().is_none() && !run.is_superseded());
         self.selected = (Some(at), (!is_followed).then_some(run));
     }
 
-    pub(super) fn watch(&self) -> Option<&Watch> {
-        self.selection().map(|(at, _)| &self.monitor.watches[at])
+    pub(super) fn watch(&self) -> Option<Status<'_>> {
+        self.selection().map(|(at, _)| self.monitor.status(at))
     }
 
     /// Under the rule as it stands, at the replay's moment if there is one.
     pub(super) fn verdict_of(&self, (at, run): RunId) -> Option<Verdict<'_>> {
-        let verdict = self.monitor.watches.get(at)?.verdict(run)?;
+        let verdict = self.monitor.status(at).verdict(run)?;
         Some(self.replay.as_ref().map_or(verdict, |replay| verdict.after(replay.evaluations())))
     }
 
@@ -178,26 +232,24 @@ impl App {
     pub(super) fn verdict(&self) -> Option<Verdict<'_>> {
         let verdict = self.verdict_of(self.selection()?)?;
         Some(match &self.dialog {
-            Some(Dialog::Edit(editor)) if let Ok(draft) = &editor.draft => {
-                verdict.tried(&draft.rule, &draft.judge, draft.watched, draft.mode)
-            }
+            Some(Dialog::Edit(editor)) if let Ok(draft) = &editor.draft => draft.tried_on(verdict),
             _ => verdict,
         })
     }
 
     pub(super) fn replay_length(&self) -> usize {
         self.selection()
-            .and_then(|(at, run)| self.monitor.watches[at].verdict(run))
-            .map_or(0, |verdict| verdict.evaluations)
+            .and_then(|(at, run)| self.monitor.status(at).verdict(run))
+            .map_or(0, |verdict| verdict.evaluations())
     }
 
     /// The rows of the table of runs, filtered and in order.
     pub(super) fn table(&self) -> Vec<(RunId, Contender<'_>)> {
         let (filter, wants_all) = (self.run_filter.to_lowercase(), !self.has_many_logs());
-        let watches = self.monitor.watches.iter().enumerate().filter(|(_, watch)| watch.is_shown());
+        let watches = self.monitor.statuses().enumerate().filter(|(_, watch)| watch.is_shown());
         let runs = watches.flat_map(|(at, watch)| report::all_runs(watch).map(move |run| ((at, run.run), run)));
         let is_listed = |run: &Contender| {
-            (wants_all || !run.verdict.run.is_superseded)
+            (wants_all || !run.verdict.run().is_superseded())
                 && filter.split_whitespace().all(|word| run.name().to_lowercase().contains(word))
         };
         let mut rows: Vec<_> = runs.filter(|(_, run)| is_listed(run)).collect();
@@ -205,15 +257,15 @@ impl App {
             rows.iter_mut().for_each(|(_, run)| run.verdict = run.verdict.after(replay.evaluations()));
         }
         let key = |run: &Contender| match self.order.0 {
-            Order::State => f64::from(run.watch.activity(self.now) as u8),
+            Order::State => f64::from(run.watch.activity() as u8),
             Order::Wait => -(run.verdict.wait() as f64) / run.verdict.patience().max(1) as f64,
-            Order::Age => run.watch.age(self.now).map_or(f64::MAX, f64::floor),
+            Order::Age => run.watch.age().map_or(f64::MAX, f64::floor),
             Order::Best | Order::Name => 0.0,
         };
         let mut keys: Vec<_> =
             rows.iter().enumerate().map(|(at, (_, run))| (key(run), Rank::of(Some(&run.verdict)), at)).collect();
         keys.sort_by(|a, b| {
-            let by_name = || rows[a.2].1.watch.feed.place.path.cmp(&rows[b.2].1.watch.feed.place.path);
+            let by_name = || rows[a.2].1.watch.path().cmp(rows[b.2].1.watch.path());
             let order = match self.order.0 {
                 Order::Best => a.1.order(b.1),
                 Order::Name => by_name().then(a.2.cmp(&b.2)),
@@ -235,7 +287,7 @@ impl App {
 
     pub(super) fn overlay_subject(&self, runs: &[RunId]) -> Subject<'_> {
         let runs = runs.iter().filter_map(|&id| {
-            Some(Contender { watch: &self.monitor.watches[id.0], run: id.1, verdict: self.verdict_of(id)? })
+            Some(Contender { watch: self.monitor.status(id.0), run: id.1, verdict: self.verdict_of(id)? })
         });
         let (verdicts, names): (Vec<_>, Vec<_>) = runs.map(|run| (run.verdict, run.name())).unzip();
         Subject::overlay(verdicts.into_iter().zip(report::distinctive(&names)))
@@ -244,20 +296,16 @@ impl App {
     pub(super) fn panel_subject<'a>(&'a self, verdict: Verdict<'a>, panel: &Panel) -> Subject<'a> {
         let Some(watch) = self.watch() else { return Subject::default() };
         let phase = watch.stop_phase(Some(&verdict)).filter(|_| self.replay.is_none());
-        let stopped_at = phase.filter(|(_, standing)| !standing.is_old).map(|(_, standing)| standing.evaluations);
-        let is_real = watch.arming() == Arming::On && !verdict.rule.preview;
+        let stopped_at = phase.filter(|(_, standing)| !standing.is_old()).map(|(_, standing)| standing.evaluations());
+        let is_real = watch.arming() == Arming::On && !verdict.rule().preview;
         Subject { is_going: self.is_going(watch, &verdict), is_real, stopped_at, ..Subject::of(verdict, panel) }
     }
 
     /// Whether more evaluations are expected.
-    pub(super) fn is_going(&self, watch: &Watch, verdict: &Verdict) -> bool {
+    pub(super) fn is_going(&self, watch: Status, verdict: &Verdict) -> bool {
         match &self.replay {
-            Some(replay) => replay.evaluations() < verdict.run.count(verdict.watched),
-            None => {
-                verdict.run.ending.is_none()
-                    && !verdict.run.is_superseded
-                    && matches!(watch.activity(self.now), Activity::Live | Activity::Stalled)
-            }
+            Some(replay) => replay.evaluations() < verdict.series().map_or(0, |series| series.len()),
+            None => !verdict.run().is_over() && matches!(watch.activity(), Activity::Live | Activity::Stalled),
         }
     }
 
@@ -271,8 +319,8 @@ impl App {
             series: self
                 .enlarged
                 .iter()
-                .filter_map(|name| verdict.log.catalog.find(name))
-                .filter(|&id| verdict.run.get(id).is_some())
+                .filter_map(|name| verdict.catalog().find(name))
+                .filter(|&id| verdict.get(id).is_some())
                 .collect(),
         };
         let panel = match self.view() {
@@ -284,63 +332,56 @@ impl App {
     }
 
     pub(super) fn say(&mut self, level: Level, text: impl Into<String>) {
-        self.flash = Some((level, text.into(), self.now + FLASH));
-    }
-
-    /// Whether closing the screen would leave a job without the protection it has now.
-    pub fn protects(&self, watch: &Watch) -> bool {
-        let is_stopped = watch.stop_phase(None).is_some_and(|(phase, _)| phase != StopPhase::Old);
-        let is_over = watch.has_ended || watch.is_pipe_closed();
-        matches!(watch.arming(), Arming::On | Arming::Waiting) && !is_stopped && !is_over
+        self.flash = Some((level, text.into(), self.now() + FLASH));
     }
 
     /// Whether runs that are yet to appear would be guarded.
     pub fn guards_folders(&self) -> bool {
-        self.monitor.settings.arm && !self.monitor.folders.is_empty()
+        self.monitor.settings().arm && !self.monitor.folders().is_empty()
     }
 
-    /// Reads what is new, and moves the clocks on. Returns whether the screen has changed.
-    pub fn update(&mut self, now: Instant) -> bool {
-        let before = self.clock_face();
-        self.now = now;
-        let mut is_changed = self.monitor.poll();
-        is_changed |= self.tend_trainer();
+    /// Takes in what the monitor's last poll found, and moves the clocks on. Returns whether the screen has changed.
+    pub fn update(&mut self, has_read: bool) -> bool {
+        let now = self.now();
+        let mut is_changed = has_read | self.tend_trainer();
+        if is_changed {
+            self.try_draft();
+        }
         let length = self.replay.as_ref().map_or(0, |_| self.replay_length());
         is_changed |= self.replay.as_mut().is_some_and(|replay| replay.advance(now, length));
         is_changed |= self.flash.take_if(|flash| flash.2 <= now).is_some();
         self.hear_news();
-        is_changed | self.find_weights() || before != self.clock_face()
+        let face = self.clock_face();
+        is_changed | self.find_weights() | (std::mem::replace(&mut self.clock_face, face) != self.clock_face)
     }
 
-    /// All on screen that time alone can change.
     fn clock_face(&self) -> Vec<(Activity, Option<String>)> {
         let watches: Vec<_> =
             if self.view() == View::Runs { self.monitor.shown().collect() } else { self.watch().into_iter().collect() };
         let countdown = self
             .closes_at
-            .map(|time| (Activity::Finished, Some(time.saturating_duration_since(self.now).as_secs().to_string())));
-        watches
-            .into_iter()
-            .map(|watch| (watch.activity(self.now), watch.age(self.now).map(text::age)))
-            .chain(countdown)
-            .collect()
+            .map(|time| (Activity::Finished, Some(time.saturating_duration_since(self.now()).as_secs().to_string())));
+        watches.into_iter().map(|watch| (watch.activity(), watch.age().map(text::age))).chain(countdown).collect()
     }
 
     pub(super) fn next_change(&self) -> Option<Instant> {
         let replay = self.replay.as_ref().and_then(|replay| replay.next_change(self.replay_length()));
-        let output = self.trainer.as_ref().filter(|trainer| trainer.transcript.is_behind()).map(|_| self.now);
+        let output = self.trainer.as_ref().filter(|trainer| trainer.transcript().is_behind()).map(|_| self.now());
         [replay, output, self.closes_at].into_iter().flatten().min()
     }
 
     fn tend_trainer(&mut self) -> bool {
-        let (Some(trainer), Some(watch)) = (&mut self.trainer, self.monitor.watches.first_mut()) else { return false };
-        let was_running = trainer.status.is_none();
-        let is_changed = trainer.tend(watch) | (trainer.transcript.read(|_| {}) && self.shows_output);
-        if was_running && trainer.status.is_some() {
-            self.closes_at = Some(self.now + if self.is_leaving { Duration::ZERO } else { self.linger });
+        let (now, Some(trainer)) = (self.now(), &mut self.trainer) else { return false };
+        let command = trainer.tend(self.monitor.status(0));
+        let is_changed = (trainer.read_output(|_| {}) && self.shows_output) | command.is_some();
+        let has_exited = command.is_some() && trainer.status().is_some();
+        command.into_iter().for_each(|command| self.monitor.tell(0, command));
+        if has_exited {
+            let linger = if self.owner == Owner::Demo { DEMO_LINGER } else { LINGER };
+            self.closes_at = Some(now + if self.is_leaving { Duration::ZERO } else { linger });
             self.dialog.take_if(|dialog| matches!(dialog, Dialog::Stop | Dialog::Quit));
         }
-        if self.closes_at.is_some_and(|time| time <= self.now) {
+        if self.closes_at.is_some_and(|time| time <= self.now()) {
             self.exit = Some(Exit::Asked);
         }
         is_changed
@@ -348,12 +389,8 @@ impl App {
 
     fn hear_news(&mut self) {
         let has_many = self.has_many_logs();
-        let mut alert = None;
-        for watch in self.monitor.watches.iter_mut().filter(|watch| watch.journal.has_unread()) {
-            let name = watch.name();
-            let newest = watch.journal.take_unread().filter(|entry| entry.level == Level::Alert).last();
-            alert = newest.map(|entry| format!("{name}: {}", entry.text)).or(alert);
-        }
+        let newest = self.monitor.take_events().into_iter().rfind(|(_, event)| event.level() == Level::Alert);
+        let alert = newest.map(|(at, event)| format!("{}: {event}", self.monitor.status(at).name()));
         self.wants_bell |= alert.is_some() && !self.look.no_bell;
         if let Some(text) = alert.filter(|_| has_many) {
             self.say(Level::Alert, text);
@@ -365,7 +402,7 @@ impl App {
         let find = || {
             let path = (self.view() == View::Chart).then(|| self.verdict()?.best()?.checkpoint)??;
             // A relative path is the trainer's, whose folder is ours or one above the log.
-            let folders = self.watch()?.feed.place.path.ancestors().skip(1).chain([Path::new("")]);
+            let folders = self.watch()?.path().ancestors().skip(1).chain([Path::new("")]);
             let is_on_disk = folders.into_iter().any(|folder| folder.join(path).exists());
             let was_there =
                 self.weights.as_ref().is_some_and(|old| old.path == path && (old.is_on_disk || old.has_vanished));
@@ -375,11 +412,11 @@ impl App {
         std::mem::replace(&mut self.weights, found) != self.weights
     }
 
-    /// Judges the run under the rule being typed, before a frame shows it.
-    pub(super) fn prepare(&mut self) {
+    /// Judges the run under the rule being typed.
+    pub(super) fn try_draft(&mut self) {
         let mut dialog = self.dialog.take();
         if let (Some(Dialog::Edit(editor)), Some(id)) = (&mut dialog, self.selection()) {
-            editor.try_on(self.monitor.watches[id.0].log(), self.verdict_of(id));
+            editor.try_on(self.monitor.status(id.0), self.verdict_of(id));
         }
         self.dialog = dialog;
     }

@@ -3,10 +3,12 @@
 use clap::{Parser, ValueEnum};
 use crossterm::event::{KeyCode, KeyEvent};
 
-use crate::naming::Mode;
+use crate::control::Command;
+use crate::monitor::Status;
+use crate::naming::{Mode, Overrides};
 use crate::rule::{Rule, RuleName, RuleOptions};
-use crate::store::{Log, SeriesId};
-use crate::verdict::{Judge, Verdict};
+use crate::store::Log;
+use crate::verdict::{Judge, Terms, Verdict};
 
 const LONGEST_ENTRY: usize = 200;
 
@@ -23,12 +25,19 @@ struct Flags {
 
 /// What the form says, when it makes sense.
 pub struct Draft {
-    pub rule: Rule,
-    pub metric: Option<String>,
-    pub given_mode: Option<Mode>,
-    pub watched: Option<SeriesId>,
-    pub mode: Option<Mode>,
-    pub judge: Judge,
+    rule: Rule,
+    overrides: Overrides,
+    judge: Judge,
+}
+
+impl Draft {
+    pub fn tried_on<'a>(&'a self, verdict: Verdict<'a>) -> Verdict<'a> {
+        verdict.tried(Terms { rule: &self.rule, overrides: &self.overrides }, &self.judge)
+    }
+
+    pub fn into_command(self) -> Command {
+        Command::Edit { rule: self.rule, metric: self.overrides.metric, mode: self.overrides.mode }
+    }
 }
 
 pub struct Editor {
@@ -40,9 +49,9 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub fn new(rule: &Rule, log: &Log) -> Self {
-        let given = log.overrides();
-        let mut fields = rule.flags().to_vec();
+    pub fn new(watch: Status) -> Self {
+        let given = watch.overrides();
+        let mut fields = watch.rule().flags().to_vec();
         fields.extend([
             ("metric", given.metric.clone().unwrap_or_default()),
             ("mode", given.mode.map_or("", Mode::name).to_owned()),
@@ -82,7 +91,7 @@ impl Editor {
         let mut choices: Vec<String> = match *flag {
             "rule" => RuleName::value_variants()[1..].iter().map(RuleName::to_string).collect(),
             "mode" => vec!["min".to_owned(), "max".to_owned()],
-            "metric" => log.catalog.candidates().into_iter().map(|id| log.catalog.name(id).to_owned()).collect(),
+            "metric" => log.catalog().candidates().into_iter().map(|id| log.catalog().name(id).to_owned()).collect(),
             "patience" | "start-from" | "adaptive-floor" => {
                 return *entry = entry.parse::<usize>().unwrap_or(0).saturating_add_signed(way).to_string();
             }
@@ -94,7 +103,7 @@ impl Editor {
     }
 
     /// Judges the run under what the form says now.
-    pub fn try_on(&mut self, log: &Log, verdict: Option<Verdict>) {
+    pub fn try_on(&mut self, watch: Status, verdict: Option<Verdict>) {
         let given = self.fields.iter().filter(|(_, entry)| !entry.trim().is_empty());
         let flags = Flags::try_parse_from(given.map(|(flag, entry)| format!("--{flag}={}", entry.trim())));
         let complaint = |error: clap::Error| {
@@ -102,19 +111,18 @@ impl Editor {
         };
         self.draft = flags.map_err(complaint).and_then(|flags| {
             let rule = flags.rule.resolve()?;
-            let watched =
-                match &flags.metric {
-                    Some(name) if log.overrides().metric.as_ref() == Some(name) => log.catalog.choice.watched,
-                    Some(name) => Some(log.catalog.find(name).ok_or_else(|| {
-                        format!("no series {name}; try {}", log.catalog.nearest_names(name).join(", "))
-                    })?),
-                    None if log.overrides().metric.is_none() => log.catalog.choice.watched,
-                    None => log.catalog.candidates().first().copied(),
-                };
-            let mode = flags.mode.or_else(|| log.catalog.entry(watched?).meaning.mode());
+            let (catalog, given) = (watch.log().catalog(), watch.overrides());
+            if let Some(name) = flags
+                .metric
+                .as_ref()
+                .filter(|&name| given.metric.as_ref() != Some(name) && catalog.find(name).is_none())
+            {
+                return Err(format!("no series {name}; try {}", catalog.nearest_names(name).join(", ")));
+            }
+            let overrides = Overrides { metric: flags.metric, mode: flags.mode, ..given.clone() };
             let judge =
-                verdict.map(|verdict| verdict.judge.trial(verdict.run, watched, &rule, mode)).unwrap_or_default();
-            Ok(Draft { rule, metric: flags.metric, given_mode: flags.mode, watched, mode, judge })
+                verdict.map(|verdict| verdict.trial(Terms { rule: &rule, overrides: &overrides })).unwrap_or_default();
+            Ok(Draft { rule, overrides, judge })
         });
     }
 }

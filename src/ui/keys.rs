@@ -9,6 +9,7 @@ pub enum Action {
     CancelStop,
     Edit,
     Reset,
+    Trust,
     WhatIf,
     Metrics,
     Runs,
@@ -81,6 +82,7 @@ pub const BINDINGS: &[Binding] = bindings! {
         Live     ""          "c"          CancelStop "withdraw a stop, disarm";
         Anywhere ""          "e"          Edit       "edit the rule";
         Live     ""          "r"          Reset      "reset the counter";
+        Live     ""          "!"          Trust      "overrule a doubt";
     "Views":
         Anywhere ""          "w"          WhatIf     "try every patience";
         Anywhere ""          "m"          Metrics    "all metrics";

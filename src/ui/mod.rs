@@ -11,8 +11,8 @@ mod session;
 mod terminal;
 mod theme;
 
-pub use app::{App, Exit};
-pub use panels::draw;
+pub use app::{App, Exit, Owner, protects};
+pub use panels::{Geometry, draw};
 pub use replay::Replay;
 pub use session::run;
 pub use theme::Look;

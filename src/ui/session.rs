@@ -1,6 +1,7 @@
-//! The loop that waits, updates and draws. It draws on change only.
+//! The screen as a front of the event loop. It draws on change only.
 
 use std::io;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use crossterm::event::{self, Event};
 
 use super::terminal::Screen;
 use super::{App, Exit, panels};
-use crate::monitor::Waker;
+use crate::monitor::{self, Front, Monitor, Waker};
 use crate::process::{self, Signal, Signals};
 
 /// New data may draw a few frames at once, and then one in this time. Keys always draw.
@@ -29,55 +30,101 @@ fn read_keys(waker: Waker) -> Receiver<Event> {
     receiver
 }
 
+/// How much the screen needs a new frame.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    None,
+    Soon,
+    Now,
+}
+
+struct Session<'a> {
+    app: &'a mut App,
+    signals: &'a Signals,
+    screen: Screen,
+    keys: Receiver<Event>,
+    need: Need,
+    was_loading: bool,
+    /// The time by which the frames drawn so far would have been drawn at the capped rate.
+    paid_until: Instant,
+}
+
 pub fn run(app: &mut App, signals: &Signals) -> io::Result<Exit> {
-    let mut screen = Screen::open()?;
-    let keys = read_keys(app.monitor.waker.clone());
-    let (mut is_outdated, mut is_urgent) = (true, true);
-    // The time by which the frames drawn so far would have been drawn at the capped rate.
-    let mut paid_until = Instant::now();
-    loop {
-        let was_loading = !app.monitor.is_caught_up();
-        is_outdated |= app.update(Instant::now());
-        is_urgent |= was_loading && app.monitor.is_caught_up() && paid_until < Instant::now() + FRAME * (BURST + 1);
-        for event in keys.try_iter().take(256) {
-            app.handle(&event);
-            (is_outdated, is_urgent) = (true, true);
+    let screen = Screen::open()?;
+    let keys = read_keys(app.monitor.waker());
+    Ok(monitor::run(&mut Session {
+        app,
+        signals,
+        screen,
+        keys,
+        need: Need::Now,
+        was_loading: true,
+        paid_until: Instant::now(),
+    }))
+}
+
+impl Session<'_> {
+    fn draw(&mut self) -> io::Result<()> {
+        let mut geometry = Default::default();
+        self.screen.terminal.draw(|frame| geometry = super::draw(self.app, frame.buffer_mut()))?;
+        self.app.set_geometry(geometry);
+        if std::mem::take(&mut self.app.wants_bell) {
+            self.screen.writer.send(b"\x07".to_vec());
         }
-        match signals.take() {
-            Some(Signal::Quit(status)) => return Ok(Exit::Signal(status)),
-            Some(Signal::HangUp) => return Ok(Exit::TerminalGone),
-            _ if process::terminal_is_gone() => return Ok(Exit::TerminalGone),
-            Some(Signal::Continued) => {
-                // A failure here means that the terminal has gone, which the next round finds.
-                let _ = screen.take_back();
-                (is_outdated, is_urgent) = (true, true);
-                app.monitor.waker.wake_for_everything();
-            }
-            None => {}
-        }
-        if let Some(exit) = app.exit {
-            return Ok(exit);
-        }
-        let now = Instant::now();
-        let allowed_in =
-            if is_urgent { Duration::ZERO } else { paid_until.saturating_duration_since(now + FRAME * (BURST - 1)) };
-        let is_busy = screen.writer.backlog() > 1024;
-        if is_outdated && allowed_in.is_zero() && !is_busy {
-            if draw(app, &mut screen).is_err() {
-                return Ok(Exit::TerminalGone);
-            }
-            paid_until = (paid_until.max(now) + FRAME).min(now + FRAME * (BURST + 1));
-            (is_outdated, is_urgent) = (false, false);
-        }
-        let retry = is_outdated.then(|| now + if is_busy { allowed_in.max(WHEN_BUSY) } else { allowed_in });
-        app.monitor.wait(retry.into_iter().chain(app.next_change()).min());
+        self.screen.set_title(panels::title(self.app))
     }
 }
 
-fn draw(app: &mut App, screen: &mut Screen) -> io::Result<()> {
-    screen.terminal.draw(|frame| super::draw(app, frame.buffer_mut()))?;
-    if std::mem::take(&mut app.wants_bell) {
-        screen.writer.send(b"\x07".to_vec());
+impl Front for Session<'_> {
+    type Exit = Exit;
+
+    fn monitor(&mut self) -> &mut Monitor {
+        &mut self.app.monitor
     }
-    screen.set_title(panels::title(app))
+
+    fn turn(&mut self, is_changed: bool) -> ControlFlow<Exit, Option<Instant>> {
+        if self.app.update(is_changed) {
+            self.need = self.need.max(Need::Soon);
+        }
+        let is_loading = !self.app.monitor.is_caught_up();
+        let has_loaded = std::mem::replace(&mut self.was_loading, is_loading) && !is_loading;
+        if has_loaded && self.paid_until < Instant::now() + FRAME * (BURST + 1) {
+            self.need = Need::Now;
+        }
+        for event in self.keys.try_iter().take(256) {
+            self.app.handle(&event);
+            self.need = Need::Now;
+        }
+        match self.signals.take() {
+            Some(Signal::Quit(status)) => return Break(Exit::Signal(status)),
+            Some(Signal::HangUp) => return Break(Exit::TerminalGone),
+            _ if process::terminal_is_gone() => return Break(Exit::TerminalGone),
+            Some(Signal::Continued) => {
+                // A failure here means that the terminal has gone, which the next turn finds.
+                let _ = self.screen.take_back();
+                self.need = Need::Now;
+                self.app.monitor.waker().wake_for_everything();
+            }
+            None => {}
+        }
+        if let Some(exit) = self.app.exit {
+            return Break(exit);
+        }
+        let now = Instant::now();
+        let allowed_in = match self.need {
+            Need::Now => Duration::ZERO,
+            _ => self.paid_until.saturating_duration_since(now + FRAME * (BURST - 1)),
+        };
+        let is_busy = self.screen.writer.backlog() > 1024;
+        if self.need != Need::None && allowed_in.is_zero() && !is_busy {
+            if self.draw().is_err() {
+                return Break(Exit::TerminalGone);
+            }
+            self.paid_until = (self.paid_until.max(now) + FRAME).min(now + FRAME * (BURST + 1));
+            self.need = Need::None;
+        }
+        let retry =
+            (self.need != Need::None).then(|| now + if is_busy { allowed_in.max(WHEN_BUSY) } else { allowed_in });
+        Continue(retry.into_iter().chain(self.app.next_change()).min())
+    }
 }

@@ -1,57 +1,119 @@
-//! What a run's own data says about the rule it is under.
+//! What is to be said of a run's metric, its evaluations and the rule that it is under.
 
-use super::Verdict;
-use crate::text;
+use super::{Diagnostic, Verdict};
+use crate::naming::{Basis, Evidence, Track};
+use crate::store::{Added, Ending};
+
+/// Another series has come so many times since the watched one last did, beyond its own habit.
+const QUIET_FOR: usize = 3;
 
 impl Verdict<'_> {
-    /// One line each, the weightiest first.
-    pub fn advice(&self) -> Vec<String> {
+    /// Why the inferred metric is only a guess, if it is.
+    pub fn guess(&self) -> Option<Diagnostic> {
+        let (catalog, choice) = (self.log.catalog(), self.choice());
+        let metric = || self.metric().unwrap_or_default().to_owned();
+        match (choice.rival, catalog.evidence(choice.watched?)) {
+            _ if choice.basis == Basis::Named => None,
+            (Some(rival), _) => {
+                Some(Diagnostic::RivalMetrics { metric: metric(), other: catalog.name(rival).to_owned() })
+            }
+            (_, Some(Evidence::Test)) => Some(Diagnostic::TestSeries(metric())),
+            (_, Some(Evidence::Unmarked)) => Some(Diagnostic::UnmarkedSeries(metric())),
+            _ if self.log.lacks_rank_zero() => Some(Diagnostic::NoRankZero(metric())),
+            _ => None,
+        }
+    }
+
+    pub fn no_direction(&self) -> Option<Diagnostic> {
+        self.metric().filter(|_| self.mode().is_none()).map(|metric| Diagnostic::NoDirection(metric.to_owned()))
+    }
+
+    /// Why the evaluations may not be what they seem, if the rule is tripped at the newest.
+    pub fn doubt(&self) -> Option<Diagnostic> {
+        let (shape, evaluation) =
+            self.judge.doubt(self.log, self.run).filter(|_| self.rows == self.run.rows().len())?;
+        let line = self.run.rows().line(self.series()?.row(evaluation));
+        Some(Diagnostic::Doubt { metric: self.metric()?.to_owned(), shape, line })
+    }
+
+    /// Among writers that take turns, a step back is only another's turn.
+    pub fn stepping_back(&self) -> Option<Diagnostic> {
+        let mut ids = [self.watched(), self.catalog().clock()].into_iter().flatten();
+        let id = ids.find(|&id| self.run.is_stepping_back(id) && !self.log.hints().has_several_writers())?;
+        Some(Diagnostic::SteppingBack(self.catalog().name(id).to_owned()))
+    }
+
+    /// What was done to the stored series to make the evaluations.
+    pub fn readings(&self) -> impl Iterator<Item = Diagnostic> {
+        let renamed = self.choice().renamed_from.zip(self.metric()).map(|(from, to)| Diagnostic::Renamed {
+            from: self.log.catalog().name(from).to_owned(),
+            to: to.to_owned(),
+        });
+        let rows = self.run.rows();
+        let fillers = self.judge.fillers().iter();
+        renamed.into_iter().chain(fillers.map(|&(filler, count, row)| Diagnostic::SetAside {
+            filler,
+            count,
+            line: rows.line(row),
+        }))
+    }
+
+    /// A series that the run keeps evaluating while the watched one has stopped coming, or never came.
+    pub fn quiet_metric(&self) -> Option<Diagnostic> {
+        let (catalog, watched) = (self.log.catalog(), self.watched()?);
+        let last_row =
+            |back: usize| self.run.get(watched).and_then(|series| Some(series.row(series.len().checked_sub(back)?)));
+        let outruns = |&id: &_| {
+            self.run.get(id).filter(|_| catalog.track(id) == Some(Track::Evaluation)).is_some_and(|other| {
+                let before = |last: Option<usize>| last.map_or(0, |last| other.count_while(|row| row <= last));
+                other.len() - before(last_row(1))
+                    >= QUIET_FOR * before(last_row(1)).saturating_sub(before(last_row(2))).max(1)
+            })
+        };
+        let other = catalog.candidates().into_iter().find(outruns).filter(|_| !self.run.is_over())?;
+        Some(Diagnostic::MetricQuiet {
+            metric: catalog.name(watched).to_owned(),
+            other: catalog.name(other).to_owned(),
+        })
+    }
+
+    /// How the newest evaluation came.
+    pub fn added(&self) -> Added {
+        self.judge.added(self.run)
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        self.run.ending() == Some(Ending::Stopped)
+    }
+
+    /// The weightiest first.
+    pub fn advice(&self) -> Vec<Diagnostic> {
         [self.caution(), self.on_short_patience(), self.on_last_weights()].into_iter().flatten().collect()
     }
 
     /// What is odd about the series or the direction that the user chose.
-    pub fn caution(&self) -> Option<String> {
-        let usual = self.log.catalog.entry(self.watched?).meaning.mode().filter(|&usual| Some(usual) != self.mode);
-        let against_name = usual.map(|usual| {
-            format!(
-                "--mode goes against the name {}, which suggests {}",
-                self.metric().unwrap_or_default(),
-                usual.name()
-            )
-        });
-        against_name.or_else(|| self.on_training_series())
+    pub fn caution(&self) -> Option<Diagnostic> {
+        let (catalog, watched) = (self.log.catalog(), self.watched()?);
+        let metric = catalog.name(watched).to_owned();
+        let is_declared =
+            self.run.fit().stated().modes.iter().any(|(name, mode)| *name == metric && Some(*mode) == self.mode());
+        match catalog.meaning(watched).mode() {
+            Some(usual) if Some(usual) != self.mode() && !is_declared => {
+                Some(Diagnostic::AgainstName { metric, usual })
+            }
+            _ => catalog.is_training(watched).then_some(Diagnostic::TrainingSeries(metric)),
+        }
     }
 
-    fn on_training_series(&self) -> Option<String> {
-        let metric = self.metric()?;
-        self.log
-            .catalog
-            .is_training(self.watched?)
-            .then(|| format!("{metric} looks like a training series, which cannot show overfitting"))
+    fn on_short_patience(&self) -> Option<Diagnostic> {
+        let (wait, patience) = (self.detector?.longest_recovery, self.patience());
+        (wait > 0 && wait >= patience).then_some(Diagnostic::ShortPatience { wait, patience })
     }
 
-    fn on_short_patience(&self) -> Option<String> {
-        let wait = self.detector?.longest_recovery;
-        (wait > 0 && wait >= self.patience()).then(|| {
-            format!(
-                "a new best once came after {}; patience {} loses that, {} would not",
-                text::count(wait, "miss"),
-                self.patience(),
-                wait + 1
-            )
-        })
-    }
-
-    fn on_last_weights(&self) -> Option<String> {
+    fn on_last_weights(&self) -> Option<Diagnostic> {
         let (best, last) = (self.best()?, self.newest()?);
-        let worse_by = (last.value.0 - best.value.0) * self.mode?.sign();
-        let share = if best.value.0 == 0.0 {
-            String::new()
-        } else {
-            format!(" ({})", text::percent(worse_by / best.value.0.abs()))
-        };
-        (worse_by > 0.0 && worse_by.is_finite()).then(|| {
-            format!("the last weights are {}{share} worse than those of {}", text::value(worse_by), best.place())
-        })
+        let by = (last.value.0 - best.value.0) * self.mode()?.sign();
+        let share = Some(by / best.value.0.abs()).filter(|share| share.is_finite());
+        (by > 0.0 && by.is_finite()).then(|| Diagnostic::WorseLastWeights { by, share, best: best.place() })
     }
 }

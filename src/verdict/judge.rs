@@ -1,130 +1,146 @@
-//! Keeps a detector in step with a run that grows, and now and then steps back.
+//! Keeps a run's choice of metric, its evaluations and its detector in step with the run.
 
-use std::ops::Range;
+use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
-use crate::naming::Mode;
-use crate::rule::{Detector, PatienceTable, Rule};
-use crate::store::{BLOCK, Run, SeriesId};
+use super::curve::{Curve, Doubt, Evaluations, Filler, Sieve};
+use super::tally::Tally;
+use crate::naming::{Basis, Choice, Facts, Overrides, SeriesId};
+use crate::rule::Rule;
+use crate::store::{Added, Log, RecordNumber, Revision, Run, Series};
 
-/// A detector is kept this often, so that a resume or a seek redoes little.
-const MARK_EVERY: usize = 8 * BLOCK;
+/// What a run is judged under.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    pub rule: &'a Rule,
+    pub overrides: &'a Overrides,
+}
 
 #[derive(Clone, Default)]
 pub struct Judge {
-    watched: Option<SeriesId>,
-    /// The detector after 0, `MARK_EVERY`, 2 × `MARK_EVERY`... evaluations.
-    marks: Vec<Detector>,
-    newest: Option<Detector>,
-    patiences: PatienceTable,
-    /// The numbers of evaluations after which the user zeroed the counter.
-    resets: Vec<usize>,
+    choice: Choice,
+    /// The inferred metric by name, which outlasts a new reading of the log.
+    pinned: Option<String>,
+    /// The run and its watched series, as they were when last judged.
+    judged: Option<(RangeInclusive<RecordNumber>, Revision)>,
+    /// Where they differ from the stored series.
+    evaluations: Option<Evaluations>,
+    tally: Tally,
+    /// Worked out when first asked for, since most verdicts are never acted on.
+    doubt: OnceLock<Option<Doubt>>,
 }
 
 impl Judge {
-    /// Judges what is new. `unchanged` evaluations are as they were at the last call.
-    pub fn catch_up(
-        &mut self,
-        run: &Run,
-        watched: Option<SeriesId>,
-        rule: &Rule,
-        mode: Option<Mode>,
-        unchanged: usize,
-    ) {
-        let Some(mode) = mode.filter(|_| watched.is_some()) else { return self.forget() };
-        if watched != self.watched || !self.newest.is_some_and(|newest| newest.judges_as(rule, mode)) {
-            (self.watched, self.marks) = (watched, vec![Detector::new(*rule, mode)]);
-            self.newest = None;
-        }
-        let length = run.count(watched);
-        self.resets.iter_mut().for_each(|reset| *reset = length.min(*reset));
-        self.marks.truncate(unchanged.min(length) / MARK_EVERY + 1);
-        let mut detector = self
-            .newest
-            .filter(|newest| newest.evaluations <= unchanged.min(length))
-            .unwrap_or(self.marks[self.marks.len() - 1]);
-        let (mut marks, mut patiences) = (std::mem::take(&mut self.marks), std::mem::take(&mut self.patiences));
-        patiences.rewind(detector.evaluations);
-        self.feed(&mut detector, run, length, |detector| {
-            patiences.observe(detector);
-            if detector.evaluations == marks.len() * MARK_EVERY {
-                marks.push(*detector);
+    /// Whether the run has changed since it was last judged.
+    pub fn is_behind(&self, run: &Run) -> bool {
+        self.judged.as_ref().is_none_or(|(span, _)| *span != run.span())
+    }
+
+    /// Judges what is new in the run, or all of it under new terms.
+    pub fn catch_up(&mut self, log: &Log, run: &Run, terms: Terms) {
+        let catalog = log.catalog();
+        let rows = |id| run.get(id).map(|series| series.row(0)..=series.row(series.len() - 1));
+        let pinned = self.pinned.as_deref().and_then(|name| catalog.find(name)).filter(|&id| run.get(id).is_some());
+        let facts = Facts { overrides: terms.overrides, stated: run.fit().stated(), pinned, rows: &rows };
+        let before = std::mem::replace(&mut self.choice, Choice::of(catalog, &facts));
+        let stored = self.choice.watched.and_then(|id| run.get(id));
+        let mut unchanged = match (&self.judged, stored) {
+            (Some((span, revision)), Some(stored))
+                if span.start() == run.span().start() && before.watched == self.choice.watched =>
+            {
+                stored.unchanged_since(*revision)
             }
-        });
-        (self.marks, self.patiences, self.newest) = (marks, patiences, Some(detector));
+            _ => 0,
+        };
+        self.judged = Some((run.span(), stored.map(Series::revision).unwrap_or_default()));
+
+        let is_trusted = terms.overrides.trust_curve || run.fit().is_from_callback();
+        let is_loss = self.choice.watched.is_some_and(|id| catalog.meaning(id).is_loss());
+        let sieve = match (stored, self.choice.mode()) {
+            (Some(stored), Some(mode)) if !is_trusted => Sieve::of(run, stored, mode, is_loss),
+            _ => Sieve::default(),
+        };
+        let earlier = self.choice.renamed_from.and_then(|id| run.get(id));
+        match stored.filter(|_| earlier.is_some() || !sieve.keeps_all()) {
+            Some(stored) => {
+                unchanged = self.evaluations.get_or_insert_default().catch_up(earlier, stored, sieve, unchanged)
+            }
+            None if self.evaluations.take().is_some() => unchanged = 0,
+            None => {}
+        }
+        let series = self.evaluations.as_ref().map_or(stored, Evaluations::series);
+        self.tally.catch_up(run, series, terms.rule, self.choice.mode(), unchanged);
+        self.doubt = if is_trusted { OnceLock::from(None) } else { OnceLock::new() };
     }
 
-    /// Drops all but the user's resets.
+    /// The log has been read anew. Only what the user did is kept.
     pub fn forget(&mut self) {
-        (self.marks, self.patiences, self.newest) = (Vec::new(), PatienceTable::default(), None);
+        self.judged = None;
     }
 
-    /// A judge of the same run under other settings.
-    pub fn trial(&self, run: &Run, watched: Option<SeriesId>, rule: &Rule, mode: Option<Mode>) -> Self {
+    /// A judge of the same run under other terms.
+    pub fn trial(&self, log: &Log, run: &Run, terms: Terms) -> Self {
         let mut trial = self.clone();
-        trial.catch_up(run, watched, rule, mode, usize::MAX);
+        trial.catch_up(log, run, terms);
         trial
     }
 
+    /// Keeps the inferred metric whatever series appear later.
+    pub fn pin(&mut self, log: &Log) {
+        self.pinned = self.choice.renamed_from.or(self.choice.watched).map(|id| log.catalog().name(id).to_owned());
+        self.choice.basis = Basis::Pinned;
+    }
+
+    pub fn unpin(&mut self) {
+        self.pinned = None;
+    }
+
+    /// Zeroes the counter by hand.
     pub fn reset(&mut self) {
-        self.resets.extend(self.newest.map(|newest| newest.evaluations));
+        self.tally.reset();
+        self.doubt = OnceLock::from(None);
     }
 
-    pub fn has_resets(&self) -> bool {
-        !self.resets.is_empty()
+    pub fn choice(&self) -> &Choice {
+        &self.choice
     }
 
-    /// Whether the counter was zeroed after any of these numbers of evaluations.
-    #[inline]
-    fn is_reset_within(&self, run: &Run, counts: Range<usize>) -> bool {
-        let logged = run.resets.get(run.resets.partition_point(|&reset| reset < counts.start));
-        logged.into_iter().chain(&self.resets).any(|reset| counts.contains(reset))
+    pub(super) fn tally(&self) -> &Tally {
+        &self.tally
     }
 
-    fn feed(&self, detector: &mut Detector, run: &Run, up_to: usize, mut after_each: impl FnMut(&Detector)) {
-        let Some(series) = self.watched.and_then(|id| run.get(id)) else { return };
-        while detector.evaluations < up_to {
-            let at = detector.evaluations;
-            if self.is_reset_within(run, at..at + 1) {
-                detector.reset();
-            }
-            // Most of a long run is waiting, and the column knows each block's range.
-            if at.is_multiple_of(BLOCK) && at + BLOCK <= up_to && !self.is_reset_within(run, at..at + BLOCK) {
-                let extent = series.values.extent(at..at + BLOCK);
-                if extent.not_finite == 0 {
-                    detector.skip_misses(BLOCK, extent.min, extent.max);
-                }
-            }
-            detector.feed(series.values.get(detector.evaluations));
-            after_each(detector);
+    /// A series of the run as it is judged and drawn.
+    pub fn series<'a>(&'a self, run: &'a Run, id: SeriesId) -> Option<&'a Series> {
+        match &self.evaluations {
+            Some(evaluations) if Some(id) == self.choice.watched => evaluations.series(),
+            _ => run.get(id),
         }
     }
 
-    /// The detector as it stood after so many evaluations, or after all of them.
-    pub fn after(&self, run: &Run, evaluations: usize) -> Option<Detector> {
-        let mut detector = self.newest?;
-        if evaluations < detector.evaluations {
-            detector = self.marks[evaluations / MARK_EVERY];
-            self.feed(&mut detector, run, evaluations, |_| {});
+    /// How the newest evaluation came.
+    pub(super) fn added(&self, run: &Run) -> Added {
+        match (self.choice.watched.map(|id| run.added(id)).unwrap_or_default(), &self.evaluations) {
+            (Added::By(_), Some(evaluations)) => evaluations.added(),
+            (added, _) => added,
         }
-        if self.is_reset_within(run, detector.evaluations..detector.evaluations + 1) {
-            detector.reset();
-        }
-        Some(detector)
     }
 
-    /// The detector after each of the last `count` of so many evaluations.
-    pub fn steps(&self, run: &Run, evaluations: usize, count: usize) -> Vec<Detector> {
-        let mut steps = Vec::new();
-        if let Some(mut detector) = self.after(run, evaluations.saturating_sub(count)) {
-            self.feed(&mut detector, run, evaluations.min(run.count(self.watched)), |detector| steps.push(*detector));
-        }
-        steps
+    pub(super) fn fillers(&self) -> &[(Filler, usize, usize)] {
+        self.evaluations.as_ref().map_or(&[], Evaluations::fillers)
     }
 
-    /// Where each patience would have stopped, within so many evaluations.
-    pub fn patiences(&self, evaluations: usize) -> PatienceTable {
-        let mut patiences = self.patiences.clone();
-        patiences.rewind(evaluations);
-        patiences
+    pub(super) fn doubt(&self, log: &Log, run: &Run) -> Option<Doubt> {
+        *self.doubt.get_or_init(|| {
+            let (catalog, watched) = (log.catalog(), self.choice.watched?);
+            let series = self.series(run, watched)?;
+            let detector = self.tally.after(Some(series), usize::MAX)?;
+            let train = catalog
+                .train_loss()
+                .filter(|&id| id != watched)
+                .and_then(|id| run.get(id).zip(catalog.meaning(id).mode()));
+            let (displaced, is_loss) = (run.get(watched)?.displaced(), catalog.meaning(watched).is_loss());
+            Curve { run, series, displaced, train, detector: &detector, direction: self.choice.direction, is_loss }
+                .doubt(detector.tripped?)
+        })
     }
 }

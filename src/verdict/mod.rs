@@ -1,32 +1,35 @@
 //! What the rule makes of a run. The screen, `guard`, `check` and the stop file all read this.
 
 mod advice;
+mod curve;
+mod diagnostic;
 mod judge;
 mod point;
+mod replay;
+mod tally;
 mod whatif;
 
-pub use judge::Judge;
+pub use curve::{Filler, Shape};
+pub use diagnostic::Diagnostic;
+pub use judge::{Judge, Terms};
 pub use point::{Number, Point};
+pub use replay::Precedent;
 pub use whatif::{Outcome, WhatIf};
 
-use crate::naming::Mode;
-use crate::rule::{Detector, Reason, Rule, Trip};
-use crate::store::{Log, Run, Series, SeriesId};
+use crate::naming::{Catalog, Choice, Mode, SeriesId};
+use crate::rule::{Detector, PatienceTable, Reason, Rule, Trip};
+use crate::store::{Log, Run, Series};
 
 /// A run as it stood after some number of evaluations: all of them, except in a replay.
 #[derive(Clone, Copy)]
 pub struct Verdict<'a> {
-    pub log: &'a Log,
-    pub run: &'a Run,
-    pub rule: &'a Rule,
-    pub judge: &'a Judge,
-    pub watched: Option<SeriesId>,
-    pub mode: Option<Mode>,
-    pub evaluations: usize,
-    /// Rows from here on lie in a replay's future.
-    pub rows: usize,
-    /// `None` without a watched series and its direction.
-    pub detector: Option<Detector>,
+    log: &'a Log,
+    run: &'a Run,
+    terms: Terms<'a>,
+    judge: &'a Judge,
+    evaluations: usize,
+    rows: usize,
+    detector: Option<Detector>,
 }
 
 /// Where the rule first tripped.
@@ -49,53 +52,123 @@ pub struct Gap {
 }
 
 impl<'a> Verdict<'a> {
-    pub fn new(log: &'a Log, run: &'a Run, rule: &'a Rule, judge: &'a Judge) -> Self {
-        Self {
-            log,
-            run,
-            rule,
-            judge,
-            watched: log.catalog.choice.watched,
-            mode: log.mode(),
-            evaluations: 0,
-            rows: 0,
-            detector: None,
-        }
-        .after(usize::MAX)
+    /// `judge` has caught up with the run under these terms.
+    pub fn new(log: &'a Log, run: &'a Run, terms: Terms<'a>, judge: &'a Judge) -> Self {
+        Self { log, run, terms, judge, evaluations: 0, rows: 0, detector: None }.after(usize::MAX)
     }
 
-    /// The same run under the settings that `judge` was made with.
-    pub fn tried(self, rule: &'a Rule, judge: &'a Judge, watched: Option<SeriesId>, mode: Option<Mode>) -> Self {
-        let evaluations = if self.rows == self.run.rows.len() { usize::MAX } else { self.evaluations };
-        Self { rule, judge, watched, mode, ..self }.after(evaluations)
+    /// A judge of the same run under other terms, for [`Self::tried`].
+    pub fn trial(&self, terms: Terms) -> Judge {
+        self.judge.trial(self.log, self.run, terms)
+    }
+
+    /// The same run under the terms that `judge` was made with.
+    pub fn tried(self, terms: Terms<'a>, judge: &'a Judge) -> Self {
+        let evaluations = if self.rows == self.run.rows().len() { usize::MAX } else { self.evaluations };
+        Self { terms, judge, ..self }.after(evaluations)
     }
 
     /// The verdict as it stood after so many evaluations.
     pub fn after(self, evaluations: usize) -> Self {
-        let all = self.run.count(self.watched);
-        let rows = match self.series() {
+        let (series, all) = (self.series(), self.series().map_or(0, Series::len));
+        let rows = match series {
             Some(series) if evaluations < all => evaluations.checked_sub(1).map_or(0, |last| series.row(last) + 1),
-            _ => self.run.rows.len(),
+            _ => self.run.rows().len(),
         };
-        Self { evaluations: evaluations.min(all), rows, detector: self.judge.after(self.run, evaluations), ..self }
+        Self {
+            evaluations: evaluations.min(all),
+            rows,
+            detector: self.judge.tally().after(series, evaluations),
+            ..self
+        }
     }
 
     /// The same run as a patience that first trips at `trip` would have left it.
     pub fn tripping_at(self, rule: &'a Rule, trip: Option<Trip>) -> Self {
-        let ended = trip.and_then(|trip| self.judge.after(self.run, trip.evaluation)).or(self.detector);
+        let ended = trip.and_then(|trip| self.after(trip.evaluation).detector).or(self.detector);
         let detector = ended.map(|mut detector| {
             detector.first_trip = trip;
             detector
         });
-        Self { rule, detector, ..self }
+        Self { terms: Terms { rule, ..self.terms }, detector, ..self }
+    }
+
+    pub fn log(&self) -> &'a Log {
+        self.log
+    }
+
+    pub fn catalog(&self) -> &'a Catalog {
+        self.log.catalog()
+    }
+
+    pub fn run(&self) -> &'a Run {
+        self.run
+    }
+
+    pub fn rule(&self) -> &'a Rule {
+        self.terms.rule
+    }
+
+    pub fn choice(&self) -> &'a Choice {
+        self.judge.choice()
+    }
+
+    pub fn watched(&self) -> Option<SeriesId> {
+        self.choice().watched
+    }
+
+    pub fn mode(&self) -> Option<Mode> {
+        self.choice().mode()
+    }
+
+    pub fn evaluations(&self) -> usize {
+        self.evaluations
+    }
+
+    /// Rows from here on lie in a replay's future.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// `None` without a watched series and its direction.
+    pub fn detector(&self) -> Option<Detector> {
+        self.detector
+    }
+
+    /// The detector after each of the last `count` evaluations.
+    pub fn steps(&self, count: usize) -> Vec<Detector> {
+        self.judge.tally().steps(self.series(), self.evaluations, count)
+    }
+
+    /// Where each patience would have stopped.
+    pub fn patiences(&self) -> PatienceTable {
+        self.judge.tally().patiences(self.evaluations)
+    }
+
+    pub fn was_reset_by_hand(&self) -> bool {
+        self.judge.tally().was_reset_by_hand()
+    }
+
+    /// Any series of the run. The watched one is without the points that were set aside.
+    pub fn get(&self, id: SeriesId) -> Option<&'a Series> {
+        self.judge.series(self.run, id)
     }
 
     pub fn series(&self) -> Option<&'a Series> {
-        self.run.get(self.watched?)
+        self.get(self.watched()?)
     }
 
     pub fn metric(&self) -> Option<&'a str> {
-        self.watched.map(|id| self.log.catalog.name(id))
+        self.watched().map(|id| self.catalog().name(id))
+    }
+
+    /// The newest value of the watched or the training series, if it is not finite.
+    pub fn not_finite(&self) -> Option<(&'a str, f64)> {
+        [self.watched(), self.catalog().clock()].into_iter().flatten().find_map(|id| {
+            let series = self.get(id)?;
+            let value = series.values().get(series.count_while(|row| row < self.rows).checked_sub(1)?);
+            (!value.is_finite()).then(|| (self.catalog().name(id), value))
+        })
     }
 
     pub fn point(&self, evaluation: usize) -> Option<Point<'a>> {
@@ -110,9 +183,11 @@ impl<'a> Verdict<'a> {
         let at = evaluation.checked_sub(1).filter(|&at| at < series.len())?;
         let position = self.run.position(series, at);
         let (epoch, step) = (position.epoch().map(Number), position.step().map(Number));
-        let shares_epoch = series.len() > 2 && self.run.position(series, 1).epoch == self.run.position(series, 2).epoch;
-        let needs_step = self.run.has_fractional_epochs || (shares_epoch && !self.run.steps_restart);
-        Some(Point { evaluation, epoch, step, value: Number(series.values.get(at)), checkpoint: None, needs_step })
+        let epoch_of = |point| self.run.position(series, point).epoch();
+        let shares_epoch = series.len() > 2 && epoch_of(1).is_some() && epoch_of(1) == epoch_of(2);
+        let needs_step = self.run.has_fractional_epochs()
+            || ((shares_epoch || self.run.rows().has_phases()) && !self.run.steps_restart());
+        Some(Point { evaluation, epoch, step, value: Number(series.values().get(at)), checkpoint: None, needs_step })
     }
 
     pub fn newest(&self) -> Option<Point<'a>> {
@@ -133,7 +208,7 @@ impl<'a> Verdict<'a> {
 
     /// The patience in force.
     pub fn patience(&self) -> usize {
-        self.detector.unwrap_or_else(|| Detector::new(*self.rule, Mode::Min)).patience()
+        self.detector.unwrap_or_else(|| Detector::new(*self.rule(), Mode::Min)).patience()
     }
 
     pub fn tripped(&self) -> Option<Reason> {
@@ -142,7 +217,7 @@ impl<'a> Verdict<'a> {
 
     /// How many more misses would trip the rule: at least 1, since only an arrival can stop a job.
     pub fn misses_left(&self) -> usize {
-        let warm_up = self.rule.start_from.saturating_sub(self.evaluations);
+        let warm_up = self.rule().start_from.saturating_sub(self.evaluations);
         self.patience().saturating_sub(self.wait()).max(1).saturating_add(warm_up)
     }
 
@@ -158,10 +233,10 @@ impl<'a> Verdict<'a> {
 
     /// The training series, if it measures what the watched one does.
     pub fn train(&self) -> Option<SeriesId> {
-        let (catalog, watched) = (&self.log.catalog, self.watched?);
-        catalog.choice.train.filter(|&train| {
-            train != watched && (self.log.overrides().train.is_some() || catalog.are_alike(watched, train))
-        })
+        let watched = self.watched()?;
+        self.choice()
+            .train
+            .filter(|&train| self.terms.overrides.train.is_some() || self.catalog().are_alike(watched, train))
     }
 
     pub fn gap(&self) -> Option<Gap> {
@@ -171,12 +246,12 @@ impl<'a> Verdict<'a> {
         // Single batches are noisy, so the trend is read from the mean between evaluations.
         let level = |evaluation: usize| {
             let end = trained_by(evaluation);
-            train.values.extent(trained_by(evaluation - 1).min(end.saturating_sub(1))..end).mean()
+            train.values().extent(trained_by(evaluation - 1).min(end.saturating_sub(1))..end).mean()
         };
         let newest = self.bare_point(self.evaluations)?.value.0;
-        let size = newest - train.values.get(trained_by(self.evaluations).checked_sub(1)?);
+        let size = newest - train.values().get(trained_by(self.evaluations).checked_sub(1)?);
         let overfits = || {
-            let (sign, best) = (self.mode?.sign(), self.bare_point(self.detector?.optimum?)?);
+            let (sign, best) = (self.mode()?.sign(), self.bare_point(self.detector?.optimum?)?);
             Some(
                 newest * sign > best.value.0 * sign && level(self.evaluations)? * sign < level(best.evaluation)? * sign,
             )
@@ -207,16 +282,5 @@ impl<'a> Verdict<'a> {
         let first = last.saturating_sub(64);
         let epochs = self.run.position(series, last).epoch()? - self.run.position(series, first).epoch()?;
         Some(epochs / (last - first) as f64).filter(|&epochs| epochs > 0.0)
-    }
-
-    /// Why a tripped rule should not be acted on, if there is doubt.
-    pub fn hold(&self) -> Option<String> {
-        let is_nan = self.series()?.values.last()?.is_nan();
-        let trains_well = self.run.get(self.log.catalog.choice.train?)?.values.last()?.is_finite();
-        let is_habit = self.run.habits.returns_from_nan > 0 || self.detector?.optimum.is_none();
-        (is_nan && trains_well && is_habit && self.tripped() == Some(Reason::Patience) && self.log.overrides().metric.is_none()).then(|| {
-            let metric = self.metric().unwrap_or_default();
-            format!("{metric} is NaN while training is sound, which may only mean \"not evaluated\"; log null there, or pass --metric {metric}")
-        })
     }
 }

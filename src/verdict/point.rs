@@ -36,8 +36,7 @@ pub struct Point<'a> {
 
 impl Point<'_> {
     pub fn position(&self) -> Position {
-        let part = |part: Option<Number>| part.map_or(f64::NAN, |part| part.0);
-        Position { epoch: part(self.epoch), step: part(self.step) }
+        Position::default().with_epoch(self.epoch.map(|epoch| epoch.0)).with_step(self.step.map(|step| step.0))
     }
 
     /// "epoch 5", "step 2,500" or, in a log with neither, "evaluation 5".

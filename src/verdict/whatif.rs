@@ -25,7 +25,7 @@ pub struct WhatIf<'a> {
 
 impl<'a> WhatIf<'a> {
     pub fn new(verdict: Verdict<'a>) -> Self {
-        Self { verdict, patiences: verdict.judge.patiences(verdict.evaluations) }
+        Self { verdict, patiences: verdict.patiences() }
     }
 
     /// From this patience on, the outcome no longer changes.
@@ -40,7 +40,7 @@ impl<'a> WhatIf<'a> {
         let end = trip.map_or(verdict.evaluations, |trip| trip.evaluation);
         let time = |evaluation: usize| verdict.run.time(verdict.series()?, evaluation.checked_sub(1)?);
         let lost =
-            || Some((best?.value.0 - verdict.bare_point(verdict.detector?.optimum?)?.value.0) * verdict.mode?.sign());
+            || Some((best?.value.0 - verdict.bare_point(verdict.detector?.optimum?)?.value.0) * verdict.mode()?.sign());
         Outcome {
             patience,
             stop: trip.and_then(|trip| verdict.bare_point(trip.evaluation)),
@@ -67,8 +67,8 @@ impl<'a> WhatIf<'a> {
         let round = (0..12).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_usize.saturating_pow(power)));
         let mut chosen: Vec<_> =
             if last <= count { (1..=last).collect() } else { (1..=count / 2).chain(round).collect() };
-        chosen.extend([last, self.verdict.rule.patience.max(1)].into_iter().chain(self.smallest_within(0.0)));
-        chosen.retain(|&patience| patience <= last || patience == self.verdict.rule.patience);
+        chosen.extend([last, self.verdict.rule().patience.max(1)].into_iter().chain(self.smallest_within(0.0)));
+        chosen.retain(|&patience| patience <= last || patience == self.verdict.rule().patience);
         chosen.sort_unstable();
         chosen.dedup();
         chosen

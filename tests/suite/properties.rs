@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use stopwatch_tui::monitor::Settings;
-use stopwatch_tui::naming::Mode;
+use stopwatch_tui::naming::{Mode, Overrides};
 use stopwatch_tui::rule::{Detector, Rule, RuleName, RuleOptions};
 use stopwatch_tui::source::LogPath;
 use stopwatch_tui::verdict::{Verdict, WhatIf};
@@ -73,7 +73,7 @@ fn the_sweep_follows_a_run_that_steps_back() {
             folder.append(LOG, rows(next, &values));
             next += random.usize(5..=values.len());
             live.poll();
-            assert_eq!(outcomes(live.watch.latest().unwrap()), outcomes(open().watch.latest().unwrap()));
+            assert_eq!(outcomes(live.status().latest().unwrap()), outcomes(open().status().latest().unwrap()));
         }
     }
 }
@@ -82,6 +82,8 @@ fn the_sweep_follows_a_run_that_steps_back() {
 fn a_replay_shows_each_moment_as_it_stood() {
     let mut random = Rng::with_seed(12);
     let (values, settings) = (curve(&mut random, 5000), settings(40, false));
+    // What later rows prove of earlier ones holds in a replay too.
+    let settings = Settings { overrides: Overrides { trust_curve: true, ..Overrides::default() }, ..settings };
     let open = |length: usize| {
         let folder = Folder::with(LOG, rows(1, &values[..length]));
         Watcher::new(LogPath::file(folder.path(LOG)), &settings)
@@ -89,7 +91,7 @@ fn a_replay_shows_each_moment_as_it_stood() {
     let whole = open(values.len());
     for length in [1, 2, 700, 2047, 2048, 2049, 4096, 4999] {
         let state = |watcher: &Watcher| {
-            let verdict = watcher.watch.latest().unwrap().after(length);
+            let verdict = watcher.status().latest().unwrap().after(length);
             json!([verdict.wait(), verdict.best(), verdict.stop(), verdict.newest(), outcomes(verdict)])
         };
         assert_eq!(state(&whole), state(&open(length)));
@@ -102,11 +104,11 @@ fn the_sweep_agrees_with_each_patience_under_every_rule() {
     for _ in 0..150 {
         let (folder, mut settings) = (Folder::with(LOG, rows(1, &curve(&mut random, 40))), any_settings(&mut random));
         let swept = Watcher::new(LogPath::file(folder.path(LOG)), &settings);
-        let whatif = WhatIf::new(swept.watch.latest().unwrap());
+        let whatif = WhatIf::new(swept.status().latest().unwrap());
         for patience in 1..=whatif.last_patience() + 1 {
             settings.rule.patience = patience;
             let alone = Watcher::new(LogPath::file(folder.path(LOG)), &settings);
-            let (verdict, outcome) = (alone.watch.latest().unwrap(), whatif.outcome(patience));
+            let (verdict, outcome) = (alone.status().latest().unwrap(), whatif.outcome(patience));
             let kept = verdict.stop().map_or(verdict.best(), |stop| stop.best);
             assert_eq!(
                 json!([outcome.stop, outcome.best]),
@@ -130,9 +132,9 @@ fn skipping_long_waits_changes_neither_the_verdict_nor_the_sweep() {
             .collect();
         let folder = Folder::with(LOG, rows(1, &values));
         let watcher = Watcher::new(LogPath::file(folder.path(LOG)), &settings);
-        let verdict = watcher.watch.latest().unwrap();
+        let verdict = watcher.status().latest().unwrap();
         let plainly = |patience| {
-            let mut detector = Detector::new(Rule { patience, ..settings.rule }, verdict.mode.unwrap());
+            let mut detector = Detector::new(Rule { patience, ..settings.rule }, verdict.mode().unwrap());
             values.iter().for_each(|&value| detector.feed(value));
             detector
         };
@@ -146,8 +148,8 @@ fn skipping_long_waits_changes_neither_the_verdict_nor_the_sweep() {
                 detector.longest_recovery,
             )
         };
-        assert_eq!(state(verdict.detector.unwrap()), state(plainly(settings.rule.patience)));
-        let sweep = verdict.judge.patiences(values.len());
+        assert_eq!(state(verdict.detector().unwrap()), state(plainly(settings.rule.patience)));
+        let sweep = verdict.patiences();
         for patience in (1..=sweep.last_patience() + 1).step_by(37) {
             assert_eq!(sweep.trip(patience), plainly(patience).first_trip, "{patience} under {:?}", settings.rule);
         }

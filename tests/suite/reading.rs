@@ -145,25 +145,18 @@ fn guesses_are_tentative() {
         ("{\"iteration\": $N9, \"total_loss\": $T, \"bbox/AP\": $A, \"bbox/AP50\": 9}", "bbox/AP"),
         ("{\"step\": $N0, \"loss\": $T}\n{\"step\": $N0, \"mIoU\": $A, \"aAcc\": 9}", "mIoU"),
         ("{\"epoch\": $N, \"rank\": 8, \"val_loss\": $V}", "val_loss"),
-        ("{\"epoch\": $N, \"seed\": 0, \"val_loss\": $V}\n{\"epoch\": $N, \"seed\": 1, \"val_loss\": $T}", "val_loss"),
-        (
-            "{\"step\": $N0, \"loss\": $T, \"val_loss\": 0.0}\n{\"step\": $N5, \"loss\": $T, \"val_loss\": $V}",
-            "val_loss",
-        ),
-        (
-            "{\"step\": $N0, \"loss\": $T, \"val_loss\": NaN}\n{\"step\": $N5, \"loss\": $T, \"val_loss\": $V}",
-            "val_loss",
-        ),
-        (
-            "{\"step\": $N0, \"loss\": $T, \"val_loss\": $V}\n{\"step\": $N5, \"loss\": 1$T, \"val_loss\": $V}",
-            "val_loss",
-        ),
-        (
-            "{\"epoch\": $N, \"loss\": $T}\n{\"epoch\": $N, \"step\": 1, \"val_loss\": $V}\n{\"epoch\": $N, \"step\": 2, \"val_loss\": $T}",
-            "val_loss",
-        ),
     ];
     assert_all(&cases(&templates), true);
+}
+
+#[test]
+fn filler_between_evaluations_is_set_aside() {
+    let rows = |filler: &str| {
+        format!(
+            "{{\"step\": $N0, \"loss\": $T, \"val_loss\": {filler}}}\n{{\"step\": $N5, \"loss\": $T, \"val_loss\": $V}}"
+        )
+    };
+    assert_all(&["0.0", "NaN", "-1", "999", "$V"].map(|filler| (log(&rows(filler)), "val_loss")), false);
 }
 
 #[test]

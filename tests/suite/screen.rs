@@ -207,7 +207,7 @@ fn a_panic_gives_the_terminal_back() {
             panic!("on purpose");
         });
         let monitor = Monitor::open(&[LOG.into()], crate::support::settings(3, false)).unwrap();
-        let signals = Signals::listen(monitor.waker.clone()).unwrap();
+        let signals = Signals::listen(monitor.waker()).unwrap();
         ui::run(&mut ui::App::new(monitor, ui::Look::default(), Default::default()), &signals).unwrap();
     }
     let folder = one_miss_from_stopping();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use stopwatch_tui::monitor::Arming;
+use stopwatch_tui::control::{Arming, Command};
 use stopwatch_tui::source::{Layout, LogPath};
 
 use crate::support::writers::{self, Row};
@@ -68,7 +68,7 @@ fn a_run_that_recovers_within_one_read_is_not_stopped() {
 #[test]
 fn neither_a_step_back_a_repeat_an_edit_nor_an_ended_run_fires() {
     let (folder, mut watcher) = watching(&WORKED_EXAMPLE, 9);
-    watcher.watch.edit(settings(1, true).rule, None, None);
+    watcher.send(Command::Edit { rule: settings(1, true).rule, metric: None, mode: None });
     assert_eq!(lines_until_stop(&folder, &mut watcher, &(rows(10, &[0.7]) + "{\"epoch\": 9, \"loss\": 0.2}\n")), None);
     folder.append(LOG, rows(9, &[0.8]) + "{\"event\": \"end\"}\n");
     watcher.poll();
@@ -79,7 +79,7 @@ fn neither_a_step_back_a_repeat_an_edit_nor_an_ended_run_fires() {
 #[test]
 fn a_reset_zeroes_the_counter_and_survives_a_rewrite() {
     let (folder, mut watcher) = watching(&WORKED_EXAMPLE[..7], 3);
-    watcher.watch.reset(0);
+    watcher.send(Command::Reset(0));
     folder.replace(LOG, rows(1, &WORKED_EXAMPLE[..8]).replace(' ', ""));
     assert_eq!(lines_until_stop(&folder, &mut watcher, &rows(9, &[0.6, 0.6])), Some(2));
     assert_eq!(folder.json(STOP)["best"]["epoch"], 5);
@@ -184,12 +184,10 @@ fn a_rotation_carries_on_the_run_with_the_old_file_s_last_rows() {
     folder.rename(LOG, "old");
     folder.write(LOG, "");
     watcher.poll();
-    folder.append("old", rows(4, &[0.2]));
+    folder.append("old", rows(4, &[0.48]));
     watcher.poll();
-    assert_eq!(
-        lines_until_stop(&folder, &mut watcher, &format!("{{\"epoch\": 5, \"lr\": 0.1}}\n{}", rows(5, &[0.55, 0.6]))),
-        Some(3)
-    );
+    let lines = format!("{{\"epoch\": 5, \"lr\": 0.1}}\n{}", rows(5, &[0.55, 0.6]));
+    assert_eq!(lines_until_stop(&folder, &mut watcher, &lines), Some(3), "{}", watcher.told());
     assert_has(&folder.json(STOP), json!({"best.epoch": 4, "at.evaluation": 6}));
 }
 
@@ -231,7 +229,9 @@ fn a_guess_never_fires() {
     let folder = Folder::with(LOG, "");
     let mut watcher = folder.watcher(LOG, 1);
     assert_eq!(lines_until_stop(&folder, &mut watcher, &rows(1, &WORKED_EXAMPLE).replace("val_", "test_")), None);
-    assert!(matches!(watcher.watch.arming(), Arming::Refused(why) if why.contains("--metric test_loss")));
+    assert!(
+        matches!(watcher.status().arming(), Arming::Refused(why) if why.to_string().contains("--metric test_loss"))
+    );
 }
 
 #[test]
@@ -247,7 +247,7 @@ fn a_stop_that_could_not_be_written_does_not_land_on_the_next_job() {
     std::fs::create_dir(folder.path(STOP)).unwrap();
     folder.append(LOG, rows(3, &[0.6]));
     watcher.poll();
-    assert!(watcher.watch.stops.failure().is_some());
+    assert!(watcher.status().stop_failure().is_some());
     std::fs::remove_dir(folder.path(STOP)).unwrap();
     folder.write(LOG, "");
     watcher.poll();

@@ -5,17 +5,25 @@ use std::time::{Duration, Instant};
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use stopwatch_tui::monitor::Monitor;
+use stopwatch_tui::monitor::{Moment, Monitor};
 use stopwatch_tui::ui::{self, App, Look, Replay};
 
 use crate::support::{Folder, LOG, WORKED_EXAMPLE, assert_says, project, rows, settings};
 
 fn open(folder: &Folder, log: &str, arm: bool) -> App {
-    let mut app =
-        App::new(Monitor::open(&[folder.path(log)], settings(3, arm)).unwrap(), Look::default(), Default::default());
-    app.monitor.read_all();
-    app.update(Instant::now());
+    show(Monitor::open(&[folder.path(log)], settings(3, arm)).unwrap())
+}
+
+fn show(mut monitor: Monitor) -> App {
+    monitor.read_all();
+    let mut app = App::new(monitor, Look::default(), Default::default());
+    app.update(true);
     app
+}
+
+fn update(app: &mut App, later: Duration) {
+    let has_read = app.poll(Moment::now() + later);
+    app.update(has_read);
 }
 
 fn press(app: &mut App, keys: &str) {
@@ -26,7 +34,8 @@ fn press(app: &mut App, keys: &str) {
 
 fn frame(app: &mut App, (width, height): (u16, u16)) -> String {
     let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
-    ui::draw(app, &mut buffer);
+    let geometry = ui::draw(app, &mut buffer);
+    app.set_geometry(geometry);
     let lines = buffer
         .content
         .chunks(width.max(1).into())
@@ -111,13 +120,10 @@ fn each_view_looks_as_it_did() {
                 .set_modified(std::time::SystemTime::now() + Duration::from_secs(9999))
                 .unwrap()
         });
-        let mut app = App::new(
-            Monitor::open(&[log.into()], settings(3, log == LOG)).unwrap(),
-            Look::default(),
-            Default::default(),
-        );
-        app.monitor.read_all();
-        app.replay = (name == "replay").then(|| Replay::new(1.0, true, Instant::now()));
+        let mut app = show(Monitor::open(&[log.into()], settings(3, log == LOG)).unwrap());
+        if name == "replay" {
+            app = app.replaying(Replay::new(1.0, true, Instant::now()));
+        }
         for key in keys.chars() {
             frame(&mut app, (80, 24));
             press(&mut app, &key.to_string());
@@ -159,7 +165,9 @@ fn random_keys_and_sizes_bring_neither_a_panic_nor_a_stop() {
             .enumerate()
     {
         let mut app = open(&folder, log, true);
-        app.replay = (round >= 8).then(|| Replay::new(1.0, false, Instant::now()));
+        if round >= 8 {
+            app = app.replaying(Replay::new(1.0, false, Instant::now()));
+        }
         let mut size = (80, 24);
         for _ in 0..500 {
             let shown = frame(&mut app, size);
@@ -183,7 +191,7 @@ fn random_keys_and_sizes_bring_neither_a_panic_nor_a_stop() {
                 2..5 => app.handle(&Event::Key((*random.choice(&special).unwrap()).into())),
                 _ => press(&mut app, &key.to_string()),
             }
-            app.update(Instant::now());
+            update(&mut app, Duration::ZERO);
         }
     }
     assert_eq!(files(), before);
@@ -212,7 +220,7 @@ fn looking_at_a_series_does_not_change_the_watched_one() {
     let mut app = open(&logs(), "resumed.jsonl", true);
     press(&mut app, "m/acc\n\n");
     assert_says(&frame(&mut app, (100, 30)), "━ val_acc");
-    assert_eq!(app.monitor.watches[0].log().metric(), Some("val_loss"));
+    assert_eq!(app.monitor().status(0).latest().unwrap().metric(), Some("val_loss"));
 }
 
 #[test]
@@ -220,8 +228,8 @@ fn a_log_that_stops_growing_is_called_stalled() {
     let folder = logs();
     let mut app = open(&folder, LOG, true);
     folder.append(LOG, "{\"epoch\": 8, \"loss\": 0.1}\n");
-    app.monitor.read_all();
-    app.update(Instant::now() + Duration::from_secs(3600));
+    update(&mut app, Duration::ZERO);
+    update(&mut app, Duration::from_secs(3600));
     assert_says(&frame(&mut app, (100, 30)), "stalled");
 }
 

@@ -3,11 +3,13 @@
 use ratatui::style::Style;
 use ratatui::text::Line;
 
-use super::{Scene, header, style_of};
-use crate::monitor::{Activity, Arming, StopPhase, Watch};
+use super::{Scene, style_of};
+use crate::control::{Arming, Decision};
+use crate::monitor::{Status, StopPhase};
 use crate::text;
 use crate::ui::app::Dialog;
 use crate::ui::theme;
+use crate::verdict::Diagnostic;
 
 type Sentence = Option<(String, Style)>;
 
@@ -32,9 +34,9 @@ pub fn line(scene: Scene) -> Line<'static> {
     Line::styled(text::printable(&text).into_owned(), style)
 }
 
-fn trouble(scene: Scene, watch: &Watch) -> Sentence {
-    let failure = watch.stops.failure().map(|why| format!("NOT STOPPED, trying again: {why}"));
-    let problem = || watch.problem.as_ref().map(|problem| format!("{} {problem}", watch.name()));
+fn trouble(scene: Scene, watch: Status) -> Sentence {
+    let failure = watch.stop_failure().map(|why| format!("NOT STOPPED, trying again: {why}"));
+    let problem = || watch.problem().map(|problem| format!("{} {problem}", watch.name()));
     let vanished = || {
         scene
             .app
@@ -45,18 +47,17 @@ fn trouble(scene: Scene, watch: &Watch) -> Sentence {
     };
     let command = || {
         watch
-            .stops
-            .has_failed_command
+            .has_failed_command()
             .then(|| "the --on-stop command failed; check that the trainer has stopped".to_owned())
     };
     failure.or_else(problem).or_else(vanished).or_else(command).map(|text| (text, theme::BAD))
 }
 
-fn stop(scene: Scene, watch: &Watch) -> Sentence {
+fn stop(scene: Scene, watch: Status) -> Sentence {
     let (phase, standing) = watch.stop_phase(scene.verdict.as_ref()).filter(|_| scene.app.replay.is_none())?;
-    let reason = standing.reason.map(|reason| format!(" ({})", reason.describe())).unwrap_or_default();
-    let path = standing.file.as_ref().map(|file| text::path(&file.path)).unwrap_or_default();
-    let age = standing.file.as_ref().map(|file| file.age()).unwrap_or_default();
+    let reason = standing.reason().map(|reason| format!(" ({})", reason.describe())).unwrap_or_default();
+    let path = standing.file().map(|file| text::path(file.path())).unwrap_or_default();
+    let age = standing.file().map(|file| file.age()).unwrap_or_default();
     let keep = scene
         .verdict
         .and_then(|verdict| verdict.best())
@@ -72,49 +73,50 @@ fn stop(scene: Scene, watch: &Watch) -> Sentence {
         StopPhase::StillLogging => {
             (format!("stop requested, but the trainer is still logging: it may not be polling {path}"), theme::BAD)
         }
-        StopPhase::Acknowledged if standing.is_old => {
+        StopPhase::Acknowledged if standing.is_old() => {
             (format!("stop acknowledged{reason}, written {age}{keep}"), theme::GOOD)
         }
         StopPhase::Acknowledged => (format!("stop acknowledged{reason}{keep}"), theme::GOOD),
     })
 }
 
-fn warning(scene: Scene, watch: &Watch) -> Sentence {
-    let (app, arming, activity) = (scene.app, watch.arming(), watch.activity(scene.app.now));
-    let verdict = scene.verdict;
-    let is_armed_and_going = arming == Arming::On
-        && verdict.is_some_and(|verdict| verdict.run.ending.is_none() && !verdict.run.is_superseded);
+fn warning(scene: Scene, watch: Status) -> Sentence {
+    let (verdict, run) = (scene.verdict, scene.app.selection().map_or(0, |(_, run)| run));
+    let arming = watch.arming_of(run);
+    let is_armed_and_going = arming == Arming::On && verdict.is_some_and(|verdict| !verdict.run().is_over());
     let text = match () {
-        () if activity == Activity::Loading => return None,
+        () if watch.is_loading() => return None,
         () if let Arming::Refused(why) = &arming => return Some((format!("not armed: {why}"), theme::BAD)),
-        () if watch.feed.is_missing && verdict.is_none() => format!("waiting for {} to appear", watch.name()),
-        () if let Some(why) = watch.deafness() => why,
+        () if watch.is_missing() && verdict.is_none() => format!("waiting for {} to appear", watch.name()),
+        () if let Some(why) = watch.lost_track() => why.to_string(),
         () if let Some(why) = watch.emptiness() => format!("waiting: {} {why}", watch.name()),
-        () if let Some(missing) = watch.missing_names() => format!("waiting: the log {missing}"),
-        () if let Some(why) = verdict.and_then(|verdict| verdict.hold()) => format!("not stopping: {why}"),
-        () if let Some((name, value)) = verdict.as_ref().and_then(header::not_finite) => {
+        () if let Some(missing) = watch.missing_name() => format!("waiting: the log {missing}"),
+        () if let Decision::Held(why) = watch.decision(run)
+            && !why.is_fleeting() =>
+        {
+            format!("not stopping: {why}")
+        }
+        () if let Some(why) = verdict.and_then(|verdict| verdict.doubt()) => format!("in doubt: {why}"),
+        () if let Some((name, value)) = verdict.and_then(|verdict| verdict.not_finite()) => {
             return Some((format!("{name} is {value}"), theme::BAD));
         }
-        () if activity == Activity::Stalled => {
-            format!("stalled: the last row came {}", watch.age(app.now).map(text::age).unwrap_or_default())
+        () if let Some(seconds) = watch.stall() => format!("stalled: nothing new since {}", text::age(seconds)),
+        () if let Some(why @ Diagnostic::Unwritable { .. }) = watch.trouble() => {
+            return Some((why.to_string(), theme::BAD));
         }
         () if is_armed_and_going && verdict.is_some_and(|verdict| verdict.tripped().is_some()) => {
             "armed and already tripped: stops at the next miss".to_owned()
         }
-        () if watch.log().metric().is_none() => {
+        () if verdict.is_none_or(|verdict| verdict.watched().is_none()) => {
             "no validation series, so nothing is judged or stopped; log one, or name a series with e".to_owned()
         }
-        () => watch
-            .refusal()
-            .filter(|_| watch.stops.can_reach_trainer())
-            .or_else(|| watch.log().doubt())
-            .map(|why| format!("tentative: {why}"))?,
+        () => format!("tentative: {}", Arming::asked(verdict.as_ref(), None).refusal()?),
     };
     Some((text, theme::WARN))
 }
 
-fn advice(scene: Scene, watch: &Watch) -> Sentence {
-    let advice = scene.verdict?.advice().into_iter().next();
+fn advice(scene: Scene, watch: Status) -> Sentence {
+    let advice = scene.verdict?.advice().first().map(ToString::to_string);
     let how_to_arm = (watch.arming() == Arming::Off && scene.app.replay.is_none())
         .then(|| "nothing will be written unless you arm the rule".to_owned());
     advice.or(how_to_arm).map(|text| (text, theme::QUIET))

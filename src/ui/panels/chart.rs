@@ -62,9 +62,8 @@ fn legend(subject: &Subject, size: Size, room: usize) -> Line<'static> {
     let (last, count) = (&subject.lines[subject.lines.len() - 1], subject.lines.len());
     // A small chart has no panel beside it, so it shows its last line's newest value.
     let newest = last.curve(Axis::Row).length.checked_sub(1).filter(|_| size != Size::Large);
-    let newest = newest.map(|point| format!("{} ", text::value(last.series.values.get(point)))).unwrap_or_default();
-    let metric =
-        if subject.is_overlay { format!(" {} ", last.verdict.log.catalog.name(last.id)) } else { String::new() };
+    let newest = newest.map(|point| format!("{} ", text::value(last.series.values().get(point)))).unwrap_or_default();
+    let metric = if subject.is_overlay { format!(" {} ", last.verdict.catalog().name(last.id)) } else { String::new() };
     let room = room.saturating_sub(newest.len() + metric.len());
     let width = |label: &str| Span::raw(label).width() + 4;
     let fits = subject.lines.iter().map(|line| width(&line.label)).sum::<usize>() <= room;
@@ -108,7 +107,7 @@ fn readout(subject: &Subject, axis: Axis, x: f64, room: usize) -> Line<'static> 
     let digits = (room / subject.lines.len()).saturating_sub(8).clamp(3, 8);
     let values = subject.nearest(axis, x).map(|(line, point, _)| {
         Span::styled(
-            format!(" {} ", text::significant(line.series.values.get(point), digits)),
+            format!(" {} ", text::significant(line.series.values().get(point), digits)),
             theme::STRONG.fg(theme::ink(line.ink)),
         )
     });

@@ -11,10 +11,10 @@ use crate::ui::app::Dialog;
 use crate::ui::theme;
 
 pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
-    let (app, bag) = (scene.app, scene.verdict.and_then(|verdict| verdict.run.name.as_deref()));
+    let (app, bag) = (scene.app, scene.verdict.and_then(|verdict| verdict.run().name()));
     let (title, mut text, answers) = match (&app.dialog, scene.watch) {
         (Some(Dialog::Stop), Some(watch)) => {
-            let how = watch.stops.files.paths(bag).next().map_or("runs the --on-stop command".to_owned(), |path| format!("writes {}", text::keep_path_end(&text::path(&path), 56)));
+            let how = watch.stop_paths(bag).next().map_or("runs the --on-stop command".to_owned(), |path| format!("writes {}", text::keep_path_end(&text::path(&path), 56)));
             let best = scene.verdict.and_then(|verdict| verdict.best()).map(|best| format!(" The best so far is {}.", best.describe()));
             let answers = if bag.is_some() { vec![("y", "stop this one"), ("A", "stop them all"), ("n", "go on")] } else { vec![("y", "stop"), ("n", "go on")] };
             (bag.map_or(" Stop the trainer? ".to_owned(), |name| format!(" Stop {}? ", text::printable(name))), format!("This {how}.{}", best.unwrap_or_default()), answers)

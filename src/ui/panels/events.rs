@@ -18,16 +18,16 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
     let most = usize::from(inner.height);
     let mut events = Vec::new();
     if let Some(watch) = scene.watch.filter(|_| scene.app.replay.is_none()) {
-        let newest = scene.verdict.map_or(0, |verdict| verdict.evaluations);
+        let newest = scene.verdict.map_or(0, |verdict| verdict.evaluations());
         // Counts from before a step back, or from another run, must not put older entries on top.
-        let entries = watch.journal.entries().rev().take(most).scan(newest, |limit, entry| {
+        let entries = watch.journal().rev().take(most).scan(newest, |limit, entry| {
             *limit = entry.evaluations.min(*limit);
-            Some((*limit, Line::styled(entry.text.as_str(), style_of(entry.level))))
+            Some((*limit, Line::styled(entry.event.to_string(), style_of(entry.event.level()))))
         });
         events.extend(entries);
     }
     if let Some(verdict) = &scene.verdict {
-        let steps = verdict.judge.steps(verdict.run, verdict.evaluations, most);
+        let steps = verdict.steps(most);
         events.extend(steps.iter().rev().filter_map(|after| {
             let (place, what) = summary::evaluation(verdict, after)?;
             let style = if after.wait == 0 { theme::GOOD } else { theme::PLAIN };
@@ -48,7 +48,9 @@ pub fn render_info(scene: Scene, area: Rect, buffer: &mut Buffer) -> Geometry {
     let Some(watch) = scene.watch else { return Geometry::default() };
     let mut lines: Vec<_> = summary::one(watch).into_iter().map(Line::from).collect();
     lines.push(Line::default());
-    lines.extend(watch.journal.entries().rev().map(|entry| Line::styled(entry.text.as_str(), style_of(entry.level))));
+    lines.extend(
+        watch.journal().rev().map(|entry| Line::styled(entry.event.to_string(), style_of(entry.event.level()))),
+    );
     let text = Paragraph::new(lines).wrap(Wrap { trim: false });
     let items = text.line_count(inner.width).saturating_sub(inner.height.into()) + 1;
     text.scroll((scene.app.item.min(items - 1) as u16, 0)).render(inner, buffer);

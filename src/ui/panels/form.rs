@@ -16,10 +16,10 @@ pub fn render(scene: Scene, editor: &Editor, area: Rect, buffer: &mut Buffer) {
     let inner = frame(" edit the rule ", area, buffer);
     let room = usize::from(inner.width).saturating_sub(LABEL + 1);
     let when_empty = |flag: &str| match flag {
-        "patience" => scene.verdict.map_or(String::new(), |verdict| format!("{} (preview)", verdict.rule.patience)),
+        "patience" => scene.verdict.map_or(String::new(), |verdict| format!("{} (preview)", verdict.rule().patience)),
         "rule" => "classic".to_owned(),
         "metric" => scene.verdict.and_then(|verdict| verdict.metric()).unwrap_or("-").to_owned(),
-        "mode" => scene.verdict.and_then(|verdict| verdict.mode).map_or("-", crate::naming::Mode::name).to_owned(),
+        "mode" => scene.verdict.and_then(|verdict| verdict.mode()).map_or("-", crate::naming::Mode::name).to_owned(),
         _ => "-".to_owned(),
     };
     let fields = editor.fields.iter().enumerate().map(|(at, (flag, entry))| {

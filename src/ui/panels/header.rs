@@ -7,11 +7,12 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use super::{Scene, THICK, bar};
-use crate::monitor::{Activity, Arming, StopPhase, Watch};
+use crate::control::Arming;
+use crate::monitor::{Activity, Status, StopPhase};
 use crate::report::summary;
 use crate::text;
 use crate::ui::app::View;
-use crate::ui::{App, theme};
+use crate::ui::{App, protects, theme};
 use crate::verdict::Verdict;
 
 const SHORTEST_NAME: usize = 12;
@@ -27,24 +28,16 @@ pub fn state(activity: Activity) -> (&'static str, Style) {
     }
 }
 
-/// The newest value of the watched or the training series, if it is not finite.
-pub fn not_finite<'a>(verdict: &Verdict<'a>) -> Option<(&'a str, f64)> {
-    [verdict.watched, verdict.log.catalog.choice.pace].into_iter().flatten().find_map(|id| {
-        let series = verdict.run.get(id)?;
-        let value = series.values.get(series.count_while(|row| row < verdict.rows).checked_sub(1)?);
-        (!value.is_finite()).then(|| (verdict.log.catalog.name(id), value))
-    })
-}
-
 /// What most needs a look, in a word or three.
-pub fn attention(app: &App, watch: &Watch, verdict: Option<&Verdict>) -> Option<(&'static str, Style)> {
+pub fn attention(app: &App, watch: Status, verdict: Option<&Verdict>) -> Option<(&'static str, Style)> {
     let is_going = verdict.is_some_and(|verdict| app.is_going(watch, verdict));
     Some(match watch.stop_phase(verdict).filter(|_| app.replay.is_none()) {
-        _ if watch.stops.failure().is_some() => ("STOP FAILED", theme::BAD),
+        _ if watch.stop_failure().is_some() => ("STOP FAILED", theme::BAD),
         Some((StopPhase::Acknowledged, _)) => ("■ stopped", theme::WARN),
         Some((StopPhase::Requested | StopPhase::StillLogging, _)) => ("■ stopping", theme::BAD),
-        _ if verdict.and_then(not_finite).is_some() => ("× NaN", theme::BAD),
-        _ if watch.activity(app.now) == Activity::Stalled => state(Activity::Stalled),
+        _ if verdict.and_then(Verdict::not_finite).is_some() => ("× NaN", theme::BAD),
+        _ if is_going && watch.is_armed() && verdict.and_then(Verdict::doubt).is_some() => ("‖ held", theme::WARN),
+        _ if watch.activity() == Activity::Stalled => state(Activity::Stalled),
         _ if is_going
             && verdict.is_some_and(|verdict| verdict.wait() > 0 && verdict.wait() + 1 == verdict.patience()) =>
         {
@@ -58,8 +51,9 @@ pub fn title(app: &App) -> String {
     let (Some(watch), verdict) = (app.watch(), app.verdict()) else { return "stopwatch-tui".to_owned() };
     let alarm = attention(app, watch, verdict.as_ref())
         .map(|(words, _)| format!("{} - ", words.trim_start_matches(|c: char| !c.is_ascii_alphanumeric())));
-    let counter =
-        verdict.filter(|verdict| verdict.detector.is_some()).map(|verdict| format!("{} ", summary::counter(&verdict)));
+    let counter = verdict
+        .filter(|verdict| verdict.detector().is_some())
+        .map(|verdict| format!("{} ", summary::counter(&verdict)));
     format!(
         "{}{}{} - stopwatch-tui",
         alarm.unwrap_or_default(),
@@ -68,21 +62,21 @@ pub fn title(app: &App) -> String {
     )
 }
 
-fn badge(scene: Scene, watch: &Watch) -> (Span<'static>, String) {
+fn badge(scene: Scene, watch: Status) -> (Span<'static>, String) {
     let loud =
         |words: &str, style: Style| Span::styled(format!(" {words} "), style.patch(theme::CHOSEN).patch(theme::STRONG));
     if scene.app.replay.is_some() {
         return (loud("REPLAY", theme::KEY), String::new());
     }
-    let bag = scene.verdict.and_then(|verdict| verdict.run.name.as_deref());
-    let path = watch.stops.files.paths(bag).next().map_or("--on-stop".to_owned(), |path| text::path(&path));
+    let bag = scene.verdict.and_then(|verdict| verdict.run().name());
+    let path = watch.stop_paths(bag).next().map_or("--on-stop".to_owned(), |path| text::path(&path));
     match (watch.stop_phase(scene.verdict.as_ref()), watch.arming()) {
         (Some((StopPhase::Acknowledged, _)), _) => (loud("STOPPED", theme::WARN), String::new()),
         (Some((StopPhase::Requested | StopPhase::StillLogging, _)), _) => (loud("STOPPING", theme::BAD), path),
         (_, Arming::On | Arming::Waiting) => (loud("ARMED", theme::GOOD), path),
         (_, Arming::Refused(_)) => (loud("NOT ARMED", theme::BAD), String::new()),
         (_, Arming::Off) => {
-            (Span::styled(if watch.rule.preview { "preview" } else { "disarmed" }, theme::QUIET), String::new())
+            (Span::styled(if watch.rule().preview { "preview" } else { "disarmed" }, theme::QUIET), String::new())
         }
     }
 }
@@ -97,7 +91,7 @@ fn progress(read: u64, all: u64) -> Vec<Span<'static>> {
 }
 
 /// The state, and the detail that is dropped when room is short.
-fn activity(scene: Scene, watch: &Watch) -> (Vec<Span<'static>>, String) {
+fn activity(scene: Scene, watch: Status) -> (Vec<Span<'static>>, String) {
     let app = scene.app;
     if let Some(replay) = &app.replay {
         let words =
@@ -107,19 +101,19 @@ fn activity(scene: Scene, watch: &Watch) -> (Vec<Span<'static>>, String) {
             format!(", {} of {}", replay.evaluations().min(app.replay_length()), app.replay_length()),
         );
     }
-    match watch.activity(app.now) {
-        Activity::Loading => (progress(watch.feed.reader.progress().0, watch.feed.reader.progress().1), String::new()),
+    match watch.activity() {
+        Activity::Loading => (progress(watch.source().read, watch.source().size), String::new()),
         activity => {
             let (words, style) = state(activity);
             (
                 vec![Span::styled(words, style)],
-                watch.age(app.now).map(|age| format!(", {}", text::age(age))).unwrap_or_default(),
+                watch.age().map(|age| format!(", {}", text::age(age))).unwrap_or_default(),
             )
         }
     }
 }
 
-fn pace(watch: &Watch, verdict: &Verdict) -> Option<String> {
+fn pace(watch: Status, verdict: &Verdict) -> Option<String> {
     let seconds = watch.seconds_per_evaluation(verdict)?;
     Some(match verdict.epochs_per_evaluation() {
         Some(epochs) => format!(" · {}/epoch", text::duration(seconds / epochs)),
@@ -128,24 +122,18 @@ fn pace(watch: &Watch, verdict: &Verdict) -> Option<String> {
 }
 
 fn sweep_line(app: &App) -> Line<'static> {
-    let count = |holds: &dyn Fn(&Watch) -> bool| app.monitor.shown().filter(|watch| holds(watch)).count();
+    let count = |holds: &dyn Fn(Status) -> bool| app.monitor.shown().filter(|&watch| holds(watch)).count();
     let mut spans = vec![Span::styled(format!(" {}  ", text::count(count(&|_| true), "log")), theme::STRONG)];
     if app.monitor.is_caught_up() {
-        spans.push(Span::styled(
-            format!("● {} live", count(&|watch| watch.activity(app.now) == Activity::Live)),
-            theme::GOOD,
-        ));
+        spans.push(Span::styled(format!("● {} live", count(&|watch| watch.activity() == Activity::Live)), theme::GOOD));
         spans.push(Span::raw(format!(
             " · {} armed · {} stopped",
-            count(&|watch| app.protects(watch)),
+            count(&protects),
             count(&|watch| watch.stop_phase(None).is_some())
         )));
     } else {
-        let watches = &app.monitor.watches;
-        spans.extend(progress(
-            watches.iter().filter(|watch| watch.feed.is_caught_up).count() as u64,
-            watches.len() as u64,
-        ));
+        let loaded = app.monitor.statuses().filter(|watch| !watch.is_loading()).count();
+        spans.extend(progress(loaded as u64, app.monitor.statuses().len() as u64));
     }
     spans.into()
 }
@@ -156,14 +144,14 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
         return sweep_line(app).render(area, buffer);
     };
     let ((badge, path), (state, age)) = (badge(scene, watch), activity(scene, watch));
-    let newest = scene.verdict.and_then(|verdict| match verdict.rows {
-        rows if rows == verdict.run.rows.len() => Some(verdict.run.frontier),
-        rows => Some(verdict.run.rows.position(rows.checked_sub(1)?)),
+    let newest = scene.verdict.and_then(|verdict| match verdict.rows() {
+        rows if rows == verdict.run().rows().len() => Some(verdict.run().frontier()),
+        rows => Some(verdict.run().rows().position(rows.checked_sub(1)?)),
     });
     let position =
         newest.map(|position| position.parts().collect::<Vec<_>>().join(" · ")).filter(|parts| !parts.is_empty());
     let position =
-        position.or_else(|| Some(format!("row {}", text::position(scene.verdict?.rows as f64)))).unwrap_or_default();
+        position.or_else(|| Some(format!("row {}", text::position(scene.verdict?.rows() as f64)))).unwrap_or_default();
     let pace = scene.verdict.and_then(|verdict| pace(watch, &verdict)).unwrap_or_default();
 
     let width = |text: &str| Span::raw(text).width();

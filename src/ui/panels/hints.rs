@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use super::Scene;
-use crate::monitor::Arming;
+use crate::control::Arming;
 use crate::ui::app::{Dialog, View};
 use crate::ui::keys::{Action, BINDINGS};
 use crate::ui::theme;
@@ -19,7 +19,7 @@ fn wanted(scene: Scene) -> Vec<(Action, &'static str)> {
     let app = scene.app;
     let arm =
         (Action::Arm, if scene.watch.is_none_or(|watch| watch.arming() == Arming::Off) { "arm" } else { "disarm" });
-    let has_many_runs = app.has_many_logs() || scene.watch.is_some_and(|watch| watch.log().runs.len() > 1);
+    let has_many_runs = app.has_many_logs() || scene.watch.is_some_and(|watch| watch.log().runs().len() > 1);
     let charts = [
         (Action::Cursor, "cursor"),
         (Action::Zoom, "zoom"),
@@ -90,7 +90,7 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
                 .collect()
         }
         _ if let Some(time) = app.closes_at => {
-            let left = time.saturating_duration_since(app.now).as_secs() + 1;
+            let left = time.saturating_duration_since(app.now()).as_secs() + 1;
             vec![Span::styled(
                 format!(" the trainer has left; closing in {left} s, or press any key to stay"),
                 theme::KEY,

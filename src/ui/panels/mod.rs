@@ -37,7 +37,8 @@ pub use header::title;
 use super::app::{Dialog, View};
 use super::{App, theme};
 use crate::chart::{Axis, Scale, Subject};
-use crate::monitor::{Level, Watch};
+use crate::control::Level;
+use crate::monitor::Status;
 use crate::verdict::Verdict;
 
 /// Narrower or lower than this, the verdict is one line and the chart has the rest.
@@ -46,26 +47,27 @@ const ROOM_FOR_SIDE: (u16, u16) = (68, 14);
 /// Where things were drawn, for the mouse and for paging.
 #[derive(Default)]
 pub struct Geometry {
-    pub plot: Option<(Rect, Axis, Scale)>,
+    pub(super) plot: Option<(Rect, Axis, Scale)>,
     /// Areas that can be clicked, with how far from the selected item each is.
-    pub targets: Vec<(Rect, isize)>,
-    pub items: usize,
-    pub columns: usize,
-    pub page: usize,
+    pub(super) targets: Vec<(Rect, isize)>,
+    pub(super) items: usize,
+    pub(super) columns: usize,
+    pub(super) page: usize,
 }
 
 /// What every panel draws from.
 #[derive(Clone, Copy)]
 struct Scene<'a> {
     app: &'a App,
-    watch: Option<&'a Watch>,
+    watch: Option<Status<'a>>,
     verdict: Option<Verdict<'a>>,
 }
 
-pub fn draw(app: &mut App, buffer: &mut Buffer) {
-    app.prepare();
-    app.geometry = render(Scene { app, watch: app.watch(), verdict: app.verdict() }, buffer);
+#[must_use]
+pub fn draw(app: &App, buffer: &mut Buffer) -> Geometry {
+    let geometry = render(Scene { app, watch: app.watch(), verdict: app.verdict() }, buffer);
     app.look.apply(buffer);
+    geometry
 }
 
 fn render(scene: Scene, buffer: &mut Buffer) -> Geometry {
@@ -114,7 +116,7 @@ fn main_view(scene: Scene, area: Rect, buffer: &mut Buffer) -> Geometry {
     if let Some(trainer) = app.trainer.as_ref().filter(|_| app.shows_output && left.height >= 16) {
         let height = (left.height / 5).clamp(5, 10);
         let inner = frame(" trainer ", take_bottom(&mut left, height), buffer);
-        let lines = trainer.transcript.last_lines(inner.height.into()).into_iter().map(Line::from);
+        let lines = trainer.transcript().last_lines(inner.height.into()).into_iter().map(Line::from);
         Paragraph::new(lines.collect::<Vec<_>>()).style(theme::QUIET).render(inner, buffer);
     }
     // A training loss cannot share an axis with a score, so it gets a small chart below.
@@ -122,9 +124,9 @@ fn main_view(scene: Scene, area: Rect, buffer: &mut Buffer) -> Geometry {
     let lone_train = scene.verdict.filter(|verdict| {
         app.enlarged.is_empty() && verdict.train().is_none() && verdict.series().is_some() && left.height >= 18
     });
-    if let Some((verdict, train)) = lone_train.and_then(|verdict| {
-        Some((verdict, verdict.log.catalog.choice.train.filter(|&id| verdict.run.get(id).is_some())?))
-    }) {
+    if let Some((verdict, train)) =
+        lone_train.and_then(|verdict| Some((verdict, verdict.choice().train.filter(|&id| verdict.get(id).is_some())?)))
+    {
         let height = left.height * 2 / 5;
         chart::render(
             app,

@@ -287,19 +287,19 @@ impl PlotCanvas<'_> {
         else {
             return;
         };
-        let position = line.verdict.run.position(line.series, point);
+        let position = line.verdict.run().position(line.series, point);
         let place = if position.is_known() {
             position.parts().collect::<Vec<_>>().join(" · ")
         } else {
             format!("row {}", line.series.row(point) + 1)
         };
         let values = points.iter().map(|&(line, point, _)| {
-            let own = line.verdict.run.position(line.series, point);
+            let own = line.verdict.run().position(line.series, point);
             let elsewhere =
                 own.label().filter(|_| !own.is_at(position)).map(|label| format!(" ({label})")).unwrap_or_default();
             let name = if self.subject.is_overlay { line.tag.clone() } else { text::keep_end(&line.label, 14) };
             (
-                format!(" {name} {}{elsewhere} ", text::exact(line.series.values.get(point))),
+                format!(" {name} {}{elsewhere} ", text::exact(line.series.values().get(point))),
                 theme::STRONG.fg(theme::ink(line.ink)),
             )
         });

@@ -20,13 +20,13 @@ const BLOCKS: [char; 6] = ['▁', '▂', '▃', '▄', '▅', '▆'];
 const WIDTHS: [u16; 6] = [13, 8, 12, 12, 8, 12];
 
 fn sparkline(verdict: &Verdict, width: usize) -> String {
-    let Some(series) = main_panel(verdict).series.last().and_then(|&id| verdict.run.get(id)) else {
+    let Some(series) = main_panel(verdict).series.last().and_then(|&id| verdict.get(id)) else {
         return String::new();
     };
-    let length = series.count_while(|row| row < verdict.rows);
+    let length = series.count_while(|row| row < verdict.rows());
     let width = width.min(length);
     let means: Vec<_> =
-        (0..width).map(|at| series.values.extent(at * length / width..(at + 1) * length / width).mean()).collect();
+        (0..width).map(|at| series.values().extent(at * length / width..(at + 1) * length / width).mean()).collect();
     let (low, high) =
         means.iter().flatten().fold((f64::MAX, f64::MIN), |(low, high), &mean| (low.min(mean), high.max(mean)));
     means
@@ -36,13 +36,9 @@ fn sparkline(verdict: &Verdict, width: usize) -> String {
 }
 
 fn state(app: &App, run: &Contender) -> Span<'static> {
-    let activity = if run.verdict.run.ending.is_some() || run.verdict.run.is_superseded {
-        Activity::Finished
-    } else {
-        run.watch.activity(app.now)
-    };
-    let refused =
-        matches!(run.watch.arming(), crate::monitor::Arming::Refused(_)).then_some(("✗ not armed", theme::BAD));
+    let activity = if run.verdict.run().is_over() { Activity::Finished } else { run.watch.activity() };
+    let refused = matches!(run.watch.arming_of(run.run), crate::control::Arming::Refused(_))
+        .then_some(("✗ not armed", theme::BAD));
     let (words, style) =
         refused.or(header::attention(app, run.watch, Some(&run.verdict))).unwrap_or(header::state(activity));
     Span::styled(words, style)
@@ -91,13 +87,13 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
             Span::styled(verdict.best().map(|best| text::value(best.value.0)).unwrap_or_default(), theme::STRONG)
                 .into(),
             verdict.best().map(|best| best.place()).unwrap_or_default().into(),
-            Line::from(verdict.detector.map(|_| gauge(verdict, widths[3].into(), THIN)).unwrap_or_default()).into(),
+            Line::from(verdict.detector().map(|_| gauge(verdict, widths[3].into(), THIN)).unwrap_or_default()).into(),
             Span::styled(
                 sparkline(verdict, widths[4].into()),
                 ink.map_or(theme::QUIET, |ink| theme::PLAIN.fg(theme::ink(ink))),
             )
             .into(),
-            Span::styled(run.watch.age(app.now).map(text::age).unwrap_or_default(), theme::QUIET).into(),
+            Span::styled(run.watch.age().map(text::age).unwrap_or_default(), theme::QUIET).into(),
         ])
     });
     let titles = [
@@ -138,10 +134,10 @@ pub fn render_bags(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
         return area;
     };
     let bags: Vec<_> =
-        watch.log().runs.iter().enumerate().filter(|(_, run)| !run.is_superseded).map(|(run, _)| run).collect();
+        watch.log().runs().iter().enumerate().filter(|(_, run)| !run.is_superseded()).map(|(run, _)| run).collect();
     let height = (bags.len().min(1000) as u16 + 2).min(area.height);
     let inner = frame(
-        &format!(" {} (tab) ", text::count(bags.len(), watch.log().bag_field.as_deref().unwrap_or("run"))),
+        &format!(" {} (tab) ", text::count(bags.len(), watch.log().bag_field().unwrap_or("run"))),
         take_top(&mut area, height),
         buffer,
     );
@@ -149,7 +145,7 @@ pub fn render_bags(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
     let first = bags.iter().position(|&run| run == selected).unwrap_or(0) / page * page;
     let lines = bags.iter().skip(first).take(page).filter_map(|&run| {
         let verdict = scene.app.verdict_of((at, run))?;
-        let name = text::keep_end(&text::printable(verdict.run.name.as_deref().unwrap_or("-")), 6);
+        let name = text::keep_end(&text::printable(verdict.run().name().unwrap_or("-")), 6);
         let is_stopped = scene.app.replay.is_none() && watch.stop_phase(Some(&verdict)).is_some();
         let best = verdict.best().map(|best| text::value(best.value.0)).unwrap_or_default();
         let name = Span::styled(

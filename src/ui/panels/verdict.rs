@@ -7,7 +7,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget, Wrap};
 
 use super::{Scene, THICK, frame, gauge, take_top};
-use crate::monitor::{Arming, Watch};
+use crate::control::Arming;
+use crate::monitor::Status;
 use crate::naming::Mode;
 use crate::text;
 use crate::ui::theme;
@@ -21,7 +22,7 @@ fn labelled<'a>(label: &str, spans: impl IntoIterator<Item = Span<'a>>) -> Line<
 
 fn heading(verdict: &Verdict, width: usize) -> Line<'static> {
     let newest = verdict.newest().map(|newest| text::value(newest.value.0)).unwrap_or_default();
-    let arrow = verdict.mode.map_or(" ?", |mode| if mode == Mode::Min { " ↓" } else { " ↑" });
+    let arrow = verdict.mode().map_or(" ?", |mode| if mode == Mode::Min { " ↓" } else { " ↑" });
     let name = Span::styled(
         text::keep_end(verdict.metric().unwrap_or_default(), width.saturating_sub(newest.len() + 3)) + arrow,
         theme::STRONG.fg(theme::ink(1)),
@@ -32,12 +33,12 @@ fn heading(verdict: &Verdict, width: usize) -> Line<'static> {
 
 /// The counter and the best: what an edit to the rule changes.
 pub fn standing(verdict: &Verdict, width: usize) -> Vec<Line<'static>> {
-    let Some(detector) = verdict.detector else { return Vec::new() };
+    let Some(detector) = verdict.detector() else { return Vec::new() };
     let mut lines = vec![labelled("patience", gauge(verdict, width.saturating_sub(LABEL), THICK))];
     lines.extend(detector.to_beat().map(|value| {
         labelled(
             "to beat",
-            [Span::raw(text::significant(value, if verdict.rule.min_delta_rel.is_some() { 6 } else { 4 }))],
+            [Span::raw(text::significant(value, if verdict.rule().min_delta_rel.is_some() { 6 } else { 4 }))],
         )
     }));
     if let Some(best) = verdict.best() {
@@ -87,11 +88,12 @@ fn details(scene: Scene, verdict: &Verdict, width: usize) -> Vec<Line<'static>> 
 }
 
 /// When it will stop, or where it would have.
-pub fn outlook(scene: Scene, watch: &Watch, verdict: &Verdict) -> Vec<Line<'static>> {
+pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'static>> {
     let say = |text: String, style: Style| Line::styled(text, style);
-    let is_real = watch.arming() == Arming::On && !verdict.rule.preview;
-    let asked = watch.stop_phase(Some(verdict)).filter(|(_, standing)| !standing.is_old && scene.app.replay.is_none());
-    if let Some(at) = asked.and_then(|(_, standing)| verdict.point(standing.evaluations)) {
+    let is_real = watch.arming() == Arming::On && !verdict.rule().preview;
+    let asked =
+        watch.stop_phase(Some(verdict)).filter(|(_, standing)| !standing.is_old() && scene.app.replay.is_none());
+    if let Some(at) = asked.and_then(|(_, standing)| verdict.point(standing.evaluations())) {
         return vec![say(format!("stopped at {}", at.place()), theme::BAD)];
     }
     let is_going = scene.app.is_going(watch, verdict);
@@ -105,9 +107,10 @@ pub fn outlook(scene: Scene, watch: &Watch, verdict: &Verdict) -> Vec<Line<'stat
 
             lines
         }
-        _ if verdict.evaluations == 0 || verdict.detector.is_none() => Vec::new(),
+        _ if verdict.evaluations() == 0 || verdict.detector().is_none() => Vec::new(),
         _ if !is_going => vec![say("the rule never tripped".to_owned(), theme::QUIET)],
-        _ if !verdict.rule.patience_trips() => vec![say("stops at its threshold only".to_owned(), theme::QUIET)],
+        _ if is_real && verdict.doubt().is_some() => vec![say("the stop is held".to_owned(), theme::WARN)],
+        _ if !verdict.rule().patience_trips() => vec![say("stops at its threshold only".to_owned(), theme::QUIET)],
         _ => {
             let (left, verb) = (verdict.misses_left(), if is_real { "stops" } else { "would stop" });
             let unit = if verdict.epochs_per_evaluation() == Some(1.0) { "epoch" } else { "evaluation" };
@@ -124,13 +127,13 @@ pub fn outlook(scene: Scene, watch: &Watch, verdict: &Verdict) -> Vec<Line<'stat
 /// Draws at the top of `area`, and returns the rest.
 pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
     let width = usize::from(area.width.saturating_sub(4));
-    let lines = match (scene.watch, scene.verdict.filter(|verdict| verdict.watched.is_some())) {
+    let lines = match (scene.watch, scene.verdict.filter(|verdict| verdict.watched().is_some())) {
         (Some(watch), Some(verdict)) => {
             let facts = [standing(&verdict, width), details(scene, &verdict, width)].concat();
             let parts = [vec![heading(&verdict, width)], facts, outlook(scene, watch, &verdict)];
             parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&Line::default())
         }
-        (watch, _) => [Some("no validation yet".to_owned()), watch.map(|watch| watch.rule.describe())]
+        (watch, _) => [Some("no validation yet".to_owned()), watch.map(|watch| watch.rule().describe())]
             .into_iter()
             .flatten()
             .map(|text| Line::styled(text, theme::QUIET))
@@ -153,7 +156,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
 
 /// For a terminal with no room for the panel.
 pub fn one_line(scene: Scene, area: Rect, buffer: &mut Buffer) {
-    let Some(verdict) = scene.verdict.filter(|verdict| verdict.detector.is_some()) else { return };
+    let Some(verdict) = scene.verdict.filter(|verdict| verdict.detector().is_some()) else { return };
     let best = verdict.best().map(|best| Span::raw(format!("  best {}", best.describe())));
     [Span::raw(" ")]
         .into_iter()

@@ -23,7 +23,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     let study = WhatIf::new(verdict);
     let (patiences, lossless) = (study.highlights(ROWS), study.smallest_within(0.0));
     let chosen = scene.app.item.min(patiences.len() - 1);
-    let note = |patience| match (patience == verdict.rule.patience, Some(patience) == lossless) {
+    let note = |patience| match (patience == verdict.rule().patience, Some(patience) == lossless) {
         (true, true) => "← now, ✓",
         (true, false) => "← now",
         (false, true) => "✓",
@@ -45,7 +45,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
         .map(|(at, line)| Line::styled(line, if at == chosen { theme::CHOSEN } else { theme::PLAIN }));
     Paragraph::new(header.into_iter().chain(shown).collect::<Vec<_>>()).render(inner, buffer);
 
-    let rule = Rule { patience: patiences[chosen], ..*verdict.rule };
+    let rule = Rule { patience: patiences[chosen], ..*verdict.rule() };
     let subject =
         Subject::of(verdict.tripping_at(&rule, study.patiences.trip(patiences[chosen])), &main_panel(&verdict));
     let plot = chart::render(scene.app, &subject, chart::Size::Large, area, buffer);

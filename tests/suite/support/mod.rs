@@ -12,7 +12,8 @@ use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use stopwatch_tui::monitor::{FirstRead, Settings, Watch};
+use stopwatch_tui::control;
+use stopwatch_tui::monitor::{Moment, Origin, Settings, Status, Watch};
 use stopwatch_tui::rule::RuleOptions;
 use stopwatch_tui::source::LogPath;
 
@@ -75,24 +76,48 @@ pub fn assert_says(text: &str, words: &str) {
 
 pub fn settings(patience: i64, arm: bool) -> Settings {
     let rule = RuleOptions { patience: Some(patience), ..RuleOptions::default() }.resolve().unwrap();
-    Settings { rule, overrides: Default::default(), decoding: Default::default(), stop_config: Default::default(), arm }
+    Settings {
+        rule,
+        overrides: Default::default(),
+        pattern: None,
+        unwanted: None,
+        stop_config: Default::default(),
+        arm,
+    }
 }
 
 /// A watch that is polled by hand, on a clock that the test moves.
 pub struct Watcher {
-    pub watch: Watch,
-    now: Instant,
+    watch: Watch,
+    now: Moment,
 }
 
 impl Watcher {
     pub fn new(place: LogPath, settings: &Settings) -> Self {
-        let mut watcher = Self { watch: Watch::new(place, settings, FirstRead::History), now: Instant::now() };
+        Self::of(Watch::new(place, settings, Origin::Named, Moment::now()))
+    }
+
+    pub fn of(watch: Watch) -> Self {
+        let mut watcher = Self { watch, now: Moment::now() };
         watcher.poll();
         watcher
     }
 
+    pub fn status(&self) -> Status<'_> {
+        self.watch.status(self.now)
+    }
+
+    pub fn send(&mut self, command: control::Command) {
+        self.watch.send(command, self.now).unwrap();
+    }
+
+    /// All that it has had to tell, a line each.
+    pub fn told(&self) -> String {
+        self.status().journal().map(|entry| format!("{}\n", entry.event)).collect()
+    }
+
     pub fn poll_after(&mut self, time: Duration) {
-        self.now += time;
+        self.now = self.now + time;
         self.watch.poll(self.now, None);
     }
 
@@ -104,7 +129,7 @@ impl Watcher {
 
     pub fn report(&self) -> Value {
         let mut json = Vec::new();
-        stopwatch_tui::report::json::write(&mut json, &self.watch).unwrap();
+        stopwatch_tui::report::json::write(&mut json, self.status()).unwrap();
         serde_json::from_slice(&json).unwrap()
     }
 }

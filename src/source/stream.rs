@@ -1,14 +1,14 @@
 //! One file to batches of records, in order, decoded on all cores when there is much of it.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Problem, Update};
-use crate::format::{self, Batch, Decoder, Flaw, Format, Guess, KeyCache, Keys};
+use super::{Change, Gap, Problem, State, Tail, Update, Writing};
+use crate::format::{self, Batch, Decoder, Flaw, Format, Guess, KeyCache, Keys, LineNumber};
 use crate::limits;
-use crate::source::{Change, Tail};
 
 const CHUNK: usize = 192 << 10;
 /// Less than this is decoded on the calling thread, so that small logs start no others.
@@ -16,6 +16,8 @@ const WORTH_THREADS: u64 = 1 << 20;
 const MOST_CHUNKS_AHEAD: usize = 16;
 /// The format is guessed from the first of these lengths that settles it.
 const HEADS: [usize; 2] = [32 << 10, 2 << 20];
+/// Only this near the end of a file can a hole be one that is about to be filled.
+const RECENT: u64 = 4 << 20;
 
 /// A chunk, with what is needed to decode it. Jobs are reused, and so are their buffers and caches.
 struct Job {
@@ -37,15 +39,23 @@ impl Job {
     }
 }
 
+/// How far what was read can be relied on.
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    NotStarted,
+    /// It may have to be read another way once more is written.
+    Provisional,
+    /// More was written since.
+    Outdated,
+    Settled,
+}
+
 pub struct Stream {
-    pub tail: Tail,
+    tail: Tail,
     keys: Keys,
     format: Option<Format>,
-    is_given: bool,
-    is_started: bool,
-    /// What was read may have to be read another way once more is written.
-    is_provisional: bool,
-    is_outdated: bool,
+    header: Option<Format>,
+    reading: Reading,
     may_read_open_row: bool,
     /// Bytes read that do not make a whole record yet.
     unfinished: Vec<u8>,
@@ -53,30 +63,40 @@ pub struct Stream {
     decoding: VecDeque<Receiver<Job>>,
     spare: Vec<Job>,
     current: Option<Job>,
-    /// Lines passed over outside any batch.
-    pub skipped: usize,
-    pub overlong: usize,
-    pub flaw: Option<Flaw>,
+    /// Of the next batch, and the byte before it.
+    line: LineNumber,
+    last_byte: u8,
+    skipped: usize,
+    damaged: Option<(usize, Option<LineNumber>)>,
+    overlong: usize,
+    flaw: Option<Flaw>,
 }
 
 impl Stream {
-    /// With no `format`, the file's content decides.
-    pub fn new(tail: Tail, keys: Keys, format: Option<Format>, may_read_open_row: bool) -> Self {
+    /// With no `format`, the file's content decides. It may be rows under an earlier `header`.
+    pub fn new(
+        tail: Tail,
+        keys: Keys,
+        format: Option<Format>,
+        header: Option<Format>,
+        may_read_open_row: bool,
+    ) -> Self {
         Self {
             tail,
             keys,
-            is_given: format.is_some(),
             format,
-            is_started: false,
-            is_provisional: false,
-            is_outdated: false,
+            header,
+            reading: Reading::NotStarted,
             may_read_open_row,
             unfinished: Vec::new(),
             is_in_long_line: false,
             decoding: VecDeque::new(),
             spare: Vec::new(),
             current: None,
+            line: LineNumber::MIN,
+            last_byte: 0,
             skipped: 0,
+            damaged: None,
             overlong: 0,
             flaw: None,
         }
@@ -86,24 +106,65 @@ impl Stream {
         self.format.as_ref()
     }
 
-    pub fn has_unfinished_record(&self) -> bool {
+    pub fn path(&self) -> &Path {
+        self.tail.path()
+    }
+
+    pub fn into_tail(self) -> Tail {
+        self.tail
+    }
+
+    pub fn close(&mut self) {
+        self.tail.rest(false);
+    }
+
+    fn has_unfinished_record(&self) -> bool {
         self.tail.is_drained() && !self.unfinished.trim_ascii().is_empty()
+    }
+
+    /// Counts this file in with the others of its log.
+    pub fn add_to(&self, state: &mut State) {
+        state.format = state.format.or(self.format().map(Format::name));
+        state.read += self.tail.offset();
+        state.size += self.tail.length();
+        state.modified = state.modified.max(self.tail.modified());
+        state.skipped += self.skipped + self.overlong;
+        state.overlong += self.overlong;
+        state.damaged = add_damage(state.damaged, self.damaged);
+        state.writing = match self.format {
+            Some(Format::Document) => Writing::Rewritten,
+            Some(Format::Table(_)) if self.header.is_some() => Writing::Continued,
+            _ => Writing::Appended,
+        };
+        let gap = match self.flaw {
+            Some(Flaw::Unfinished) => Some(Gap::UnfinishedDocument),
+            Some(Flaw::Invalid) => Some(Gap::InvalidDocument),
+            None if self.reading == Reading::Provisional && matches!(self.format(), Some(Format::Table(_))) => {
+                Some(Gap::OpenRow)
+            }
+            None if !self.has_unfinished_record() => None,
+            None if self.last_byte == b'\r' && self.format().is_some_and(Format::has_lines) => Some(Gap::ProgressBar),
+            None => Some(Gap::UnfinishedRecord),
+        };
+        state.gap = state.gap.max(gap).max(self.tail.newest_hole().map(Gap::Hole));
     }
 
     pub fn look(&mut self) -> Result<Update, Problem> {
         let change = self.tail.look()?;
-        self.is_outdated |= change == Change::Grown && self.is_provisional;
+        if change == Change::Filled || (change == Change::Grown && self.reading == Reading::Provisional) {
+            self.reading = Reading::Outdated;
+        }
         Ok(match change {
             Change::Missing => Update::Missing,
             Change::Replaced => Update::Replaced,
-            _ if self.is_outdated => Update::Reread,
-            Change::Grown | Change::None => Update::More,
+            _ if self.reading == Reading::Outdated => Update::Reread,
+            _ => Update::More,
         })
     }
 
-    /// The batch that the last [`Self::advance`] gave, and whether it is a row that may yet grow.
-    pub fn batch(&self) -> Option<(&Batch, bool)> {
-        self.current.as_ref().map(|job| (&job.batch, job.is_open_row))
+    /// The batch that the last [`Self::advance`] gave.
+    pub fn batch(&self) -> Option<&Batch> {
+        self.current.as_ref().map(|job| &job.batch)
     }
 
     /// Moves on to the next batch. There is none when all that the last look found has been read.
@@ -118,7 +179,7 @@ impl Stream {
 
     fn next_batch(&mut self, most_ahead: usize) -> Result<(), Problem> {
         self.spare.extend(self.current.take());
-        if !self.is_started && !self.start()? {
+        if self.reading == Reading::NotStarted && !self.start()? {
             return Ok(());
         }
         // A pool thread that waited for others could leave none to do the work.
@@ -151,9 +212,24 @@ impl Stream {
             }
             self.format = Some(job.formats.1.clone());
         }
-        self.flaw = job.flaw.take();
+        self.account_for(&mut job);
         self.current = Some(job);
         Ok(())
+    }
+
+    fn account_for(&mut self, job: &mut Job) {
+        let (format, batch) = (&job.formats.1, &mut job.batch);
+        batch.locate(format.has_lines().then_some(self.line), job.is_open_row);
+        self.line = self.line.saturating_add(batch.lines());
+        (self.flaw, self.last_byte) = (job.flaw.take(), job.bytes.last().copied().unwrap_or(0));
+        if !job.is_open_row {
+            self.skipped += batch.skipped();
+            self.damaged = add_damage(self.damaged, batch.damage());
+        }
+        // No text holds zeros. A binary file does, so there they count only beside damage.
+        if job.offset + RECENT >= self.tail.length() && (!format.is_binary() || batch.damage().is_some()) {
+            self.tail.note_holes(&job.bytes, job.offset);
+        }
     }
 
     /// Frees what a long read needed.
@@ -172,7 +248,7 @@ impl Stream {
         if self.unfinished.is_empty() {
             return Ok(false);
         }
-        (self.is_started, self.is_provisional) = (true, true);
+        self.reading = Reading::Provisional;
         let is_wide = Encoding::for_bom(&self.unfinished).is_some_and(|(encoding, _)| encoding != UTF_8);
         if is_wide {
             self.fill_whole()?;
@@ -183,8 +259,12 @@ impl Stream {
                 self.unfinished = encoding.decode_without_bom_handling(&self.unfinished).0.into_owned().into_bytes();
             }
         }
-        let is_sure = self.is_given || self.guess()?;
-        self.is_provisional = is_wide || !is_sure;
+        if let Some(header) = self.header.take().filter(|header| format::continues_table(&self.unfinished, header)) {
+            (self.format, self.header) = (Some(header.clone()), Some(header));
+        }
+        if (self.format.is_some() || self.guess()?) && !is_wide {
+            self.reading = Reading::Settled;
+        }
         Ok(true)
     }
 
@@ -207,7 +287,8 @@ impl Stream {
         if is_document {
             self.fill_whole()?;
         }
-        self.unfinished.drain(..start);
+        self.line =
+            self.line.saturating_add(self.unfinished.drain(..start).filter(|&byte| byte == b'\n').count() as u32);
         (self.format, self.skipped) = (Some(format), skipped);
         Ok(is_sure)
     }
@@ -254,7 +335,9 @@ impl Stream {
         job.is_open_row =
             length == 0 && is_worth_it && matches!(format, Format::Table(_)) && self.has_unfinished_record();
         let length = if job.is_open_row { self.unfinished.len() } else { length };
-        self.is_provisional |= job.is_open_row;
+        if job.is_open_row {
+            self.reading = Reading::Provisional;
+        }
         if length == 0 {
             self.may_read_open_row = false;
             self.spare.push(job);
@@ -282,4 +365,8 @@ impl Stream {
         }
         Ok(())
     }
+}
+
+fn add_damage<T>(earlier: Option<(usize, T)>, later: Option<(usize, T)>) -> Option<(usize, T)> {
+    earlier.into_iter().chain(later).reduce(|(count, first), (more, _)| (count + more, first))
 }

@@ -4,20 +4,41 @@ use std::cmp::Ordering;
 
 use crate::text;
 
-/// Either part is NaN where the log does not give it.
 #[derive(Clone, Copy, Debug)]
 pub struct Position {
-    pub epoch: f64,
-    pub step: f64,
+    /// How often the epochs have started over within the run.
+    phase: u32,
+    /// Either is NaN where the log does not give it.
+    epoch: f64,
+    step: f64,
 }
 
 impl Default for Position {
     fn default() -> Self {
-        Self { epoch: f64::NAN, step: f64::NAN }
+        Self { phase: 0, epoch: f64::NAN, step: f64::NAN }
     }
 }
 
 impl Position {
+    #[inline]
+    pub fn with_epoch(self, epoch: Option<f64>) -> Self {
+        Self { epoch: epoch.unwrap_or(f64::NAN), ..self }
+    }
+
+    #[inline]
+    pub fn with_step(self, step: Option<f64>) -> Self {
+        Self { step: step.unwrap_or(f64::NAN), ..self }
+    }
+
+    #[inline]
+    pub fn in_phase(self, phase: u32) -> Self {
+        Self { phase, ..self }
+    }
+
+    pub fn phase(self) -> u32 {
+        self.phase
+    }
+
     pub fn epoch(self) -> Option<f64> {
         (!self.epoch.is_nan()).then_some(self.epoch)
     }
@@ -34,6 +55,9 @@ impl Position {
     /// `None` when the two share no part.
     #[inline]
     pub fn compare(self, other: Self) -> Option<Ordering> {
+        if self.phase != other.phase {
+            return Some(self.phase.cmp(&other.phase));
+        }
         match self.epoch.partial_cmp(&other.epoch) {
             by_epoch @ (None | Some(Ordering::Equal)) => self.step.partial_cmp(&other.step).or(by_epoch),
             by_epoch => by_epoch,

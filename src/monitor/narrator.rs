@@ -1,0 +1,75 @@
+//! Turns changes in a watch's status into events, each once for an occurrence.
+
+use rustc_hash::FxHashMap;
+
+use super::Status;
+use crate::control::{Arming, Decision, Event};
+use crate::store::Notice;
+use crate::verdict::Diagnostic;
+
+/// What has been said already.
+#[derive(Default)]
+pub struct Narrator {
+    /// How many runs and resumes there were. `None` before the first read, which is no news.
+    counts: Option<(usize, usize)>,
+    /// The codes of the states that go on, by topic.
+    states: FxHashMap<Topic, &'static str>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Topic {
+    NotFinite,
+    Stall,
+    Trouble,
+    Reading,
+    Hold(usize),
+}
+
+impl Narrator {
+    /// The event, if the topic's state is another than it was.
+    fn change(&mut self, topic: Topic, state: Option<(&'static str, Event)>) -> Option<Event> {
+        let Some((code, event)) = state else { return self.states.remove(&topic).and(None) };
+        (self.states.insert(topic, code) != Some(code)).then_some(event)
+    }
+
+    /// Call when the log has been read to its end.
+    pub fn follow_log(&mut self, status: Status, events: &mut Vec<Event>) {
+        let (log, latest) = (status.log(), status.latest());
+        let not_finite = latest.and_then(|verdict| verdict.not_finite());
+        let not_finite = not_finite.map(|(series, value)| ("", Event::NotFinite { series: series.to_owned(), value }));
+        let not_finite = self.change(Topic::NotFinite, not_finite);
+        let now = (log.runs().len(), log.notices().count(Notice::Resumed));
+        if let (Some((runs, resumes)), Some(run)) = (self.counts.replace(now), log.runs().last()) {
+            if now.0 > runs && runs > 0 && run.name().is_none() {
+                events.push(Event::NewRun);
+            } else if now.1 > resumes {
+                events.push(Event::Resumed(run.frontier().label()));
+            }
+            events.extend(not_finite);
+        }
+        let reading = latest.and_then(|verdict| verdict.readings().last()).filter(|_| status.is_armed());
+        events.extend(self.change(Topic::Reading, reading.map(|why| (why.code(), Event::Reading(why)))));
+    }
+
+    /// Call at every poll, since time alone can change these.
+    pub fn follow_health(&mut self, status: Status, events: &mut Vec<Event>) {
+        events.extend(self.change(Topic::Stall, status.stall().map(|seconds| ("", Event::Stalled(seconds)))));
+        let trouble = match (status.problem(), status.arming()) {
+            (None, Arming::Refused(why)) => Some((why.code(), Event::Refused(why))),
+            _ => status.trouble().map(|why| (why.code(), Event::Trouble(why))),
+        };
+        events.extend(self.change(Topic::Trouble, trouble));
+    }
+
+    pub fn follow_decision(&mut self, run: usize, bag: Option<&str>, decision: &Decision) -> Option<Event> {
+        let held = match decision {
+            Decision::Held(why) if why.is_fleeting() => return None,
+            // Why the rule is not armed, or the log not read, is told as trouble.
+            Decision::Held(why) if self.states.get(&Topic::Trouble) == Some(&why.code()) => return None,
+            Decision::Held(why) => Some(why),
+            Decision::Continue | Decision::Stop(_) => None,
+        };
+        let event = |why: &Diagnostic| (why.code(), Event::Held { bag: bag.map(str::to_owned), why: why.clone() });
+        self.change(Topic::Hold(run), held.map(event))
+    }
+}

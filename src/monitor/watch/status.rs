@@ -1,0 +1,420 @@
+//! All that the screen, the reports and the commands can read of a watch.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::{End, Origin, Switch, Watch};
+use crate::control::{Arming, Decision, Input, Standing, decide};
+use crate::monitor::feed::Progress;
+use crate::monitor::{Entry, Moment};
+use crate::naming::Overrides;
+use crate::rule::Rule;
+use crate::source::{Gap, LogPath, State, Writing};
+use crate::store::{Added, Log};
+use crate::text;
+use crate::verdict::{Diagnostic, Verdict};
+
+/// In seconds: no silence shorter than this is a stall, nor one shorter than so many evaluations take.
+const LEAST_STALL: f64 = 60.0;
+const EVALUATIONS_TO_STALL: f64 = 3.0;
+/// A trainer that polls may still finish what it is doing.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(1);
+/// A hole that has not been filled by now was left by a crash. NFS writes back and revalidates within this.
+const TIME_TO_FILL: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    Live,
+    Loading,
+    Stalled,
+    Waiting,
+    Idle,
+    Finished,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StopPhase {
+    /// The file was there before watching began.
+    Old,
+    Requested,
+    /// Evaluations keep coming, so the trainer may not be polling.
+    StillLogging,
+    Acknowledged,
+}
+
+#[derive(Clone, Copy)]
+pub struct Status<'a> {
+    watch: &'a Watch,
+    now: Moment,
+}
+
+/// The log and its verdicts.
+impl<'a> Status<'a> {
+    pub(super) fn new(watch: &'a Watch, now: Moment) -> Self {
+        Self { watch, now }
+    }
+
+    pub fn path(self) -> &'a Path {
+        &self.watch.path.path
+    }
+
+    pub(in crate::monitor) fn log_path(self) -> &'a LogPath {
+        &self.watch.path
+    }
+
+    pub fn name(self) -> String {
+        text::path(self.path())
+    }
+
+    pub fn files(self) -> Vec<&'a Path> {
+        self.watch.feed.files()
+    }
+
+    pub fn source(self) -> &'a State {
+        self.watch.feed.state()
+    }
+
+    pub fn log(self) -> &'a Log {
+        self.watch.feed.log()
+    }
+
+    pub fn rule(self) -> &'a Rule {
+        &self.watch.rule
+    }
+
+    pub fn overrides(self) -> &'a Overrides {
+        &self.watch.overrides
+    }
+
+    pub fn verdict(self, run: usize) -> Option<Verdict<'a>> {
+        self.watch.verdict(run)
+    }
+
+    /// On the run that began last.
+    pub fn latest(self) -> Option<Verdict<'a>> {
+        self.verdict(self.log().runs().len().checked_sub(1)?)
+    }
+
+    pub fn verdicts(self) -> impl Iterator<Item = Verdict<'a>> {
+        (0..self.log().runs().len()).filter_map(move |run| self.verdict(run))
+    }
+
+    pub fn journal(self) -> impl DoubleEndedIterator<Item = &'a Entry> {
+        self.watch.journal.entries()
+    }
+
+    /// It was met in a folder rather than asked for by name.
+    pub fn is_found(self) -> bool {
+        self.watch.origin != Origin::Named
+    }
+
+    /// A file met in a folder is shown only once it holds a curve.
+    pub fn is_shown(self) -> bool {
+        let has_curve = || self.log().runs().iter().any(|run| run.frontier().is_known() || run.rows().len() > 1);
+        !self.is_found() || (self.watch.feed.has_metrics(self.log()) && has_curve())
+    }
+
+    pub fn is_missing(self) -> bool {
+        self.watch.feed.progress() == Progress::Missing
+    }
+
+    pub fn is_loading(self) -> bool {
+        self.watch.feed.progress() == Progress::Loading
+    }
+}
+
+/// The rule's power, and its stops.
+impl<'a> Status<'a> {
+    pub fn is_armed(self) -> bool {
+        self.watch.switch != Switch::Off
+    }
+
+    /// Why no stop could reach the trainer.
+    fn obstacle(self) -> Option<Diagnostic> {
+        match &self.watch.switch {
+            _ if !self.watch.stops.can_reach_trainer() => Some(Diagnostic::NoStopPlace),
+            _ if self.watch.shares_stop => Some(Diagnostic::SharedStopFile),
+            Switch::Unwritable(why) => Some(why.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn arming_of(self, run: usize) -> Arming {
+        if self.is_armed() { Arming::asked(self.verdict(run).as_ref(), self.obstacle()) } else { Arming::Off }
+    }
+
+    /// Over the run that began last.
+    pub fn arming(self) -> Arming {
+        self.arming_of(self.log().runs().len().saturating_sub(1))
+    }
+
+    /// What the gate says of a run now.
+    pub fn decision(self, run: usize) -> Decision {
+        let Some(verdict) = self.verdict(run).filter(|verdict| !verdict.run().is_superseded()) else {
+            return Decision::Continue;
+        };
+        let Watch { news, feed, sightings, .. } = self.watch;
+        let is_new_hole = |(gap, since)| {
+            matches!(gap, Gap::Hole(_)) && sightings.grew >= Some(since) && self.now.since(since) < TIME_TO_FILL
+        };
+        let unsettled = match () {
+            () if self.problem().is_some() => self.problem().cloned(),
+            () if self.is_missing() => Some(Diagnostic::FileGone),
+            () if feed.awaits_rewrite() => Some(Diagnostic::Rewriting),
+            () if sightings.gap.is_some_and(is_new_hole) => Some(Diagnostic::Hole),
+            () if self.is_loading() || news.arriving_until(self.now).is_some() => Some(Diagnostic::Arriving),
+            () => None,
+        };
+        let history = news.history().max(self.watch.runs[run].answered);
+        let is_over = self.is_over() || verdict.run().is_over();
+        decide(&verdict, &self.arming_of(run), &Input { history, is_over, unsettled, replaced: feed.replaced() })
+    }
+
+    /// What the gate would say if the rule were armed, and the newest evaluation had just come.
+    pub fn decision_if_armed(self, verdict: &Verdict) -> Decision {
+        let arming = if self.rule().can_fire() { Arming::asked(Some(verdict), None) } else { Arming::Off };
+        decide(verdict, &arming, &Input { unsettled: self.problem().cloned(), ..Input::default() })
+    }
+
+    /// The id that the newest run declared.
+    pub(super) fn fit(self) -> Option<&'a str> {
+        self.log().runs().last()?.fit().id()
+    }
+
+    /// The stop that a run, or else the whole job, is under.
+    pub fn standing(self, verdict: Option<&Verdict>) -> Option<&'a Standing> {
+        match verdict.map(Verdict::run) {
+            Some(run) if run.is_superseded() => None,
+            Some(run) => self.watch.stops.standing(run.name(), run.fit().id()),
+            None => self.watch.stops.standing(None, self.fit()),
+        }
+    }
+
+    /// Whether the whole job is under a stop that was asked for while watching.
+    pub fn is_stop_asked(self) -> bool {
+        self.standing(None).is_some_and(|standing| !standing.is_old())
+    }
+
+    pub fn stop_phase(self, verdict: Option<&Verdict>) -> Option<(StopPhase, &'a Standing)> {
+        let standing = self.standing(verdict)?;
+        let has_ended =
+            verdict.is_some_and(|verdict| verdict.run().ending().is_some()) || self.log().ending().is_some();
+        let comes_late = self.last_evaluation().is_some_and(|last| last > standing.noticed() + TIME_TO_LEAVE);
+        let count = verdict.map_or(0, Verdict::evaluations);
+        let phase = match () {
+            () if has_ended => StopPhase::Acknowledged,
+            () if standing.is_old() => StopPhase::Old,
+            () if self.watch.sightings.end == Some(End::Exited) => StopPhase::Acknowledged,
+            () if count > standing.evaluations() + usize::from(!comes_late) => StopPhase::StillLogging,
+            () => StopPhase::Requested,
+        };
+        Some((phase, standing))
+    }
+
+    /// For one bag, or for the whole job.
+    pub fn stop_paths(self, bag: Option<&str>) -> impl Iterator<Item = PathBuf> + use<'a> {
+        self.watch.stops.files().paths(bag)
+    }
+
+    /// Why a stop that is due has not been written.
+    pub fn stop_failure(self) -> Option<&'a Diagnostic> {
+        self.watch.stops.failure()
+    }
+
+    pub fn is_running_command(self) -> bool {
+        self.watch.stops.is_running_command()
+    }
+
+    pub fn has_failed_command(self) -> bool {
+        self.watch.stops.has_failed_command()
+    }
+
+    /// Whether the run left early, so that its log cannot show what would have followed.
+    pub fn is_cut_short(self, verdict: &Verdict) -> bool {
+        let obeyed = |standing: &Standing| {
+            standing
+                .file()
+                .and_then(|file| file.content().evaluation)
+                .is_some_and(|at| verdict.evaluations().abs_diff(at) <= 1)
+        };
+        verdict.was_stopped() || self.standing(Some(verdict)).is_some_and(obeyed)
+    }
+}
+
+/// Time.
+impl Status<'_> {
+    /// The one meaning of "the job is over": the log says so, its pipe has closed, or its trainer has exited.
+    pub fn is_over(self) -> bool {
+        self.watch.sightings.end.is_some() || self.source().writing == Writing::Closed
+    }
+
+    /// Whether a stop may still be called for. A job that was over before watching began may be started again.
+    pub fn needs_guard(self) -> bool {
+        let was_over = self.watch.sightings.end == Some(End::Old) && self.source().writing != Writing::Closed;
+        let is_done = self.is_stop_asked() || (self.is_over() && !was_over) || (self.is_found() && self.is_missing());
+        !is_done || self.stop_failure().is_some()
+    }
+
+    /// Seconds since the log was written. Our own clock is used where it can be, as it never jumps.
+    pub fn age(self) -> Option<f64> {
+        let by_file = || Some(self.now.date().duration_since(self.source().modified?).unwrap_or_default());
+        self.watch.sightings.grew.map(|grew| self.now.since(grew)).or_else(by_file).map(|age| age.as_secs_f64())
+    }
+
+    pub fn last_evaluation(self) -> Option<Instant> {
+        self.watch.sightings.arrivals.last().map(|arrival| arrival.0)
+    }
+
+    /// From the rows' own times, or else from when they came.
+    pub fn seconds_per_evaluation(self, verdict: &Verdict) -> Option<f64> {
+        verdict.seconds_per_evaluation().or_else(|| {
+            let (first, last) = (self.watch.sightings.arrivals.first()?, self.watch.sightings.arrivals.last()?);
+            (last.1 > first.1).then(|| (last.0 - first.0).as_secs_f64() / (last.1 - first.1) as f64)
+        })
+    }
+
+    /// Whether so long is too long for the log to have had no row, and no evaluation.
+    fn is_overdue(self, rows: f64, evaluations: f64) -> bool {
+        let pace = |verdict: Verdict| {
+            Some((self.seconds_per_evaluation(&verdict)?, verdict.rows() >= 4 * verdict.evaluations()))
+        };
+        rows.max(evaluations) >= LEAST_STALL
+            && match self.latest().and_then(pace) {
+                // Where training rows come between evaluations, a silence as long as one is already too long.
+                Some((pace, logs_often)) => {
+                    evaluations.max(rows) > EVALUATIONS_TO_STALL * pace || (logs_often && rows > pace.max(LEAST_STALL))
+                }
+                None => rows >= LEAST_STALL,
+            }
+    }
+
+    /// The one meaning of "stalled": a job that is guarded, or was seen to grow, has gone without
+    /// rows or evaluations for longer than it should. In seconds.
+    pub fn stall(self) -> Option<f64> {
+        let silence =
+            |last: Option<Instant>| self.now.since(last.unwrap_or(self.watch.news.began().instant())).as_secs_f64();
+        let (rows, evaluations) = (silence(self.watch.sightings.grew), silence(self.last_evaluation()));
+        let is_expected =
+            (self.is_armed() || self.watch.sightings.grew.is_some()) && !self.is_over() && !self.is_stop_asked();
+        (is_expected && self.is_overdue(rows, evaluations)).then_some(if rows >= LEAST_STALL {
+            rows
+        } else {
+            evaluations
+        })
+    }
+
+    pub fn activity(self) -> Activity {
+        match self.age() {
+            _ if self.is_loading() => Activity::Loading,
+            _ if self.is_over() => Activity::Finished,
+            _ if self.is_missing() || self.log().runs().is_empty() => Activity::Waiting,
+            _ if self.stall().is_some() => Activity::Stalled,
+            Some(age) if !self.is_overdue(age, 0.0) => Activity::Live,
+            _ => Activity::Idle,
+        }
+    }
+}
+
+/// What is wrong, or worth knowing.
+impl<'a> Status<'a> {
+    /// Why the log cannot be read.
+    pub fn problem(self) -> Option<&'a Diagnostic> {
+        self.watch.problem.as_ref()
+    }
+
+    /// What keeps the job from being judged or stopped as its user expects, other than a refusal to arm.
+    pub fn trouble(self) -> Option<Diagnostic> {
+        let latest = self.latest();
+        let of_guard = || {
+            let has_waited = self.now.since(self.watch.news.began().instant()).as_secs_f64() >= LEAST_STALL;
+            // A series that a flag names may come with the first evaluation, and no sooner.
+            let has_shown_its_series = has_waited
+                || latest.is_some_and(|verdict| verdict.catalog().has_candidates() && verdict.run().rows().len() > 1);
+            let lost = if let Switch::Lost(why) = &self.watch.switch { Some(why.clone()) } else { None };
+            let missing = || self.missing_name().filter(|_| has_shown_its_series);
+            let unjudged = || (has_waited && latest?.watched().is_none()).then_some(Diagnostic::NoValidation);
+            lost.or_else(missing).or_else(unjudged).or_else(|| latest?.caution())
+        };
+        self.problem()
+            .cloned()
+            .or_else(|| self.lost_track())
+            .or_else(|| if self.is_armed() { of_guard() } else { None })
+    }
+
+    /// Why evaluations that the trainer may be writing are not being seen.
+    pub fn lost_track(self) -> Option<Diagnostic> {
+        match () {
+            () if self.is_missing() && !self.log().runs().is_empty() => Some(Diagnostic::FileGone),
+            () if self.watch.feed.awaits_rewrite() && self.source().skipped > 1 => Some(Diagnostic::ReplacedByNothing),
+            () => self.latest()?.quiet_metric(),
+        }
+    }
+
+    /// A series or field that a flag or the trainer names and the log lacks, with the nearest names that it has.
+    pub fn missing_name(self) -> Option<Diagnostic> {
+        let (log, overrides) = (self.log(), self.overrides());
+        let declared = log
+            .runs()
+            .last()
+            .and_then(|run| run.fit().stated().metric.as_deref())
+            .filter(|_| overrides.metric.is_none());
+        let series = [
+            ("--metric", overrides.metric.as_deref()),
+            ("its start row", declared),
+            ("--train", overrides.train.as_deref()),
+        ];
+        let mut missing = series
+            .into_iter()
+            .filter_map(|(by, name)| Some((by, name.filter(|name| log.catalog().find(name).is_none())?)));
+        let (by, name) = missing.next().or_else(|| log.missing_fields().next())?;
+        let names = log.catalog().nearest_names(name).into_iter().map(str::to_owned).collect();
+        Some(Diagnostic::MissingName { by, name: text::printable(name).into_owned(), names })
+    }
+
+    /// Why a log that has been read gives nothing to show.
+    pub fn emptiness(self) -> Option<Diagnostic> {
+        let (log, source) = (self.log(), self.source());
+        Some(match source.gap {
+            _ if self.problem().is_some() => return self.problem().cloned(),
+            _ if !log.runs().is_empty() && log.catalog().ids().next().is_some() => return None,
+            _ if self.is_missing() => Diagnostic::NotFound,
+            _ if source.size == 0 => Diagnostic::Empty,
+            Some(Gap::UnfinishedDocument) => Diagnostic::UnfinishedDocument,
+            Some(Gap::InvalidDocument) => Diagnostic::InvalidDocument,
+            _ if source.overlong > 0 => Diagnostic::OnlyLongLines,
+            _ if source.skipped == 1 && log.records().count() == 0 => Diagnostic::OnlyHeader,
+            gap => Diagnostic::NoMetrics(source.skipped + log.records().count() + usize::from(gap.is_some())),
+        })
+    }
+
+    /// Whatever was doubted, dropped, replaced or guessed, of the log and its newest run.
+    pub fn notices(self) -> Vec<Diagnostic> {
+        let (log, source, counts) = (self.log(), self.source(), self.watch.feed.counts());
+        let counted = |count: usize, notice: fn(usize) -> Diagnostic| (count > 0).then(|| notice(count));
+        let of_run = self.latest().into_iter().flat_map(|verdict| {
+            let has_metric = verdict.watched().is_some();
+            let notices = [
+                verdict.guess(),
+                (!has_metric && self.missing_name().is_none()).then_some(Diagnostic::NoValidation),
+                verdict.no_direction(),
+                verdict.doubt(),
+                (has_metric && log.runs().len() > 1 && verdict.evaluations() == 0).then_some(Diagnostic::NoEvaluation),
+                (verdict.added() == Added::Open).then_some(Diagnostic::OpenRow),
+            ];
+            notices.into_iter().flatten().chain(verdict.readings()).collect::<Vec<_>>()
+        });
+        let of_source = [
+            source.damaged.map(|(count, line)| Diagnostic::Damaged { count, line }),
+            counted(source.overlong, Diagnostic::LongLines),
+            matches!(source.gap, Some(Gap::UnfinishedRecord | Gap::ProgressBar))
+                .then_some(Diagnostic::UnfinishedRecord),
+            self.watch.feed.awaits_rewrite().then_some(Diagnostic::Rewriting),
+            self.lost_track(),
+            log.hints().has_several_writers().then_some(Diagnostic::SeveralWriters),
+            counted(counts.replacements, Diagnostic::Replacements),
+            counted(counts.rotations, Diagnostic::Rotations),
+        ];
+        let stored = log.notices().given().map(|(notice, count, line)| Diagnostic::Stored { notice, count, line });
+        of_run.chain(of_source.into_iter().flatten()).chain(stored).collect()
+    }
+}

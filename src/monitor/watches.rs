@@ -1,0 +1,346 @@
+//! All the logs that are watched, and whose turn it is to be read.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::schedule::{self, Schedule};
+use super::{Moment, Origin, Settings, Status, Waker, Watch};
+use crate::control::{Command, Event};
+use crate::source::{self, Layout, LogPath, Pipe};
+use crate::verdict::Diagnostic;
+use crate::{limits, text};
+
+/// The longest that reading may keep a key waiting.
+const SLICE: Duration = Duration::from_millis(8);
+/// Folders are searched again after this long, or after so many times what the search took.
+const SEARCH_AGAIN: (Duration, u32) = (Duration::from_secs(1), 500);
+const SEARCH_AGAIN_ON_EVENT: (Duration, u32) = (Duration::from_millis(100), 20);
+/// A file held open can be read to its end after a rotation, but descriptors are few.
+const MOST_FILES_HELD_OPEN: usize = 128;
+
+pub struct Monitor {
+    watches: Vec<Watch>,
+    settings: Settings,
+    waker: Waker,
+    /// Where new logs may appear.
+    folders: Vec<PathBuf>,
+    /// Paths that did not exist when given, and may turn out to be folders.
+    unborn: Vec<usize>,
+    pipes: Vec<Pipe>,
+    known: FxHashSet<PathBuf>,
+    began: Moment,
+    /// Of the last poll.
+    now: Moment,
+    /// What has happened, and to which watch, since a front last asked.
+    events: Vec<(usize, Event)>,
+    search: Search,
+    schedule: Option<Schedule>,
+    queue: VecDeque<usize>,
+    is_queued: Vec<bool>,
+    /// Watches that asked to be polled at some time.
+    timers: Vec<(usize, Instant)>,
+}
+
+/// The last search of the folders.
+struct Search {
+    ended: Instant,
+    took: Duration,
+    /// The least pause before the next, and how many times `took` it is at least.
+    pause: (Duration, u32),
+}
+
+/// The same for `run.jsonl` and `./run.jsonl`. A folder may be two logs: its event files and its checkpoints.
+fn identity(place: &LogPath) -> PathBuf {
+    let path = schedule::absolute(&place.path);
+    if matches!(place.layout, Layout::Checkpoints) { path.join("checkpoint-*") } else { path }
+}
+
+#[cfg(unix)]
+fn is_pipe(path: &Path) -> bool {
+    std::fs::metadata(path).is_ok_and(|file| std::os::unix::fs::FileTypeExt::is_fifo(&file.file_type()))
+}
+
+#[cfg(not(unix))]
+fn is_pipe(_: &Path) -> bool {
+    false
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.release_pipes();
+    }
+}
+
+impl Monitor {
+    /// Call before exiting without dropping the monitor.
+    pub fn release_pipes(&mut self) {
+        std::mem::take(&mut self.pipes).iter().for_each(Pipe::keep_open);
+    }
+
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            watches: Vec::new(),
+            settings,
+            waker: Waker::default(),
+            folders: Vec::new(),
+            unborn: Vec::new(),
+            pipes: Vec::new(),
+            known: FxHashSet::default(),
+            began: Moment::now(),
+            now: Moment::now(),
+            events: Vec::new(),
+            search: Search { ended: Instant::now(), took: Duration::ZERO, pause: SEARCH_AGAIN },
+            schedule: None,
+            queue: VecDeque::new(),
+            is_queued: Vec::new(),
+            timers: Vec::new(),
+        }
+    }
+
+    /// Each path is a file, a folder of runs, or `-`. Nothing is read yet.
+    pub fn open(paths: &[PathBuf], settings: Settings) -> anyhow::Result<Self> {
+        let mut monitor = Self::new(settings);
+        for path in paths {
+            if path.is_dir() {
+                path.read_dir()
+                    .with_context(|| format!("{} cannot be read (check its permissions)", text::path(path)))?;
+                monitor.folders.push(path.clone());
+                monitor.search_folder(path, Origin::Found);
+            } else if path == "-" || is_pipe(path) {
+                let waker = monitor.waker.clone();
+                let pipe = Pipe::start((path != "-").then(|| path.clone()), move || waker.wake_for_everything());
+                let pipe =
+                    pipe.context("cannot make a temporary file for piped input; set TMPDIR to a writable folder")?;
+                monitor.pipes.push(pipe.clone());
+                monitor.add(LogPath { path: path.clone(), layout: Layout::Pipe(pipe) }, Origin::Named);
+            } else if monitor.add(LogPath::file(path.clone()), Origin::Named) && !path.exists() {
+                monitor.unborn.push(monitor.watches.len() - 1);
+            }
+        }
+        if monitor.known.len() > limits::LOGS {
+            bail!(
+                "there are over {} logs, which is the limit; name a smaller folder",
+                text::position(limits::LOGS as f64)
+            );
+        }
+        Ok(monitor)
+    }
+
+    /// Returns false if the log is watched already.
+    pub fn add(&mut self, path: LogPath, origin: Origin) -> bool {
+        if self.known.len() > limits::LOGS || !self.known.insert(identity(&path)) {
+            return false;
+        }
+        self.queue.push_back(self.watches.len());
+        self.is_queued.push(true);
+        self.watches.push(Watch::new(path, &self.settings, origin, self.began));
+        true
+    }
+
+    fn search_folder(&mut self, folder: &Path, origin: Origin) {
+        for path in source::search(folder) {
+            self.add(path, origin);
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn waker(&self) -> Waker {
+        self.waker.clone()
+    }
+
+    /// Where new logs may appear.
+    pub fn folders(&self) -> &[PathBuf] {
+        &self.folders
+    }
+
+    /// Of the last poll.
+    pub fn now(&self) -> Moment {
+        self.now
+    }
+
+    /// A watch keeps its number for as long as the monitor lives.
+    pub fn status(&self, at: usize) -> Status<'_> {
+        self.watches[at].status(self.now)
+    }
+
+    /// In order of their numbers.
+    pub fn statuses(&self) -> impl ExactSizeIterator<Item = Status<'_>> {
+        self.watches.iter().map(|watch| watch.status(self.now))
+    }
+
+    /// The watches that hold a log, or were asked for by name.
+    pub fn shown(&self) -> impl Iterator<Item = Status<'_>> {
+        self.statuses().filter(|status| status.is_shown())
+    }
+
+    pub fn send(&mut self, at: usize, command: Command) -> Result<(), Diagnostic> {
+        let outcome = self.watches[at].send(command, self.now);
+        self.collect_events(at);
+        self.timers.extend(self.watches[at].next_poll(self.now).map(|time| (at, time)));
+        outcome
+    }
+
+    /// For a command that cannot fail, or whose failure only needs saying.
+    pub fn tell(&mut self, at: usize, command: Command) {
+        if let Err(why) = self.send(at, command) {
+            self.tell(at, Command::Record(Event::Trouble(why)));
+        }
+    }
+
+    /// What has happened since the last call, and to which watch.
+    pub fn take_events(&mut self) -> Vec<(usize, Event)> {
+        std::mem::take(&mut self.events)
+    }
+
+    fn collect_events(&mut self, at: usize) {
+        if self.status(at).is_shown() {
+            self.events.extend(self.watches[at].take_events().map(|event| (at, event)));
+        }
+    }
+
+    /// One stop file cannot stand for several jobs.
+    fn shares_stop(&self, at: usize) -> bool {
+        let is_other_job = |(other, status): (usize, Status)| other != at && status.is_shown() && !status.is_over();
+        !self.settings.stop_config.files.is_empty() && self.statuses().enumerate().any(is_other_job)
+    }
+
+    /// Reads every log to its end, and a pipe until it closes.
+    pub fn read_all(&mut self) {
+        while self.pipes.iter().any(|pipe| !pipe.is_closed()) {
+            self.waker.wait(Instant::now() + Duration::from_secs(1));
+        }
+        self.now = Moment::now();
+        let read = |watch: &mut Watch| {
+            watch.poll(self.now, None);
+            watch.rest(false);
+        };
+        match &mut self.watches[..] {
+            [only] => read(only),
+            all => all.par_iter_mut().for_each(read),
+        }
+    }
+
+    /// Polls until all that is there now has been read.
+    pub fn catch_up(&mut self) {
+        while !self.is_caught_up() {
+            self.poll(Moment::now());
+        }
+    }
+
+    pub fn is_caught_up(&self) -> bool {
+        self.statuses().all(|status| !status.is_loading())
+    }
+
+    /// Sleeps until there is something to do, or until `until`.
+    pub(super) fn wait(&self, until: Option<Instant>) {
+        if let Some(schedule) = self.schedule.as_ref().filter(|_| self.queue.is_empty()) {
+            let times = self.timers.iter().map(|timer| timer.1).chain(until).chain(self.next_search());
+            self.waker.wait(times.fold(schedule.next_poll(), Instant::min));
+        }
+    }
+
+    fn next_search(&self) -> Option<Instant> {
+        let Search { ended, took, pause: (least, factor) } = self.search;
+        (!self.folders.is_empty()).then(|| ended + least.max(took * factor))
+    }
+
+    /// Reads for a slice of time. Returns whether anything changed.
+    pub fn poll(&mut self, now: Moment) -> bool {
+        self.now = now;
+        let mut schedule = self.schedule.take().unwrap_or_else(|| Schedule::new(self.waker.clone(), now.instant()));
+        let mut is_changed = self.fill_queue(&mut schedule);
+        let deadline = Instant::now() + SLICE;
+        while Instant::now() < deadline
+            && let Some(at) = self.queue.pop_front()
+        {
+            self.is_queued[at] = false;
+            if self.unborn.contains(&at) && self.status(at).path().is_dir() {
+                self.adopt_folders();
+                self.folders.iter().for_each(|folder| schedule.watch_folder(folder));
+            } else {
+                is_changed |= self.poll_watch(at, &mut schedule, deadline);
+            }
+        }
+        schedule.polled(now.instant());
+        self.schedule = Some(schedule);
+        is_changed
+    }
+
+    fn poll_watch(&mut self, at: usize, schedule: &mut Schedule, deadline: Instant) -> bool {
+        let (now, shares_stop) = (self.now, self.shares_stop(at));
+        let watch = &mut self.watches[at];
+        watch.set_shares_stop(shares_stop);
+        // Before the first read, so that no event falls in between, and after, for files that it found.
+        schedule.cover(at, watch.status(now));
+        let is_changed = watch.poll(now, Some(deadline));
+        schedule.cover(at, watch.status(now));
+        if watch.status(now).is_loading() {
+            // Only a few large logs load at a time, so that only a few hold buffers.
+            self.queue.insert(self.queue.len().min(8), at);
+            self.is_queued[at] = true;
+        } else {
+            watch.rest(at < MOST_FILES_HELD_OPEN);
+            self.timers.retain(|timer| timer.0 != at);
+            self.timers.extend(watch.next_poll(now).map(|time| (at, time)));
+        }
+        self.collect_events(at);
+        is_changed
+    }
+
+    /// Queues the watches that an event, a timer or the slow poll calls for. Returns whether a stop changed.
+    fn fill_queue(&mut self, schedule: &mut Schedule) -> bool {
+        let (now, wakes) = (self.now.instant(), self.waker.take());
+        let mut urgent: Vec<_> = self.timers.extract_if(.., |timer| timer.1 <= now).map(|timer| timer.0).collect();
+        for path in &wakes.paths {
+            let owners = schedule.owners(path);
+            if owners.is_empty() {
+                self.search.pause = SEARCH_AGAIN_ON_EVENT;
+            }
+            urgent.extend(owners);
+        }
+        for at in urgent {
+            if std::mem::replace(&mut self.is_queued[at], true) {
+                self.queue.retain(|&queued| queued != at);
+            }
+            self.queue.push_front(at);
+        }
+        let is_poll = now >= schedule.next_poll();
+        if is_poll {
+            self.adopt_folders();
+            self.folders.iter().for_each(|folder| schedule.watch_folder(folder));
+        }
+        if self.next_search().is_some_and(|time| now >= time) {
+            let start = Instant::now();
+            self.folders.clone().iter().for_each(|folder| self.search_folder(folder, Origin::FoundLater));
+            self.search = Search { ended: now + start.elapsed(), took: start.elapsed(), pause: SEARCH_AGAIN };
+        }
+        if is_poll || wakes.everything {
+            let idle = (0..self.watches.len()).filter(|&at| !std::mem::replace(&mut self.is_queued[at], true));
+            self.queue.extend(idle);
+        }
+        is_poll
+            && self.watches.iter_mut().fold(false, |is_changed, watch| watch.look_for_bag_stops(self.now) | is_changed)
+    }
+
+    /// A path that was waited for and turns out to be a folder is searched, and its own watch hidden.
+    fn adopt_folders(&mut self) {
+        let is_born = |at: &mut usize| self.watches[*at].status(self.now).path().exists();
+        for at in self.unborn.extract_if(.., is_born).collect::<Vec<_>>() {
+            let path = self.status(at).log_path().clone();
+            if path.path.is_dir() {
+                self.watches[at].set_origin(Origin::Found);
+                self.known.remove(&identity(&path));
+                self.folders.push(path.path);
+                self.search.pause = SEARCH_AGAIN_ON_EVENT;
+            }
+        }
+    }
+}

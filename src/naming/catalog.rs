@@ -1,0 +1,231 @@
+//! The series of a log by name, and what each could be used for. Nothing here depends on a flag.
+
+use rustc_hash::FxHashMap;
+
+use super::{Class, Meaning, Split, split_of_file};
+use crate::{limits, text};
+
+/// A series' number within its log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SeriesId(u32);
+
+impl SeriesId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn from_index(index: usize) -> Self {
+        Self(index as u32)
+    }
+}
+
+/// How sure it is that a series was measured on held-out data, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    Validation,
+    Test,
+    /// An average precision, or a score logged apart from training, whose name says nothing of its data.
+    Unmarked,
+}
+
+/// What a series can tell of its run's history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Track {
+    /// The one series that shows how far training has come: see [`Catalog::clock`].
+    Training,
+    /// A known metric on held-out data.
+    Evaluation,
+    Other,
+}
+
+#[derive(Clone)]
+struct Named {
+    name: String,
+    meaning: Meaning,
+    /// A score that first came on a row of its own, away from the training loss.
+    stands_apart: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Catalog {
+    series: Vec<Named>,
+    /// `None` for a name that was met only on rows that do not count.
+    tracks: Vec<Option<Track>>,
+    ids: FxHashMap<String, SeriesId>,
+    file_stem: String,
+    /// What the file's name says, for as long as no series names its own split.
+    file_split: Option<Split>,
+    /// The series that could be chosen for anything, which keeps choosing cheap in a wide log.
+    measures: Vec<SeriesId>,
+    train_loss: Option<SeriesId>,
+    clock: Option<SeriesId>,
+}
+
+impl Catalog {
+    /// `file_stem` may say what the series' own names do not.
+    pub fn new(file_stem: &str) -> Self {
+        Self { file_stem: file_stem.to_owned(), file_split: split_of_file(file_stem), ..Self::default() }
+    }
+
+    pub fn name(&self, id: SeriesId) -> &str {
+        &self.series[id.index()].name
+    }
+
+    pub fn meaning(&self, id: SeriesId) -> &Meaning {
+        &self.series[id.index()].meaning
+    }
+
+    /// `None` until the series has been [used](Self::use_series).
+    #[inline]
+    pub fn track(&self, id: SeriesId) -> Option<Track> {
+        self.tracks[id.index()]
+    }
+
+    /// The main training loss, or else the main training score.
+    pub fn train_loss(&self) -> Option<SeriesId> {
+        self.train_loss
+    }
+
+    /// [`Self::train_loss`] or, in a log where no name is a known metric, the first series.
+    pub fn clock(&self) -> Option<SeriesId> {
+        self.clock
+    }
+
+    /// Whether there is anything to watch, or a training metric to show.
+    pub fn has_metrics(&self) -> bool {
+        self.train_loss.is_some() || self.has_candidates()
+    }
+
+    pub fn has_candidates(&self) -> bool {
+        self.measures().any(|id| self.evidence(id).is_some())
+    }
+
+    /// In order of first appearance.
+    pub fn ids(&self) -> impl Iterator<Item = SeriesId> + '_ {
+        (0..self.series.len()).map(SeriesId::from_index).filter(|&id| self.track(id).is_some())
+    }
+
+    pub(super) fn measures(&self) -> impl Iterator<Item = SeriesId> + '_ {
+        self.measures.iter().copied()
+    }
+
+    /// By its exact name or, failing that, in another letter case.
+    pub fn find(&self, name: &str) -> Option<SeriesId> {
+        let exact = self.ids.get(name).copied().filter(|&id| self.track(id).is_some());
+        exact.or_else(|| self.ids().find(|&id| self.name(id).eq_ignore_ascii_case(name)))
+    }
+
+    pub fn nearest_names(&self, name: &str) -> Vec<&str> {
+        let mut scored: Vec<_> =
+            self.ids().map(|id| (strsim::sorensen_dice(name, self.name(id)), self.name(id))).collect();
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        scored.into_iter().take(5).map(|(_, name)| name).collect()
+    }
+
+    /// Numbers a name. `None` once the log has too many series.
+    pub fn id(&mut self, name: &str) -> Option<SeriesId> {
+        let name = text::printable(name.trim());
+        if let Some(&id) = self.ids.get(&*name) {
+            return Some(id);
+        }
+        if self.series.len() >= limits::SERIES {
+            return None;
+        }
+        let id = SeriesId::from_index(self.series.len());
+        // TensorBoard's downloads call their one column "Value", and name the file after the series.
+        let meaning = Meaning::of(if name.eq_ignore_ascii_case("value") { &self.file_stem } else { &name });
+        self.series.push(Named { meaning, name: name.to_string(), stands_apart: false });
+        self.tracks.push(None);
+        self.ids.insert(name.into_owned(), id);
+        Some(id)
+    }
+
+    /// Notes that the series of one row count. `is_own_row` says that the writer put them together.
+    pub fn use_series(&mut self, ids: &[SeriesId], is_own_row: bool) {
+        let is_loss = |id: SeriesId| self.meaning(id).is_loss();
+        let is_apart =
+            is_own_row && ids.len() > 1 && self.train_loss.is_some_and(is_loss) && !ids.iter().copied().any(is_loss);
+        for &id in ids {
+            if self.track(id).is_some() {
+                continue;
+            }
+            let Named { meaning, stands_apart, .. } = &mut self.series[id.index()];
+            *stands_apart = is_apart && meaning.class == Class::Score && !meaning.is_reward();
+            let is_marked = meaning.split.is_some() && meaning.is_measure;
+            if is_marked || meaning.is_metric() {
+                self.measures.push(id);
+            }
+            if is_marked && self.file_split.take().is_some() {
+                self.measures.clone().into_iter().for_each(|earlier| self.give_track(earlier));
+            }
+            self.give_track(id);
+        }
+    }
+
+    fn give_track(&mut self, id: SeriesId) {
+        let rank = |id: SeriesId| (self.meaning(id).class, self.meaning(id).qualifiers);
+        let (is_metric, is_training) = (self.meaning(id).is_metric(), self.is_training(id));
+        if is_metric && is_training && self.train_loss.is_none_or(|main| rank(id) < rank(main)) {
+            self.train_loss = Some(id);
+        }
+        let is_evaluation = is_metric && self.evidence(id).is_some();
+        self.tracks[id.index()] = Some(if is_evaluation { Track::Evaluation } else { Track::Other });
+        let first = if self.tracks.iter().flatten().nth(1).is_none() { Some(id) } else { self.clock };
+        let clock = if is_metric { self.train_loss } else { first };
+        if let Some(old) = std::mem::replace(&mut self.clock, clock) {
+            self.tracks[old.index()] = Some(Track::Other);
+        }
+        if let Some(clock) = clock {
+            self.tracks[clock.index()] = Some(Track::Training);
+        }
+    }
+
+    pub fn evidence(&self, id: SeriesId) -> Option<Evidence> {
+        let Named { name, meaning, stands_apart } = &self.series[id.index()];
+        let from_file = if meaning.is_metric() { self.file_split } else { None };
+        match meaning.split.or(from_file) {
+            _ if !meaning.is_measure || meaning.is_per_batch => None,
+            Some(Split::Validation) => Some(Evidence::Validation),
+            Some(Split::Test) => Some(Evidence::Test),
+            // Ultralytics files its validation scores under `metrics/`.
+            None if meaning.is_average_precision() && name.starts_with("metrics/") => Some(Evidence::Validation),
+            None if meaning.is_average_precision() || *stands_apart => Some(Evidence::Unmarked),
+            _ => None,
+        }
+    }
+
+    /// The series that could be watched, best first.
+    pub fn candidates(&self) -> Vec<SeriesId> {
+        let mut found: Vec<_> = self.measures().filter_map(|id| Some((id, self.evidence(id)?))).collect();
+        let is_part = |id| self.meaning(id).class == Class::PartLoss;
+        let has_parts = |evidence| found.iter().filter(|&&(id, theirs)| theirs == evidence && is_part(id)).count() > 1;
+        let has_parts = [Evidence::Validation, Evidence::Test, Evidence::Unmarked].map(has_parts);
+        found.sort_by_key(|&(id, evidence)| {
+            let meaning = self.meaning(id);
+            // Several terms of a loss without their total say less than any score.
+            let class = if is_part(id) && has_parts[evidence as usize] { Class::Unknown } else { meaning.class };
+            // Boosters judge the last of their numbered sets.
+            (
+                meaning.class == Class::Unknown,
+                evidence,
+                evidence == Evidence::Unmarked && !meaning.is_average_precision(),
+                class,
+                meaning.qualifiers,
+                meaning.order,
+                std::cmp::Reverse(meaning.set),
+            )
+        });
+        found.into_iter().map(|(id, _)| id).collect()
+    }
+
+    pub fn is_training(&self, id: SeriesId) -> bool {
+        !self.meaning(id).is_held_out() && self.evidence(id).is_none()
+    }
+
+    /// Whether two series can share an axis, and be subtracted.
+    pub fn are_alike(&self, one: SeriesId, other: SeriesId) -> bool {
+        let (one, other) = (self.meaning(one), self.meaning(other));
+        let is_whole_loss = |meaning: &Meaning| matches!(meaning.class, Class::Loss | Class::Likelihood);
+        one.stem == other.stem || (is_whole_loss(one) && is_whole_loss(other))
+    }
+}

@@ -1,0 +1,95 @@
+//! A jump after the best, beyond which the values look like another curve's.
+
+use super::{Curve, Doubt, Shape, typical_step};
+
+/// So many evaluations back are searched for a jump, and so many of the latest jumps are tried.
+const WINDOW: usize = 2048;
+const MOST_JUMPS: usize = 8;
+/// A level this far back towards the run's first is a new training's.
+const AFRESH: f64 = 0.7;
+/// In typical steps: the least jump, and how far what follows must stay from what came before.
+const JUMP: f64 = 2.0;
+const APART: f64 = 3.0;
+/// As shares of the value: a jump that is worth a doubt, and one that is far.
+const MATERIAL: f64 = 0.05;
+const FAR: f64 = 0.5;
+/// Training that has won back this share of its jump is learning again.
+const LEARNS: f64 = 0.02;
+
+pub fn doubt(curve: &Curve) -> Option<Doubt> {
+    let (best, end) = (curve.best()?, curve.len());
+    let near = best.saturating_sub(8).max(1)..end.min(best + 32);
+    let steps = near.filter(|&at| at != best && at != best + 1).map(|at| curve.at(at) - curve.at(at - 1));
+    let typical = typical_step(steps).unwrap_or(0.0);
+    let is_jump = |&at: &usize| {
+        let (before, rise) = (curve.at(at - 1), curve.at(at) - curve.at(at - 1));
+        curve.share(at - 1, at) >= MATERIAL && (rise >= JUMP * typical || rise >= AFRESH * (curve.at(0) - before).abs())
+    };
+    let later = (end.saturating_sub(WINDOW).max(best + 2)..end).rev().filter(is_jump).take(MOST_JUMPS);
+    let jumps = later.chain(Some(best + 1).filter(|&at| at < end && curve.share(best, at) >= MATERIAL));
+    let shape = |at: usize| match () {
+        () if begins_afresh(curve, at) => Some((Shape::FreshStart, at)),
+        () if stands_apart(curve, best, at, typical) => Some((Shape::StandsApart, best)),
+        () => None,
+    };
+    new_phase(curve, best).or_else(|| jumps.filter(|&at| curve.has_patience(at..end)).find_map(shape))
+}
+
+/// `loss 0.2 val_loss 0.4 | loss 0.9 val_loss 1.0 | loss 0.7 val_loss 0.8`: both are back where they began.
+fn begins_afresh(curve: &Curve, at: usize) -> bool {
+    let is_back = |first: f64, before: f64, now: f64| {
+        let share = (now - before) / (first - before);
+        first - before > MATERIAL * first.abs()
+            && share >= AFRESH
+            && now - first <= 2.0 * first.abs().max(first - before)
+    };
+    let end = curve.len() - 1;
+    let (is_fresh, learns) =
+        match (curve.training(0).or_else(|| curve.training(1)), curve.training(at - 1), curve.training(at)) {
+            (Some(first), Some(before), Some(now)) => (
+                is_back(first, before, now),
+                curve.training(end).is_some_and(|newest| now - newest > LEARNS * (now - before)),
+            ),
+            // Only positions could have shown a new run, and one noisy value is no proof where they do not.
+            _ => (
+                (!curve.is_placed(at) || end >= at + 2) && is_back(curve.at(0), curve.at(at - 1), curve.at(at)),
+                curve.at(end) < curve.at(at),
+            ),
+        };
+    // A network that has collapsed stays there.
+    is_fresh && (at == end || learns)
+}
+
+/// `0.31 | 0.89 | 0.79 | 0.69`, or `2.7 | 2.6 | 0.5 | 2.5 | 2.4 | 2.3`.
+fn stands_apart(curve: &Curve, best: usize, at: usize, typical: f64) -> bool {
+    let (end, lowest) = (curve.len(), curve.lowest(at..curve.len()));
+    let gap = lowest - curve.at(at - 1);
+    let (improves, is_apart) = (curve.at(end - 1) < curve.at(at), gap > APART * typical);
+    let is_far = curve.share(at - 1, at) > FAR;
+    // In a collapse or a divergence, training is the worse for it and stays so.
+    let has_failed = || {
+        let (before, first, newest) = (curve.training(at - 1)?, curve.training(at)?, curve.training(end - 1)?);
+        Some(newest.is_nan() || (newest > before && first - newest <= LEARNS * (first - before)))
+    };
+    // A curve that begins with a few misses has not improved yet, but it is nowhere near a best that is none of its own.
+    let is_elsewhere = is_far && gap > FAR * lowest.abs() && is_apart && has_failed() != Some(true);
+    match best {
+        _ if at != best + 1 => end >= at + 3 && improves && is_apart,
+        // A first value is often no evaluation, and nothing before it says what to expect.
+        0 => improves || is_elsewhere,
+        _ if curve.at(best - 1) - curve.at(best) > APART * typical => {
+            is_elsewhere || (improves && (is_apart || is_far))
+        }
+        _ => improves && is_apart,
+    }
+}
+
+/// A phase is given its own patience once, unless phases are too short ever to use it up.
+fn new_phase(curve: &Curve, best: usize) -> Option<Doubt> {
+    let phase = |at: usize| curve.run.position(curve.series, at).phase();
+    let start_of = |wanted: u32| crate::store::partition(0..curve.len(), |at| phase(at) < wanted);
+    let newest = Some(phase(curve.len() - 1)).filter(|&newest| newest == phase(best) + 1)?;
+    let start = start_of(newest);
+    (start - start_of(newest - 1) > curve.patience() && curve.has_patience(start..curve.len()))
+        .then_some((Shape::FreshStart, start))
+}

@@ -1,0 +1,127 @@
+//! Keeps a detector in step with evaluations that grow, and now and then step back.
+
+use std::ops::Range;
+
+use crate::naming::Mode;
+use crate::rule::{Detector, PatienceTable, Rule};
+use crate::store::{BLOCK, Run, Series};
+
+/// A detector is kept this often, so that a resume or a seek redoes little.
+const MARK_EVERY: usize = 8 * BLOCK;
+
+#[derive(Clone, Default)]
+pub struct Tally {
+    /// The detector after 0, `MARK_EVERY`, 2 × `MARK_EVERY`... evaluations.
+    marks: Vec<Detector>,
+    newest: Option<Detector>,
+    patiences: PatienceTable,
+    /// The numbers of evaluations after which the log zeroed the counter, and the user did.
+    logged_resets: Vec<usize>,
+    own_resets: Vec<usize>,
+}
+
+impl Tally {
+    /// Judges what is new. `unchanged` evaluations are as they were at the last call.
+    pub(super) fn catch_up(
+        &mut self,
+        run: &Run,
+        series: Option<&Series>,
+        rule: &Rule,
+        mode: Option<Mode>,
+        unchanged: usize,
+    ) {
+        let length = series.map_or(0, Series::len);
+        let resets: Vec<_> = series.into_iter().flat_map(|series| run.resets(series)).collect();
+        let same = resets.iter().zip(&self.logged_resets).take_while(|(new, old)| new == old).count();
+        let moved = [resets.get(same), self.logged_resets.get(same)].into_iter().flatten().copied();
+        let unchanged = moved.fold(unchanged.min(length), usize::min);
+        self.logged_resets = resets;
+        let Some(mode) = mode else { return self.newest = None };
+        if !self.newest.is_some_and(|newest| newest.judges_as(rule, mode)) {
+            (self.marks, self.newest) = (vec![Detector::new(*rule, mode)], None);
+        }
+        // A reset in an abandoned tail gave the run more time, and it keeps that.
+        self.own_resets.iter_mut().for_each(|reset| *reset = length.min(*reset));
+        self.marks.truncate(unchanged / MARK_EVERY + 1);
+        let newest = self.newest.filter(|newest| newest.evaluations <= unchanged);
+        let mut detector = newest.unwrap_or(self.marks[self.marks.len() - 1]);
+        let (mut marks, mut patiences) = (std::mem::take(&mut self.marks), std::mem::take(&mut self.patiences));
+        patiences.rewind(detector.evaluations);
+        self.feed(&mut detector, series, length, |detector| {
+            patiences.observe(detector);
+            if detector.evaluations == marks.len() * MARK_EVERY {
+                marks.push(*detector);
+            }
+        });
+        (self.marks, self.patiences, self.newest) = (marks, patiences, Some(detector));
+    }
+
+    pub(super) fn reset(&mut self) {
+        self.own_resets.extend(self.newest.map(|newest| newest.evaluations));
+    }
+
+    pub fn was_reset_by_hand(&self) -> bool {
+        !self.own_resets.is_empty()
+    }
+
+    /// Whether the counter was zeroed after any of these numbers of evaluations.
+    #[inline]
+    fn is_reset_within(&self, counts: Range<usize>) -> bool {
+        let logged = self.logged_resets.get(self.logged_resets.partition_point(|&reset| reset < counts.start));
+        logged.into_iter().chain(&self.own_resets).any(|reset| counts.contains(reset))
+    }
+
+    fn feed(
+        &self,
+        detector: &mut Detector,
+        series: Option<&Series>,
+        up_to: usize,
+        mut after_each: impl FnMut(&Detector),
+    ) {
+        let Some(values) = series.map(Series::values) else { return };
+        while detector.evaluations < up_to {
+            let at = detector.evaluations;
+            if self.is_reset_within(at..at + 1) {
+                detector.reset();
+            }
+            // Most of a long run is waiting, and the column knows each block's range.
+            if at.is_multiple_of(BLOCK) && at + BLOCK <= up_to && !self.is_reset_within(at..at + BLOCK) {
+                let extent = values.extent(at..at + BLOCK);
+                if extent.not_finite == 0 {
+                    detector.skip_misses(BLOCK, extent.min, extent.max);
+                }
+            }
+            detector.feed(values.get(detector.evaluations));
+            after_each(detector);
+        }
+    }
+
+    /// The detector as it stood after so many evaluations, or after all of them.
+    pub(super) fn after(&self, series: Option<&Series>, evaluations: usize) -> Option<Detector> {
+        let mut detector = self.newest?;
+        if evaluations < detector.evaluations {
+            detector = self.marks[evaluations / MARK_EVERY];
+            self.feed(&mut detector, series, evaluations, |_| {});
+        }
+        if self.is_reset_within(detector.evaluations..detector.evaluations + 1) {
+            detector.reset();
+        }
+        Some(detector)
+    }
+
+    /// The detector after each of the last `count` of so many evaluations.
+    pub(super) fn steps(&self, series: Option<&Series>, evaluations: usize, count: usize) -> Vec<Detector> {
+        let mut steps = Vec::new();
+        if let Some(mut detector) = self.after(series, evaluations.saturating_sub(count)) {
+            self.feed(&mut detector, series, evaluations, |detector| steps.push(*detector));
+        }
+        steps
+    }
+
+    /// Where each patience would have stopped, within so many evaluations.
+    pub(super) fn patiences(&self, evaluations: usize) -> PatienceTable {
+        let mut patiences = self.patiences.clone();
+        patiences.rewind(evaluations);
+        patiences
+    }
+}
