@@ -1,11 +1,13 @@
 //! What every fuzz target does with its bytes.
 
 use stopwatch_tui::chart::{self, Axis, Lens, Subject};
+use stopwatch_tui::control::{Arming, Input, decide};
 use stopwatch_tui::format::{self, Batch, Decoder, Field, Format, KeyCache, Keys};
+use stopwatch_tui::naming::Overrides;
 use stopwatch_tui::report::{export, picture};
 use stopwatch_tui::rule::RuleOptions;
-use stopwatch_tui::store::{Log, Overrides};
-use stopwatch_tui::verdict::{Judge, Verdict, WhatIf};
+use stopwatch_tui::store::{Hints, Log};
+use stopwatch_tui::verdict::{Judge, Terms, Verdict, WhatIf};
 
 #[path = "../../tests/suite/support/frames.rs"]
 pub mod frames;
@@ -51,30 +53,32 @@ pub fn sniff_and_read(bytes: &[u8], draws: bool) {
 
 fn judge(batch: &Batch, keys: Keys, draws: bool) {
     let rule = RuleOptions { patience: Some(2), ..RuleOptions::default() }.resolve().unwrap();
-    let (mut log, mut judges) = (Log::new(keys, Overrides::default(), "log"), Vec::new());
+    let terms = Terms { rule: &rule, overrides: &Overrides::default() };
+    let (mut log, mut judges) = (Log::new(keys, terms.overrides, "log", Hints::new(true)), Vec::new());
     for record in batch.records() {
-        log.add(record, false);
-        let (watched, mode) = (log.catalog.choice.watched, log.mode());
-        judges.resize_with(log.runs.len(), Judge::default);
-        for (judge, run) in judges.iter_mut().zip(&mut log.runs).rev().take(4) {
-            let unchanged = run.take_unchanged();
-            judge.catch_up(run, watched, &rule, mode, unchanged);
+        log.add(record);
+        judges.resize_with(log.runs().len(), Judge::default);
+        for (judge, run) in judges.iter_mut().zip(log.runs()).rev().take(4) {
+            judge.catch_up(&log, run, terms);
         }
     }
-    let _ = (log.doubt(), log.stand_in(), log.is_continued_by(&log));
-    for (run, judge) in log.runs.iter().zip(&judges).rev().take(2) {
-        let verdict = Verdict::new(&log, run, &rule, judge);
-        let afresh = judge.trial(run, verdict.watched, &rule, verdict.mode);
-        let state = |judge: &Judge| {
-            judge.after(run, usize::MAX).map(|detector| (detector.wait, detector.best, detector.first_trip))
+    for (run, judge) in log.runs().iter().zip(&judges).rev().take(2) {
+        let mut afresh = Judge::default();
+        afresh.catch_up(&log, run, terms);
+        let state = |judge| {
+            let verdict = Verdict::new(&log, run, terms, judge);
+            let detector = verdict.detector().map(|detector| (detector.wait, detector.best, detector.first_trip));
+            (verdict.watched(), verdict.evaluations(), detector, verdict.doubt())
         };
         assert_eq!(state(judge), state(&afresh), "judging row by row differs from judging at once");
-        let _ = (verdict.stop(), verdict.gap(), verdict.advice(), verdict.hold(), WhatIf::new(verdict).highlights(8));
+        let verdict = Verdict::new(&log, run, terms, judge);
+        let _ = decide(&verdict, &Arming::On, &Input { replaced: Some(&log), ..Input::default() });
+        let _ = (verdict.stop(), verdict.gap(), verdict.advice(), WhatIf::new(verdict).highlights(8));
         if draws {
             let subject = Subject { is_going: true, ..Subject::of(verdict, &chart::main_panel(&verdict)) };
             let lens = Lens {
                 axis: Some(Axis::ALL[batch.len() % 4]),
-                log_y: batch.skipped % 2 == 1,
+                log_y: batch.skipped() % 2 == 1,
                 smoothing: batch.len() % 3,
                 ..Lens::default()
             };
