@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from ._check import Preference
 from ._earlier import EarlierFit, find_fit, read_version_1
@@ -172,7 +171,8 @@ class BestWeights:
         if path is None:
             return
         try:
-            if isinstance(pending := self._save(path), Future):
+            pending: Any = self._save(path)
+            if hasattr(pending, "add_done_callback"):  # A `Future`, whose module is slow to import.
                 pending.result()
         except BaseException as error:
             if self._keeper:

@@ -8,10 +8,10 @@ nowhere.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
@@ -22,7 +22,7 @@ Piece = tuple[str, str]
 """A file's path from the folder, and a name in that file."""
 
 _OPENING = 4
-_SAMPLES = 1024
+_SAMPLES = 32
 
 
 def map_path(folder: Path) -> Path:
@@ -63,32 +63,34 @@ def _read(file: Path) -> dict[str, Any]:
     return tensors
 
 
+class _Tensor(NamedTuple):
+    piece: Piece
+    flat: Any
+    size: int
+
+
 class _Saved:
     def __init__(self, folder: Path) -> None:
-        self._by_opening: dict[object, list[tuple[Piece, Any]]] = defaultdict(list)
+        self._by_opening: dict[object, list[_Tensor]] = defaultdict(list)
         for file in [*folder.rglob("*.safetensors"), *folder.rglob("*_model*.bin")]:
             for name, tensor in _read(file).items():
                 if is_plain(tensor) and tensor.numel():
                     flat, piece = tensor.reshape(-1), (file.relative_to(folder).as_posix(), name)
-                    self._by_opening[_opening(flat)].append((piece, flat))
+                    self._by_opening[_opening(flat)].append(_Tensor(piece, flat, len(flat)))
 
     def find(self, name: str, flat: Any) -> list[Piece] | None:
         """The saved tensors that make up this one, end to end."""
         pieces = []
-        while flat.numel():
-            rivals = [
-                (piece, saved)
-                for piece, saved in self._by_opening.get(_opening(flat), [])
-                if saved.numel() <= flat.numel()
-            ]
-            rivals.sort(key=lambda rival: (-rival[1].numel(), rival[0][1] != name))
+        while size := len(flat):
+            rivals = [old for old in self._by_opening.get(_opening(flat), []) if old.size <= size]
+            rivals.sort(key=lambda rival: (-rival.size, rival.piece[1] != name))
+            sizes = Counter(rival.size for rival in rivals)
             # Samples tell a tensor from a rearranged one, but not from a near copy.
-            is_sure = len(rivals) == 1
-            match = next((rival for rival in rivals if _same(flat, rival[1], is_sure)), None)
-            if match is None:
+            matches = (old for old in rivals if _same(flat, old, by_samples=sizes[old.size] == 1))
+            if (match := next(matches, None)) is None:
                 return None
-            pieces.append(match[0])
-            flat = flat[match[1].numel() :]
+            pieces.append(match.piece)
+            flat = flat[match.size :]
         return pieces
 
 
@@ -96,8 +98,8 @@ def _opening(flat: Any) -> object:
     return flat.dtype, repr(flat[:_OPENING].tolist())
 
 
-def _same(flat: Any, saved: Any, by_samples: bool) -> bool:
+def _same(flat: Any, saved: _Tensor, by_samples: bool) -> bool:
     # An odd stride, so as not to fall in step with the rows.
-    stride = (saved.numel() // _SAMPLES) | 1 if by_samples else 1
-    ours, theirs = flat[: saved.numel() : stride].cpu(), saved[::stride]
-    return bool(torch.equal(ours.clone().view(torch.uint8), theirs.clone().view(torch.uint8)))
+    stride = (saved.size // _SAMPLES) | 1 if by_samples else 1
+    ours, theirs = flat[: saved.size : stride].cpu(), saved.flat[::stride]
+    return bool(torch.equal(ours, theirs))
