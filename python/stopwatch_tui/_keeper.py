@@ -173,7 +173,7 @@ class Keeper:
             self._held = [old for old in self._held if old not in missing]
 
     def _make_room(self) -> None:
-        if not (self._held and (last := self._held[-1].snapshot) and self.place.exists()):
+        if not (self._held and (last := self._held[-1].snapshot)):
             return
         free = self._place.free_bytes()
         if free < 2 * last.size and not self._is_short_of_space:

@@ -36,13 +36,13 @@ class Model:
 
     def save(self, path: Path) -> None:
         """A full checkpoint, so that a job can be resumed from its best."""
-        strategy = self._trainer.strategy
-        theirs = strategy.checkpoint_io
-        strategy.checkpoint_io = writer = _Writer(theirs, self._pinned)
+        plugin = self._trainer.strategy.checkpoint_io
+        # The method and not the plugin: some strategies insist on their own kind.
+        plugin.save_checkpoint = writer = _Writer(plugin, self._pinned or {})
         try:
             self._trainer.save_checkpoint(path, weights_only=False)
         finally:
-            strategy.checkpoint_io = theirs
+            del plugin.save_checkpoint
         if writer.error:
             raise NotSavedError(writer.error)
 
@@ -65,21 +65,20 @@ class Model:
 
 
 class _Writer:
-    """Stands in for the checkpoint plugin during one save, which must be whole when it returns."""
+    """Stands in for the plugin's method during one save, which must be whole when it returns."""
 
-    def __init__(self, plugin: Any, weights: dict[str, Any] | None) -> None:
+    def __init__(self, plugin: Any, weights: dict[str, Any]) -> None:
         while isinstance(plugin, AsyncCheckpointIO):
             plugin = plugin.checkpoint_io
-        self._plugin = plugin
+        self._write = plugin.save_checkpoint
         self._weights = weights
         self.error: Exception | None = None
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], *args: Any, **kwargs: Any) -> None:
+    def __call__(self, checkpoint: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         state = checkpoint.get("state_dict", {})
-        for name in state.keys() & (self._weights or {}).keys():
-            state[name] = (self._weights or {})[name]
+        state.update({name: self._weights[name] for name in state if name in self._weights})
         try:
-            self._plugin.save_checkpoint(checkpoint, *args, **kwargs)
+            self._write(checkpoint, *args, **kwargs)
         except Exception as error:  # Rank 0 must still reach the barrier that follows.
             self.error = error
 

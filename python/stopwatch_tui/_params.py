@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
@@ -26,20 +27,24 @@ _ASSIGNED_NAME = re.compile(r"([\w-]+)\s*=")
 def plain_params(params: Mapping[Any, object], prefix: str = "") -> dict[str, object]:
     """Nested names are joined with dots. What is no scalar or list of scalars is left out."""
     found: dict[str, object] = {}
-    for key, value in params.items():
+    for key in params:
         name = f"{prefix}{key}"
-        if _SECRET_NAME.search(name):
-            continue
-        if isinstance(value, Mapping):
-            if prefix.count(".") < _DEEPEST:
-                found.update(plain_params(value, f"{name}."))
-        elif isinstance(value, (list, tuple)):
-            items = [_scalar(name, item) for item in value[:_LONGEST_TEXT]]
-            if items and None not in items and len(str(items)) <= _LONGEST_TEXT:
-                found[name] = items
-        elif (scalar := _scalar(name, value)) is not None:
-            found[name] = scalar
+        # A Hydra config raises for a value that is missing, and that must not end the training.
+        with suppress(Exception):
+            if not (name.startswith("_") or _SECRET_NAME.search(name)):
+                found.update(_entries(name, params[key]))
     return found
+
+
+def _entries(name: str, value: object) -> dict[str, object]:
+    if isinstance(value, Mapping):
+        return plain_params(value, f"{name}.") if name.count(".") < _DEEPEST else {}
+    if isinstance(value, (list, tuple)):
+        items = [_scalar(name, item) for item in value[:_LONGEST_TEXT]]
+        is_plain = items and None not in items and len(str(items)) <= _LONGEST_TEXT
+        return {name: items} if is_plain else {}
+    scalar = _scalar(name, value)
+    return {} if scalar is None else {name: scalar}
 
 
 def _scalar(name: str, value: object) -> object:

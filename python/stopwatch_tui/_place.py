@@ -10,6 +10,7 @@ outside its place, and nothing in it that the record does not list. `_earlier` r
 from __future__ import annotations
 
 import itertools
+import math
 import re
 import secrets
 import shutil
@@ -93,8 +94,11 @@ class Place:
             (self.path / RECORD).unlink()
             self.path.rmdir()
 
-    def free_bytes(self) -> int:
-        return shutil.disk_usage(self.path).free
+    def free_bytes(self) -> float:
+        try:
+            return shutil.disk_usage(self.path).free
+        except OSError:
+            return math.inf
 
     def _open(self) -> None:
         self._is_open = True

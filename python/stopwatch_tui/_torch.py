@@ -15,6 +15,7 @@ def is_plain(tensor: object) -> bool:
     """Not sharded, quantized into a type of its own, or without data."""
     return (
         isinstance(tensor, torch.Tensor)
+        and not torch.nn.parameter.is_lazy(tensor)
         and type(tensor.data) is torch.Tensor
         and tensor.layout == torch.strided
         and not (tensor.is_meta or tensor.is_quantized)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections import ChainMap
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -228,7 +230,6 @@ class _Fit:
             self._is_delayed = waiting
 
 
-def _params(trainer: Trainer) -> dict[str, object]:
+def _params(trainer: Trainer) -> Mapping[str, object]:
     data = getattr(trainer.datamodule, "hparams", None) or {}
-    named = {**data, **trainer.lightning_module.hparams}
-    return {name: value for name, value in named.items() if not str(name).startswith("_")}
+    return ChainMap(trainer.lightning_module.hparams, data)

@@ -133,6 +133,12 @@ class Tied(Module):
         self.twin.weight = self.network[0].weight
 
 
+class Lazy(Module):
+    def __init__(self):
+        super().__init__()
+        self.network[0] = torch.nn.LazyLinear(64)
+
+
 class Compiled(Module):
     def __init__(self):
         super().__init__()
@@ -140,11 +146,13 @@ class Compiled(Module):
 
 
 @pytest.mark.parametrize(
-    ("module", "plugin"), [(Tied, None), (Compiled, None), (Module, AsyncCheckpointIO)]
+    ("module", "plugin"),
+    [(Tied, None), (Lazy, None), (Compiled, None), (Module, AsyncCheckpointIO)],
 )
 def test_each_way_of_saving_ends_on_the_announced_weights(module, plugin):
     callback = StopwatchCallback()
-    trainer = make_trainer(callback, max_epochs=12, plugins=plugin and [plugin()])
+    plugins = plugin and [plugin()]
+    trainer = make_trainer(callback, max_epochs=12, plugins=plugins, num_sanity_val_steps=0)
     assert fit(trainer, module()) == callback.best.value == min(series("val_loss").values())
     assert callback.best.step < 48
 

@@ -5,6 +5,7 @@ import pickle
 import random
 import subprocess
 import sys
+from collections import UserDict
 from pathlib import Path
 
 import numpy as np
@@ -129,6 +130,14 @@ def test_what_is_declared_goes_into_start_rows_of_one_id():
     assert second["id"] == first["id"]
     with pytest.raises(TypeError, match="epochs"):
         Stopwatch(epochs=10)
+
+
+def test_a_param_that_cannot_be_read_costs_only_itself():
+    class Config(UserDict):
+        def __getitem__(self, name):
+            return 1 / self.data[name]
+
+    assert Stopwatch(params=Config(missing=0, rate=2)).params == {"rate": 0.5}
 
 
 def test_params_are_flat_and_hold_no_secrets():
