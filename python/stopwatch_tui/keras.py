@@ -45,6 +45,7 @@ class StopwatchCallback(Callback):
     def on_train_begin(self, logs: object = None) -> None:
         self._epoch: int | None = None
         self._validated: int | None = None
+        self._names: set[str] = set()
         if callbacks := _fit_arguments().get("callbacks"):
             self._others = [other for other in callbacks.callbacks if type(other) is not _Hook]
             callbacks.callbacks = self._in_order()
@@ -60,8 +61,7 @@ class StopwatchCallback(Callback):
         self._obey()
 
     def on_epoch_end(self, epoch: int, logs: Mapping[str, object] | None = None) -> None:
-        self._training.weights.state(self._stated())
-        self._training.evaluate(logs or {}, Point(epoch + 1))
+        self._evaluate(logs or {})
         if not self._others:
             self._end_epoch(epoch, logs)
 
@@ -80,7 +80,7 @@ class StopwatchCallback(Callback):
         """With a hook first and a hook last, and itself after what else restores weights."""
         order = list(self._others)
         restorers = [at for at, other in enumerate(order) if isinstance(other, EarlyStopping)]
-        if restorers and order.index(self) < restorers[-1]:
+        if restorers and self in order[: restorers[-1]]:
             order.insert(restorers[-1], order.pop(order.index(self)))
         return [_Hook(on_test_end=self._on_validated), *order, _Hook(on_epoch_end=self._end_epoch)]
 
@@ -95,21 +95,20 @@ class StopwatchCallback(Callback):
             "params": _params(self.model, arguments.get("batch_size")),
         }
         model = self._network
-        if self._training.begin(model, Point(epochs_done), facts):
-            self._training.weights.state(self._stated())
-            if epochs_done:
-                self._training.weights.resume_by_mark(Point(epochs_done), model.mark())
+        if self._training.begin(model, Point(epochs_done), facts) and epochs_done:
+            self._training.weights.resume_by_mark(Point(epochs_done), model.mark())
 
     def _on_validated(self, logs: Mapping[str, object] | None = None) -> None:
         """Before any other callback, which may swap the averaged weights out again."""
         self._validated = self._network.mark()
         self._training.weights.note_mark(self._validated)
-        self._training.weights.state(self._stated())
-        self._training.consider(_prefixed(logs or {}), Point(self._epoch))
+        values = _prefixed(logs or {})
+        self._training.weights.state(self._stated(values))
+        self._training.consider(values, Point(self._epoch))
 
     def _end_epoch(self, epoch: int, logs: Mapping[str, object] | None = None) -> None:
         """After all other callbacks, which may have added values."""
-        self._training.evaluate(logs or {}, Point(epoch + 1))
+        self._evaluate(logs or {})
         self._training.weights.note_mark(self._network.mark())
         self._obey()
 
@@ -117,6 +116,7 @@ class StopwatchCallback(Callback):
         """Averaged, or trained past the last validation: they may be better than any so far."""
         arguments = _fit_arguments()
         try:
+            self._network.unshare()
             x, y, weights = keras.utils.unpack_x_y_sample_weight(arguments["validation_data"])
             logs = self.model.evaluate(
                 x,
@@ -130,18 +130,22 @@ class StopwatchCallback(Callback):
         except Exception as error:
             say(f"cannot validate the last weights: {error}")
         else:
-            self._training.evaluate(_prefixed(logs), Point(self._epoch))
+            self._evaluate(_prefixed(logs))
 
-    def _stated(self) -> Stated:
+    def _evaluate(self, values: Mapping[str, object]) -> None:
+        self._training.weights.state(self._stated(values))
+        self._training.evaluate(values, Point(self._epoch))
+
+    def _stated(self, values: Mapping[str, object]) -> Stated:
+        self._names.update(name for name in values if str(name).startswith("val_"))
         modes: dict[str, Mode] = {"val_loss": "min"}
         for metric in _all_metrics(self.model.metrics):
             if mode := _MODES.get(getattr(metric, "_direction", None)):
                 modes[f"val_{metric.name}"] = mode
         judges = [other for other in self._others if isinstance(other, EarlyStopping)]
         judges += (other for other in self._others if getattr(other, "save_best_only", False))
-        judges = [
-            other for other in judges if str(getattr(other, "monitor", "")).startswith("val_")
-        ]
+        # Keras only warns of a monitor that is never logged, such as `val_acc`.
+        judges = [other for other in judges if getattr(other, "monitor", None) in self._names]
         if not judges:
             return Stated(modes=modes)
         if mode := _MODES.get(getattr(judges[0], "mode", None)):
@@ -174,6 +178,12 @@ class _Model:
         for averager in self._averagers:
             # As Keras leaves it after a fit: another swap must not bring other weights in.
             averager._finalize_ema_values()
+            self.unshare()
+
+    def unshare(self) -> None:
+        """On JAX, weights set from their averages are the same buffers, and a step deletes them."""
+        for weight in self._callback.model.trainable_weights:
+            weight.assign(weight.numpy())
 
     def mark(self) -> int:
         """A fingerprint of the weights, from the first number of each."""

@@ -110,6 +110,13 @@ def test_keras_own_early_stopping_names_the_metric_and_does_not_undo_the_choice(
     assert (declared()[0]["metric"], declared()[0]["mode"]) == ("val_mae", "min")
 
 
+def test_a_monitor_that_is_never_logged_names_no_metric():
+    own, callback = keras.callbacks.EarlyStopping("val_acc", mode="max"), StopwatchCallback()
+    with pytest.warns(UserWarning, match="val_acc"):
+        assert fit(own, callback, epochs=2) == callback.best.value
+    assert "metric" not in declared()[0]
+
+
 def test_a_metrics_own_direction_beats_its_name():
     model = make_model(metrics=[keras.metrics.R2Score(name="error")])
     fit(callback := StopwatchCallback(metric="val_error"), model=model, epochs=12)
