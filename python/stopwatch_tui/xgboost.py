@@ -151,7 +151,11 @@ def _mode_by_prefix(metric: str) -> Mode:
 
 
 def _rewrites_earlier_rounds(model: xgboost.Booster) -> bool:
-    return bool(_config(model)["gradient_booster"]["name"] != "gbtree")
+    booster = _config(model)["gradient_booster"]
+    # In XGBoost 3.4, dart is a gbtree that drops trees out.
+    dropout = booster.get("dart_train_param", {})
+    drops = any(float(dropout.get(name, 0)) for name in ("rate_drop", "one_drop"))
+    return drops or booster["name"] != "gbtree"
 
 
 def _first_rounds(model: xgboost.Booster, rounds: int) -> xgboost.Booster:

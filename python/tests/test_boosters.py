@@ -213,7 +213,8 @@ def test_calls_in_a_loop_are_one_run_and_a_stop_ends_them_on_its_best():
 
 
 @pytest.mark.parametrize(
-    ("booster", "settings"), [(XGBoost(), {"booster": "dart"}), (LightGBM(), {"boosting": "dart"})]
+    ("booster", "settings"),
+    [(XGBoost(), {"booster": "dart", "rate_drop": 0.1}), (LightGBM(), {"boosting": "dart"})],
 )
 def test_dart_is_not_cut_back(booster, settings, capsys):
     said = []
