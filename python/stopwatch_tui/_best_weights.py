@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from ._check import Preference
-from ._earlier import EarlierFit, find_fit, read_version_1
+from ._earlier import EarlierFit, find_fit
 from ._goals import Goals, Stated
 from ._keeper import Keeper
 from ._log_file import as_number, numbers
@@ -105,7 +105,9 @@ class BestWeights:
         `folder` that this job continues, unless that is in doubt.
         """
         at = Point(as_number(epoch), as_number(step))
-        if self._keeper:
+        # Some scripts call this whether or not they found a checkpoint.
+        is_fresh = not place and max(at.position.values(), default=1) <= 0
+        if self._keeper and not is_fresh:
             fit = find_fit(self._keeper.place.parent, place) if place else self._predecessor(at)
             self._keeper.inherit(fit, at)
 
@@ -156,7 +158,7 @@ class BestWeights:
             names = ", ".join(fit.place.name for fit in fits)
             say(f"cannot tell which fit this resumes, of {names}; give `resume` its place")
             return None
-        return fits[0] if fits else read_version_1(self._keeper.place.parent)
+        return next(iter(fits), None)
 
     def _consider(self, values: Mapping[str, object], point: Point) -> None:
         path = None

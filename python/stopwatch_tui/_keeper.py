@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ._contenders import Evaluation, Goal, best_of, worth_holding
-from ._earlier import EarlierFit, bytes_held, places_in, read_fit
+from ._earlier import EarlierFit, bytes_held, places_in, read_fit, read_version_1
 from ._goals import Goals
 from ._lineage import latest_attempt, predecessors
 from ._messages import in_words, say
@@ -37,7 +37,12 @@ class Keeper:
         self._goals = goals
         self._start_from = start_from
         self._spare_bytes = spare_bytes
-        settings = {**watch.params, " log": watch.path, " metric": metric, " suffix": suffix}
+        settings = {
+            **watch.facts.get("params", {}),
+            " log": watch.path,
+            " metric": metric,
+            " suffix": suffix,
+        }
         self._command = command(f"{name}={value}" for name, value in settings.items())
         self._count = 0
         self._latest: Evaluation | None = None
@@ -64,7 +69,13 @@ class Keeper:
         self._place.note(mark=mark)
 
     def predecessors(self, at: Point, mark: int | None) -> list[EarlierFit]:
-        return predecessors(self._others(), at, self._command, mark)
+        others = self._others()
+        fits = predecessors(others, at, self._command, mark)
+        if fits or any(fit.reached and not fit.resumed_at for fit in others):
+            return fits
+        # It says nothing of its job, so it counts only until another is begun in its folder.
+        old = read_version_1(self.place.parent)
+        return [old] if old else []
 
     def inherit(self, fit: EarlierFit | None, at: Point) -> None:
         """Takes over what `fit` holds. That includes weights from past `at`: they were trained."""

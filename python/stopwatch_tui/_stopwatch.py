@@ -63,9 +63,9 @@ class Stopwatch:
             self._start({**news, "pid": os.getpid(), "host": socket.gethostname()})
 
     @property
-    def params(self) -> Mapping[str, object]:
-        """The declared hyperparameters, as they were logged."""
-        return dict(self._facts.get("params", {}))
+    def facts(self) -> Mapping[str, Any]:
+        """What has been declared so far, as it was logged."""
+        return dict(self._facts)
 
     def declare(self, **facts: Unpack[Facts]) -> None:
         """Adds to the start row what was not known at the start."""

@@ -55,6 +55,14 @@ def test_a_resume_without_the_earlier_weights_is_reported(capsys):
     assert "no earlier weights" in capsys.readouterr().err
 
 
+def test_a_resume_from_the_very_start_is_a_new_fit():
+    Job().train(val_loss=[0.1, 0.2])
+    job = Job()
+    job.best.resume(epoch=0)
+    job.train(val_loss=LATER).finish()
+    assert job.point.value == 0.7
+
+
 def test_a_warm_up_is_not_served_twice():
     Job(start_from=3).train(val_loss=[0.1, 0.1])
     assert Job(resume_at=2, start_from=3).train(val_loss=[0.1, 0.5, 0.6, 0.7]).finish() == 4
@@ -193,3 +201,5 @@ def test_a_folder_of_version_1_is_resumed_and_left_whole(is_moved):
     assert Job(resume_at=5).train(val_loss=LATER).finish() == 2
     assert Job(resume_at=7).train(val_loss=[0.1]).finish() == 8
     assert (weights.read_text(), json.loads((FOLDER / ".index").read_text())) == ("2", index)
+    Job().train(val_loss=LATER)
+    assert resumed_best(20) == 0.7

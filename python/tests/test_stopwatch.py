@@ -137,7 +137,7 @@ def test_a_param_that_cannot_be_read_costs_only_itself():
         def __getitem__(self, name):
             return 1 / self.data[name]
 
-    assert Stopwatch(params=Config(missing=0, rate=2)).params == {"rate": 0.5}
+    assert Stopwatch(params=Config(missing=0, rate=2)).facts["params"] == {"rate": 0.5}
 
 
 def test_params_are_flat_and_hold_no_secrets():
