@@ -1,7 +1,8 @@
 """Which series says what is best, and in which direction.
 
-The series is the first of: `metric=`, the stop's, the flag's, the framework's, and the one that
-the monitor picks by name. Its direction comes from the same sources in the same order.
+The series is the first of: `metric=`, the stop's, the flag's, the framework's or the
+`Stopwatch`'s, and the one that the monitor picks by name. Its direction comes from the same sources
+in the same order.
 """
 
 from __future__ import annotations
@@ -41,6 +42,8 @@ class Goals:
         self._named: dict[str, Mode | None] = {}
         self._possible: list[Goal] | None = None
         self._likeliest: Goal | None = None
+        self._facts = watch.facts
+        self._declared_metric: str | None = None
         self._declare()
 
     def state(self, stated: Stated) -> None:
@@ -57,8 +60,10 @@ class Goals:
         self._possible = None
 
     def learn(self, values: Mapping[str, float]) -> None:
-        if not values.keys() <= self._seen.keys():
+        facts = self._watch.facts
+        if not values.keys() <= self._seen.keys() or facts != self._facts:
             self._seen.update(values)
+            self._facts = facts
             self._possible = None
 
     @property
@@ -88,13 +93,19 @@ class Goals:
 
     def _settle(self, stop: Stop | None = None) -> tuple[str | None, Mode | None]:
         settled = self._preference.settle(stop)
-        metric = settled.metric or self._stated.metric
-        return metric, settled.mode or self._stated_modes().get(metric or "")
+        metric = settled.metric or self._stated.metric or self._facts.get("metric")
+        return metric, settled.mode or self._known_modes().get(metric or "")
 
     def _stated_modes(self) -> dict[str, Mode]:
         defaults = self._stated.default_modes
         modes = {name: self.mode_by_name(name) or mode for name, mode in defaults.items()}
         return {**modes, **self._stated.modes}
+
+    def _known_modes(self) -> dict[str, Mode]:
+        declared = dict(self._facts.get("modes", {}))
+        if self._facts.keys() >= {"metric", "mode"}:
+            declared[self._facts["metric"]] = self._facts["mode"]
+        return {**declared, **self._stated_modes()}
 
     def _declare(self) -> None:
         metric = self._asked.metric or self._stated.metric
@@ -103,6 +114,9 @@ class Goals:
         default = self._stated.default_modes.get(metric or "")
         if default and default != mode and not self._asked.mode:
             say(f"taking {metric} for {mode} by its name, though the framework assumes {default}")
+        if self._watch.facts.get("metric") != self._declared_metric:
+            metric = None  # The script has said what to watch, or an earlier `BestWeights` has.
+        self._declared_metric = metric or self._declared_metric
         self._watch.declare(metric=metric, mode=mode if metric else None, modes=modes)
 
     def _rank(self) -> list[Goal]:
@@ -117,7 +131,7 @@ class Goals:
                 modes = {series["name"]: series["mode"] for series in verdict["candidates"]}
                 if metric is None and verdict["metric"]:
                     metric, modes[verdict["metric"]] = verdict["metric"], verdict["mode"]
-            modes |= {name: way for name, way in self._stated_modes().items() if name in modes}
+            modes |= {name: way for name, way in self._known_modes().items() if name in modes}
         if metric:
             mode = mode or (modes[metric] if metric in modes else self.mode_by_name(metric))
             modes = {metric: mode} | {name: way for name, way in modes.items() if name != metric}

@@ -191,6 +191,14 @@ def test_the_metric_in_the_code_is_declared_and_a_guess_is_not():
     ]
 
 
+def test_what_the_stopwatch_declares_chooses_the_weights_and_is_not_overwritten():
+    job = Job()
+    job.watch.declare(metric="reward", mode="max")
+    BestWeights(job.watch, print, print, metric="val_loss")
+    assert job.train(val_loss=[0.1, 0.2, 0.3], reward=[1, 3, 2]).finish() == 2
+    assert declared()[0]["metric"] == "reward"
+
+
 def test_each_bag_has_weights_of_its_own():
     watch, loaded = Stopwatch(), []
     folds = [BestWeights(watch.bag(fold), Path.touch, loaded.append) for fold in range(2)]
