@@ -58,16 +58,18 @@ class StopwatchCallback(Callback):
         self._epoch = epoch + 1
 
     def on_train_batch_end(self, batch: int, logs: object = None) -> None:
-        self._obey()
+        if self._epoch is not None:
+            self._obey()
 
     def on_epoch_end(self, epoch: int, logs: Mapping[str, object] | None = None) -> None:
+        self.on_epoch_begin(epoch)  # A loop of the user's own may not have.
         self._evaluate(logs or {})
         if not self._others:
             self._end_epoch(epoch, logs)
 
     def on_train_end(self, logs: object = None) -> None:
         if self._epoch is None:  # Resumed at its last epoch.
-            self._epoch = self.params["epochs"]
+            self._epoch = (self.params or {}).get("epochs", 0)
             self._begin(self._epoch)
         model = self._network
         if self._validated not in (None, model.mark()) and not self.stopped:
@@ -91,7 +93,7 @@ class StopwatchCallback(Callback):
         facts: Facts = {
             "framework": "keras",
             "resume": (is_restored or None) if epochs_done else False,
-            "total_epochs": self.params.get("epochs"),
+            "total_epochs": (self.params or {}).get("epochs"),
             "params": _params(self.model, arguments.get("batch_size")),
         }
         model = self._network

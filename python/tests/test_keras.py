@@ -134,6 +134,18 @@ def test_a_value_that_a_later_callback_adds_is_logged_and_can_choose():
     )
 
 
+def test_a_training_loop_of_the_users_own_ends_on_its_best():
+    model, callback = make_model(), StopwatchCallback()
+    callbacks = keras.callbacks.CallbackList([callback], model=model)
+    callbacks.on_train_begin()
+    for epoch, loss in enumerate([0.9, 0.5, 0.6]):
+        model.weights[-1].assign([epoch])
+        callbacks.on_train_batch_end(0)
+        callbacks.on_epoch_end(epoch, {"val_loss": loss})
+    callbacks.on_train_end()
+    assert (callback.best.value, model.weights[-1].numpy()) == (0.5, [1])
+
+
 def test_each_fold_keeps_its_weights_under_one_callback():
     callback, folds = StopwatchCallback(), []
     for seed in range(2):
