@@ -57,6 +57,8 @@ pub struct Log {
     /// The rank whose rows count.
     rank: Option<f64>,
     series_in_all_runs: usize,
+    /// By series: whether any of its numbers was passed over.
+    unread: Vec<bool>,
     hints: Hints,
     reading: Reading,
 }
@@ -74,6 +76,7 @@ impl Log {
             ending: None,
             rank: None,
             series_in_all_runs: 0,
+            unread: Vec::new(),
             hints,
             reading: Reading::Going,
         }
@@ -210,7 +213,10 @@ impl Log {
             }
             return Some(());
         }
-        if ids().any(|id| self.catalog.track(id).is_none()) {
+        let is_known_unread = |id: &SeriesId| self.unread.get(id.index()) == Some(&true);
+        if entry.points.iter().any(|&(id, _)| self.catalog.track(id).is_none())
+            || !entry.unread.iter().all(is_known_unread)
+        {
             self.use_series(entry, record.origin == Origin::Row && number.count() > 1);
         }
         let runs = self.runs().len();
@@ -262,8 +268,11 @@ impl Log {
         let mut ids: Vec<_> = entry.points.iter().map(|&(id, _)| id).chain(entry.unread.iter().copied()).collect();
         ids.sort_unstable();
         self.catalog.use_series(&ids, is_own_row);
-        let may_be_judged = |&id: &SeriesId| self.catalog.evidence(id).is_some();
-        if entry.unread.iter().any(may_be_judged) {
+        for id in &entry.unread {
+            self.unread.resize(self.unread.len().max(id.index() + 1), false);
+            self.unread[id.index()] = true;
+        }
+        if entry.unread.iter().any(|&id| self.catalog.evidence(id).is_some()) {
             self.require_every_number();
         }
     }
@@ -276,7 +285,7 @@ impl Log {
 
     /// Call at the end of what there is. Until then, a first series may yet give way to a better clock.
     pub fn require_clock(&mut self) {
-        if self.catalog.clock().is_some_and(|clock| self.runs().iter().all(|run| run.get(clock).is_none())) {
+        if self.catalog.clock().is_some_and(|clock| self.unread.get(clock.index()) == Some(&true)) {
             self.require_every_number();
         }
     }
