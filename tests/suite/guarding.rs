@@ -104,7 +104,8 @@ fn a_fold_s_acknowledgement_does_not_end_the_guard_of_the_next() {
     folder.append(LOG, fold(0));
     guard.wait_for("--on-stop was not run");
     folder.append(LOG, "{\"event\": \"stopped\"}\n");
-    std::thread::sleep(std::time::Duration::from_millis(100));
+    folder.remove("run.jsonl.stop.0");
+    guard.wait_for("was removed");
     folder.append(LOG, fold(1));
     assert_eq!(folder.json("run.jsonl.stop.1")["best"]["epoch"], 1);
     assert!(!folder.has("ran") && !folder.has(STOP));

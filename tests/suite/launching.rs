@@ -40,9 +40,14 @@ fn printed_metrics_serve_as_the_log_and_a_signal_is_sent_once() {
 fn old_stop_files_send_no_signal() {
     let folder = Folder::with("A", "");
     folder.write("B", "");
-    let (status, out, _) =
-        folder.run("run -p 5 --stop-file A --stop-file B --signal TERM -- sh -c 'rm B; sleep 0.3; rm A; sleep 0.3'");
-    assert_eq!(status, 0, "{out}");
+    let trainer = "rm B; until [ -e go ]; do sleep 0.02; done; rm A; until [ -e end ]; do sleep 0.02; done";
+    let mut job = folder
+        .start(folder.command(&format!("run -p 5 --stop-file A --stop-file B --signal TERM -- sh -c '{trainer}'")));
+    until("the trainer", || !folder.has("B"));
+    folder.write("go", "");
+    job.wait_for("was removed");
+    folder.write("end", "");
+    assert_eq!(job.status(), 0, "{}", job.output());
 }
 
 #[test]

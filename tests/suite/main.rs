@@ -5,12 +5,16 @@ mod support;
 
 mod commands;
 mod conformance;
+mod curves;
+mod diagnostics;
 #[cfg(unix)]
 #[cfg_attr(not(target_os = "linux"), allow(unused))]
 mod faults;
+mod fits;
 mod formats;
 #[cfg(unix)]
 mod guarding;
+mod history;
 #[cfg(unix)]
 mod launching;
 #[cfg(target_os = "linux")]
@@ -20,6 +24,7 @@ mod reading;
 #[cfg(unix)]
 mod screen;
 mod simulation;
+mod sources;
 mod tailing;
 #[cfg(unix)]
 mod views;

@@ -258,3 +258,14 @@ fn no_color_and_plain_characters() {
     }
     assert!(terminal.bytes.is_ascii() && !String::from_utf8_lossy(&terminal.bytes).contains("38;5"));
 }
+
+#[test]
+fn a_hold_is_shown_and_one_key_overrules_it() {
+    let folder = Folder::with(LOG, rows(1, &[0.1, 0.9, 0.8]));
+    let mut terminal = open(&folder, "run.jsonl --patience 3", "ARMED");
+    folder.append(LOG, rows(4, &[0.7]));
+    terminal.wait_for("stands apart");
+    terminal.press_for("!", "already tripped");
+    folder.append(LOG, rows(5, &[0.6]));
+    assert_has(&folder.json(STOP), json!({"at.epoch": 5, "best.epoch": 1}));
+}

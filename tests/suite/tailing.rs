@@ -11,14 +11,14 @@ use crate::support::{Folder, LOG, STOP, WORKED_EXAMPLE, Watcher, assert_has, ass
 
 const MOMENT: Duration = Duration::from_millis(1);
 
-fn watching(values: &[f64], patience: i64) -> (Folder, Watcher) {
+pub fn watching(values: &[f64], patience: i64) -> (Folder, Watcher) {
     let folder = Folder::with(LOG, rows(1, values));
     let watcher = folder.watcher(LOG, patience);
     (folder, watcher)
 }
 
 /// Appends each line in turn, and returns how many it took to write a stop.
-fn lines_until_stop(folder: &Folder, watcher: &mut Watcher, text: &str) -> Option<usize> {
+pub fn lines_until_stop(folder: &Folder, watcher: &mut Watcher, text: &str) -> Option<usize> {
     let stops = |line| {
         folder.append(LOG, line);
         watcher.poll();
@@ -252,4 +252,15 @@ fn a_stop_that_could_not_be_written_does_not_land_on_the_next_job() {
     folder.write(LOG, "");
     watcher.poll();
     assert!(!folder.has(STOP));
+}
+
+#[test]
+fn a_place_that_can_no_longer_take_a_stop_is_told_of_before_one_is_due() {
+    let (folder, mut settings) = (Folder::with(LOG, rows(1, &[0.9])), settings(2, true));
+    folder.write("stops/other", "");
+    settings.stop_config.files = vec![folder.path("stops/STOP")];
+    let mut watcher = Watcher::new(LogPath::file(folder.path(LOG)), &settings);
+    folder.rename("stops", "moved");
+    assert_eq!(lines_until_stop(&folder, &mut watcher, &rows(2, &[0.5])), None);
+    assert_says(&watcher.told(), "cannot write");
 }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::writers::message;
-use crate::support::{Folder, LOG, assert_has, frames};
+use crate::support::writers::{self, Row, message};
+use crate::support::{Folder, LOG, WORKED_EXAMPLE, assert_has, frames};
 
 #[test]
 fn a_row_counts_whatever_its_text_holds() {
@@ -62,4 +62,68 @@ fn a_wandb_run_that_exits_with_an_error_has_not_ended() {
         folder.append("run.wandb", &file[length..]);
         assert_eq!(guard.status(), status, "{}", guard.output());
     }
+}
+
+fn evaluations(values: &[f64]) -> Vec<Row> {
+    let row = |(&value, step): (&f64, u64)| Row {
+        step,
+        values: vec![("loss".to_owned(), 1.0 / (step + 1) as f64), ("val_loss".to_owned(), value)],
+    };
+    values.iter().zip(0..).map(row).collect()
+}
+
+#[test]
+fn a_result_stored_without_a_step_is_no_new_run() {
+    let (training, result) = (evaluations(&WORKED_EXAMPLE), evaluations(&[0.49]));
+    let folder = Folder::with("board/events.out.tfevents.1.host", writers::events(&training, 1.7e9));
+    folder.write("board/events.out.tfevents.2.host", writers::events(&result, 1.8e9));
+    folder.write("flow/meta.yaml", "status: 3\n");
+    for name in ["loss", "val_loss"] {
+        let last = String::from_utf8(writers::mlflow(&result, name)).unwrap().replacen("17", "18", 1);
+        folder.write(&format!("flow/metrics/{name}"), [writers::mlflow(&training, name), last.into()].concat());
+    }
+    for log in ["board", "flow"] {
+        assert_has(&folder.check(log), json!({"evaluations": 10, "best.step": 4, "runs.length": 1}));
+    }
+}
+
+#[test]
+fn mlflow_repeats_its_first_rows_whenever_a_model_is_logged() {
+    let (folder, rows) = (Folder::with("run/meta.yaml", "status: 1\n"), evaluations(&[0.9, 0.8, 0.7, 0.6, 0.5]));
+    for name in ["loss", "val_loss"] {
+        let with_repeats = |at: usize| {
+            [writers::mlflow(&rows[at..=at], name), writers::mlflow(&rows[..1], name).repeat(1 << at)].concat()
+        };
+        folder.write(&format!("run/metrics/{name}"), (0..rows.len()).flat_map(with_repeats).collect::<Vec<_>>());
+    }
+    assert_has(
+        &folder.check("run -p 2"),
+        json!({"evaluations": 5, "best.step": 4, "runs.length": 1, "tripped": false}),
+    );
+}
+
+#[test]
+fn tensorboard_s_purge_step_abandons_what_follows_it() {
+    let folder = Folder::with("log/events.out.tfevents.1.host", writers::events(&evaluations(&WORKED_EXAMPLE), 1.7e9));
+    let start = [&[0x09][..], &1.8e9_f64.to_le_bytes(), &[0x10, 6], &message(7, &[0x08, 1])].concat();
+    folder.write("log/events.out.tfevents.2.host", frames::tfrecord(&start));
+    assert_has(&folder.check("log -p 3"), json!({"evaluations": 6, "tripped": false}));
+}
+
+#[test]
+fn the_state_that_transformers_wrote_last_is_the_run_s() {
+    for older in ["out/checkpoint-9000", "out"] {
+        let folder = Folder::with(&format!("{older}/trainer_state.json"), writers::document(&evaluations(&[0.3, 0.2])));
+        let file = std::fs::File::open(folder.path(&format!("{older}/trainer_state.json"))).unwrap();
+        file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(3600)).unwrap();
+        let newer = if older == "out" { "out/checkpoint-10" } else { "out" };
+        folder.write(&format!("{newer}/trainer_state.json"), writers::document(&evaluations(&WORKED_EXAMPLE)));
+        assert_has(&folder.check("out"), json!({"evaluations": 10}));
+    }
+}
+
+#[test]
+fn a_training_row_may_carry_its_runtime() {
+    let log = crate::support::rows(1, &[0.9, 0.8]).replace("\"val_loss\"", "\"train_runtime\": 2.5, \"eval_loss\"");
+    assert_has(&Folder::with(LOG, log).check(LOG), json!({"train_metric": "loss", "evaluations": 2}));
 }

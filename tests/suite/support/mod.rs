@@ -94,7 +94,11 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new(place: LogPath, settings: &Settings) -> Self {
-        Self::of(Watch::new(place, settings, Origin::Named, Moment::now()))
+        Self::arriving(place, settings, Origin::Named)
+    }
+
+    pub fn arriving(place: LogPath, settings: &Settings, origin: Origin) -> Self {
+        Self::of(Watch::new(place, settings, origin, Moment::now()))
     }
 
     pub fn of(watch: Watch) -> Self {
