@@ -1,8 +1,8 @@
 //! A terminal training monitor that decides when to stop.
 //!
-//! Data flows one way, and no module imports a later one: [`source`] finds bytes, [`format`] makes
-//! records of them, [`read`] joins the two, [`store`] sorts records into runs, [`rule`] and [`verdict`]
-//! judge them, and [`control`] tells the trainer. [`monitor`] drives all that; the rest presents it.
+//! Data flows one way, and no module imports a later one: [`format`] makes records of the bytes that a
+//! [`source`] finds, [`store`] sorts them into runs, [`rule`] and [`verdict`] judge those, and [`control`]
+//! decides and tells the trainer. [`monitor`] drives all that; the rest presents it.
 //!
 //! The library serves the `stopwatch-tui` binary and its tests. Its interface is not stable.
 
@@ -10,9 +10,9 @@ pub mod limits;
 pub mod naming;
 pub mod text;
 
-pub mod source;
-
 pub mod format;
+
+pub mod source;
 
 pub mod store;
 
