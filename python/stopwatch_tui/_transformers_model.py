@@ -15,6 +15,7 @@ from transformers import PreTrainedModel, Trainer
 from . import _torch
 from ._best_weights import NotSavedError
 from ._messages import say
+from ._ranks import Ranks
 from ._tensor_map import map_path, read_state, write_map
 
 # What compiling, FSDP and activation checkpointing add to a tensor's name.
@@ -55,10 +56,8 @@ class Model:
             if self._can_export:
                 self._try_export(path, state)
             if self._trainer.is_world_process_zero():
-                model = self._trainer.model
-                buffers = {_plain(name) for name, _ in model.named_buffers()}
-                changing = trainable(model) | self._trainable_before | buffers
-                write_map(path, {_plain(name): value for name, value in state.items()}, changing)
+                named = {_plain(name): value for name, value in state.items()}
+                write_map(path, named, self._changing())
         except Exception as error:
             raise NotSavedError(error) from error
         finally:
@@ -73,6 +72,15 @@ class Model:
     def remember(self) -> Callable[[], object] | None:
         return _torch.remember(self._trainer.model)
 
+    def _changing(self) -> set[str]:
+        model = self._trainer.model
+        buffers = {_plain(name) for name, _ in model.named_buffers()}
+        return trainable(model) | self._trainable_before | buffers
+
+    def _unwrapped(self) -> Any:
+        model = self._trainer.accelerator.unwrap_model(self._trainer.model)
+        return getattr(model, "_orig_mod", model)
+
     def _gather(self) -> Mapping[str, Any]:
         """The whole state, on rank 0 at least."""
         state: Mapping[str, Any] = self._trainer.model.state_dict()
@@ -86,9 +94,12 @@ class Model:
         """The Trainer refuses some models, such as a plain module with tied weights."""
         try:
             self._export(path, state)
-        except (RuntimeError, ValueError) as error:
+        except OSError:
+            raise
+        except Exception as error:
             say(f"the Trainer cannot save this model, so only its tensors are kept: {error}")
-            shutil.rmtree(path, ignore_errors=True)
+            if self._trainer.is_world_process_zero():
+                shutil.rmtree(path, ignore_errors=True)
             self._can_export = self._trainer.args.world_size > 1  # The ranks must go on alike.
 
     def _put(self, state: Mapping[str, Any]) -> None:
@@ -98,9 +109,7 @@ class Model:
 
     def _read_version_1(self, path: Path) -> Mapping[str, Any]:
         """Version 1 of the folder has no maps, and the library must undo its own renaming."""
-        trainer = self._trainer
-        model = trainer.accelerator.unwrap_model(trainer.model)
-        model = getattr(model, "_orig_mod", model)
+        trainer, model = self._trainer, self._unwrapped()
         if not isinstance(model, PreTrainedModel):
             trainer.state.best_model_checkpoint = str(path)
             trainer._load_best_model()
@@ -117,7 +126,16 @@ class _ShardedModel(Model):
         return None
 
     def _export(self, path: Path, state: Mapping[str, Any]) -> None:
-        if self._trainer.is_world_process_zero():
+        model, is_leader = self._unwrapped(), self._trainer.is_world_process_zero()
+        if hasattr(model, "peft_config") and not isinstance(model, PreTrainedModel):
+            # PEFT looks into sharded modules as it saves, which hangs unless every rank does.
+            changing = self._changing()
+            adapter = Ranks().share(
+                {name: state[name] for name in state if _plain(name) in changing}
+            )
+            weights = dict(state) if is_leader else adapter
+            model.save_pretrained(str(path), state_dict=weights, is_main_process=is_leader)
+        elif is_leader:
             self._trainer._save(str(path), state_dict=dict(state))
 
 

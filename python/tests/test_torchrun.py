@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,11 @@ import torch
 from monitor import best_at_stop, events, free_port, run
 
 NEEDS_FSDP_ON_CPU = pytest.mark.skipif(torch.__version__ < "2.8", reason="FSDP needs a GPU")
+
+
+def torchrun(script, *arguments):
+    flags = ["--nproc-per-node=2", f"--master-port={free_port()}"]
+    return ["-m", "torch.distributed.run", *flags, Path(__file__).with_name(script), *arguments]
 
 
 @pytest.mark.parametrize(
@@ -19,12 +26,15 @@ NEEDS_FSDP_ON_CPU = pytest.mark.skipif(torch.__version__ < "2.8", reason="FSDP n
     ],
 )
 def test_both_ranks_stop_and_end_on_the_best_weights(job, metric):
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", f"--master-port={free_port()}"]
-    script, *arguments = job.split()
-    log, output = run(["--patience", "3"], *torchrun, Path(__file__).with_name(script), *arguments)
+    log, output = run(["--patience", "3"], *torchrun(*job.split()))
     _, loss = best_at_stop(metric, patience=3, log=log)
     announced = float(re.search(rf"best weights: .*, {metric} (\S+), in", output)[1])
     assert announced <= loss + 1e-5
     for rank in range(2):
         assert float(Path(f"loss-{rank}").read_text()) == pytest.approx(announced, rel=1e-5)
     assert events(log) == ["start", "stopped", "end"]
+
+
+@NEEDS_FSDP_ON_CPU
+def test_a_trainers_sharded_model_is_saved_whole_and_restored():
+    subprocess.run([sys.executable, *torchrun("transformers_fsdp_job.py")], check=True, timeout=300)
