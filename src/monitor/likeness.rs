@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::naming::SeriesId;
-use crate::store::{Log, Run, Series};
+use crate::store::{Log, Run, Series, partition};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likeness {
@@ -66,10 +66,15 @@ pub fn is_continued_by(log: &Log, later: &Log) -> bool {
     let Some(next) = later.runs().first() else { return later.ending().is_some() && !log.runs().is_empty() };
     let Some(run) = log.runs().iter().rfind(|run| run.name() == next.name()) else { return false };
     let goes_on = |id| {
-        let (ours, first) = (run.get(id)?, next.position(twin(id, log, later, Some(next))?, 0));
+        let (ours, theirs) = (run.get(id)?, twin(id, log, later, Some(next))?);
+        let first = next.position(theirs, 0);
+        // A file that keeps only its last rows opens with ones that are known.
+        let there = partition(0..ours.len() - 1, |point| run.position(ours, point).is_before(first));
+        let overlaps = run.position(ours, there).is_at(first)
+            && ours.values().get(there).to_bits() == theirs.values().get(0).to_bits();
         // A file may be rotated in the middle of an epoch.
         let order = first.compare(run.position(ours, ours.len() - 1))?;
-        Some(order != Ordering::Less && first.is_after(run.position(ours, 0)))
+        Some((order != Ordering::Less || overlaps) && first.is_after(run.position(ours, 0)))
     };
     next.fit().resume() != Some(false) && witnesses(log).filter_map(goes_on).reduce(|all, one| all && one) == Some(true)
 }
