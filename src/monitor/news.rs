@@ -14,8 +14,12 @@ const OPENING: Duration = Duration::from_millis(150);
 /// How long to wait for more after a hurried piece, and after one that looks like a part of a transfer.
 const SHORT_WAIT: Duration = Duration::from_millis(250);
 const LONG_WAIT: Duration = Duration::from_secs(2);
-/// A copy passes through a dip at once, so a rule that stays tripped for so many waits is tripped by a fast trainer.
-const MOST_WAITS: u32 = 10;
+/// A copy soon passes through a dip, so a rule that stays tripped for longer is tripped by a fast trainer.
+/// A backlog may come over a slow link.
+const LONGEST_WAIT: Duration = Duration::from_millis(2500);
+const LONGEST_BACKLOG: Duration = Duration::from_secs(20);
+/// No transfer comes in pieces smaller than this, while many trainers print half a line at a time.
+const SMALL_PIECE: u64 = 512;
 const LARGE_PIECE: u64 = 8 << 10;
 /// Evaluations closer together than this are hurried: in a live log, in a backlog, and if they repeat known ones.
 const HURRIED: [Duration; 3] = [Duration::from_millis(2), Duration::from_millis(15), Duration::from_millis(60)];
@@ -30,7 +34,7 @@ pub enum Flow {
     Copy,
     /// A pipe has opened, or a file has been replaced. What it opens with is history.
     Backlog,
-    /// Known evaluations have come several at once, or cut in mid-row, and all are history until one is new.
+    /// Known evaluations have come several at once, or cut in mid-row, and are history while they keep coming.
     Repeat,
 }
 
@@ -73,14 +77,16 @@ fn rule_on(piece: &Piece, flow: Flow, gap: Duration, began: f64, now: f64) -> Ru
     let is_current = made >= began && (made - now).abs() < 2.0 * CLOCK_SLACK;
     // A wrong clock or zone makes rows look old too, but does not make them come faster than they are dated.
     let is_old = made + CLOCK_SLACK < began && made - before > 4.0 * gap.as_secs_f64() + 1.0;
-    let is_transfer = (piece.is_cut || piece.bytes >= LARGE_PIECE) && (flow != Flow::Live || piece.evaluations > 1);
+    let is_block = piece.bytes >= if piece.is_cut { SMALL_PIECE } else { LARGE_PIECE };
+    let is_transfer = if piece.evaluations > 1 { is_block || piece.is_cut } else { is_block && flow != Flow::Live };
     let wait = match () {
         () if piece.author == Author::Callback && is_current => Duration::ZERO,
         () if is_transfer => LONG_WAIT,
         () if comes_within(HURRIED[usize::from(flow == Flow::Backlog)]) => SHORT_WAIT,
         () => Duration::ZERO,
     };
-    let is_replayed = piece.author == Author::Repeater && (flow == Flow::Repeat || comes_within(HURRIED[2]));
+    let is_replayed =
+        piece.author == Author::Repeater && comes_within(if flow == Flow::Repeat { 2 * LONG_WAIT } else { HURRIED[2] });
     Ruling { is_history: is_old || is_replayed || (flow == Flow::Backlog && !wait.is_zero()), wait }
 }
 
@@ -95,6 +101,8 @@ pub struct News {
     quiet_at: Instant,
     tripped_since: Instant,
     wait: Duration,
+    /// The rest of a block that was cut may be small.
+    last_bytes: u64,
 }
 
 impl News {
@@ -109,6 +117,7 @@ impl News {
             quiet_at: start,
             tripped_since: start,
             wait: Duration::ZERO,
+            last_bytes: 0,
         }
     }
 
@@ -133,7 +142,8 @@ impl News {
 
     /// Until when the rows may be a copy that is not done.
     pub fn arriving_until(&self, now: Moment) -> Option<Instant> {
-        Some(self.quiet_at.min(self.tripped_since + self.wait * MOST_WAITS)).filter(|&until| now.instant() < until)
+        let longest = if self.flow == Flow::Backlog { LONGEST_BACKLOG } else { LONGEST_WAIT };
+        Some(self.quiet_at.min(self.tripped_since + longest)).filter(|&until| now.instant() < until)
     }
 
     /// A long read is under way, so the wait for more has not begun.
@@ -144,11 +154,14 @@ impl News {
     }
 
     pub fn observe(&mut self, piece: &Piece, now: Moment) {
+        let bytes = piece.bytes.max(std::mem::replace(&mut self.last_bytes, piece.bytes) * u64::from(piece.is_cut));
+        let piece = &Piece { bytes, ..*piece };
         let is_opening =
             now.instant() == self.opened || (self.flow == Flow::Backlog && now.since(self.opened) < OPENING);
         self.flow = match (self.flow, piece.author) {
             (Flow::Repeat, Author::Repeater) => Flow::Repeat,
-            (_, Author::Repeater) if piece.is_cut || piece.evaluations > 1 => Flow::Repeat,
+            // A re-run's first evaluation is not believed until its second, so two come at once.
+            (_, Author::Repeater) if piece.is_cut || piece.evaluations > 2 => Flow::Repeat,
             (Flow::Repeat, _) if piece.evaluations > 0 => Flow::Live,
             (flow, _) if flow == Flow::Repeat || is_opening || self.arriving_until(now).is_some() => flow,
             _ => Flow::Live,
@@ -180,6 +193,7 @@ mod tests {
         let (began, none, slow, quick) = (1.7e9, Duration::ZERO, Duration::from_secs(60), Duration::from_millis(20));
         let one = Piece { bytes: 60, evaluations: 1, ..Piece::default() };
         let many = Piece { bytes: 600, evaluations: 10, ..one };
+        let block = Piece { bytes: 4096, is_cut: true, ..one };
         let dated = |made: f64, apart: f64| Piece { dates: Some((began + made, began + made - apart)), ..one };
         for (what, piece, flow, gap, is_history, wait) in [
             ("a trainer's row", one, Flow::Live, slow, false, none),
@@ -187,12 +201,21 @@ mod tests {
             ("a flush of a whole epoch", Piece { bytes: 90_000, ..one }, Flow::Live, slow, false, none),
             ("a flush of several evaluations", many, Flow::Live, slow, false, SHORT_WAIT),
             ("a full buffer", Piece { is_cut: true, ..many }, Flow::Live, slow, false, LONG_WAIT),
-            ("a new file in pieces", Piece { is_cut: true, ..one }, Flow::Copy, quick, false, LONG_WAIT),
-            ("a backlog in pieces", Piece { is_cut: true, ..one }, Flow::Backlog, slow, true, LONG_WAIT),
+            ("a new file in pieces", block, Flow::Copy, quick, false, LONG_WAIT),
+            ("a backlog in pieces", block, Flow::Backlog, slow, true, LONG_WAIT),
+            ("half a line at a time", Piece { is_cut: true, ..one }, Flow::Backlog, slow, false, none),
             ("last week's rows, copied", dated(-6e5, 600.0), Flow::Live, quick, true, none),
             ("a trainer whose clock is behind", dated(-6e5, 60.0), Flow::Live, slow, false, none),
             ("a history, logged again", Piece { author: Author::Repeater, ..one }, Flow::Live, quick, true, none),
-            ("the rest of a slow copy", Piece { author: Author::Repeater, ..one }, Flow::Repeat, slow, true, none),
+            ("the rest of a slow copy", Piece { author: Author::Repeater, ..one }, Flow::Repeat, LONG_WAIT, true, none),
+            (
+                "a re-run that prints half lines",
+                Piece { author: Author::Repeater, ..one },
+                Flow::Repeat,
+                slow,
+                false,
+                none,
+            ),
             ("a seeded re-run", Piece { author: Author::Repeater, ..one }, Flow::Live, slow, false, none),
             (
                 "a fast booster",

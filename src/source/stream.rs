@@ -139,7 +139,10 @@ impl Stream {
         let gap = match self.flaw {
             Some(Flaw::Unfinished) => Some(Gap::UnfinishedDocument),
             Some(Flaw::Invalid) => Some(Gap::InvalidDocument),
-            None if self.reading == Reading::Provisional && matches!(self.format(), Some(Format::Table(_))) => {
+            None if self.reading == Reading::Provisional
+                && matches!(self.format(), Some(Format::Table(_)))
+                && !b"\r\n".contains(&self.last_byte) =>
+            {
                 Some(Gap::OpenRow)
             }
             None if !self.has_unfinished_record() => None,

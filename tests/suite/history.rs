@@ -49,7 +49,8 @@ fn last_week_s_rows_copied_into_a_new_log() {
 #[test]
 fn a_backlog_that_comes_slowly_in_torn_pieces() {
     let (folder, mut watcher) = watching(&[], 2);
-    let pieces = rows(1, &DIP).as_bytes().chunks(70).map(|piece| String::from_utf8_lossy(piece).into_owned()).collect();
+    let backlog = rows(1, &DIP).replace('}', &format!(", \"note\": \"{}\"}}", "1 ".repeat(400)));
+    let pieces = backlog.as_bytes().chunks(1000).map(|piece| String::from_utf8_lossy(piece).into_owned()).collect();
     assert_only_new_misses_stop(&folder, &mut watcher, pieces, Duration::from_millis(300));
 }
 
@@ -97,4 +98,41 @@ fn a_stopped_run_that_is_copied_into_a_guarded_folder_runs_no_command() {
     assert!(!watcher.told().contains("command"), "{}", watcher.told());
     folder.remove(STOP);
     assert_eq!(lines_until_stop(&folder, &mut watcher, &rows(5, &[0.9])), Some(1));
+}
+
+#[test]
+fn a_trainer_that_is_never_quiet_is_no_copy() {
+    let overfits: Vec<_> = (0..400).map(|at| 0.5 + f64::from(at) / 1000.0).collect();
+    let table: String = overfits.iter().zip(1..).map(|(value, epoch)| format!("{epoch},{value}\n")).collect();
+    let half_lines = overfits.iter().zip(2..).map(|(value, next)| format!(" val_loss {value}\nEpoch {next}"));
+    let blocks =
+        rows(1, &overfits).as_bytes().chunks(1024).map(|block| String::from_utf8_lossy(block).into()).collect();
+    for (what, old, pieces, due) in [
+        ("half lines", String::new(), ["Epoch 1".to_owned()].into_iter().chain(half_lines).collect(), 4),
+        ("a table", String::new(), lines(&format!("epoch,val_loss\n{table}")), 4),
+        ("a seeded re-run", rows(1, &overfits[..9]), lines(&rows(1, &overfits)), 3),
+        ("full buffers, for which it waits 2.5 s", String::new(), blocks, 8),
+    ] {
+        let folder = Folder::with(LOG, old);
+        let mut watcher = folder.watcher(LOG, 2);
+        let stops = |piece: &String| {
+            folder.append(LOG, piece);
+            watcher.poll_after(Duration::from_millis(400));
+            folder.has(STOP)
+        };
+        assert_eq!(pieces.iter().position(stops).map(|at| at + 1), Some(due), "{what}");
+    }
+}
+
+#[test]
+fn a_file_that_keeps_only_its_last_rows_is_one_run() {
+    let all = lines(&rows(1, &crate::support::WORKED_EXAMPLE));
+    let (folder, mut watcher) = watching(&crate::support::WORKED_EXAMPLE[..3], 3);
+    let stops = |window: &[String]| {
+        folder.replace(LOG, window.concat());
+        watcher.poll();
+        folder.has(STOP)
+    };
+    assert!(all.windows(3).any(stops), "{}", watcher.told());
+    assert_has(&folder.json(STOP), json!({"at.epoch": 8, "best.epoch": 5}));
 }
