@@ -34,6 +34,7 @@ class StopwatchCallback(Callback):
 
     def __init__(self, log: StrPath | None = None, **options: Unpack[KeepOptions]) -> None:
         super().__init__()
+        self.params: dict[str, Any] = {}  # Only `fit` is sure to set them.
         self.best: Point | None = None
         self._training = Training(log, options)
         self._others: list[Callback] = []
@@ -69,7 +70,7 @@ class StopwatchCallback(Callback):
 
     def on_train_end(self, logs: object = None) -> None:
         if self._epoch is None:  # Resumed at its last epoch.
-            self._epoch = (self.params or {}).get("epochs", 0)
+            self._epoch = self.params.get("epochs", 0)
             self._begin(self._epoch)
         model = self._network
         if self._validated not in (None, model.mark()) and not self.stopped:
@@ -93,7 +94,7 @@ class StopwatchCallback(Callback):
         facts: Facts = {
             "framework": "keras",
             "resume": (is_restored or None) if epochs_done else False,
-            "total_epochs": (self.params or {}).get("epochs"),
+            "total_epochs": self.params.get("epochs"),
             "params": _params(self.model, arguments.get("batch_size")),
         }
         model = self._network

@@ -81,6 +81,7 @@ def check(version, twin, data):
 
 if __name__ == "__main__":
     models = {family: build(family) for family in ("renamed", "tied", "lora")}
-    for version, family in product([2, 1], models):
+    # On CPUs, torch 2.8 crashes as it gathers a model of FSDP's first version.
+    for version, family in product([2] if torch.__version__ < "2.9" else [2, 1], models):
         print(f"FSDP {version}, {family}", flush=True)
         check(version, copy.deepcopy(models[family]), FAMILIES[family][1])
