@@ -139,8 +139,19 @@ impl Judge {
                 .filter(|&id| id != watched)
                 .and_then(|id| run.get(id).zip(catalog.meaning(id).mode()));
             let (displaced, is_loss) = (run.get(watched)?.displaced(), catalog.meaning(watched).is_loss());
-            Curve { run, series, displaced, train, detector: &detector, direction: self.choice.direction, is_loss }
-                .doubt(detector.tripped?)
+            let others = catalog.candidates().into_iter().filter(|&id| id != watched);
+            let others = others.filter_map(|id| run.get(id).zip(catalog.meaning(id).mode())).collect();
+            Curve {
+                run,
+                series,
+                displaced,
+                train,
+                others,
+                detector: &detector,
+                direction: self.choice.direction,
+                is_loss,
+            }
+            .doubt(detector.tripped?)
         })
     }
 }

@@ -10,8 +10,9 @@ const AFRESH: f64 = 0.7;
 /// In typical steps: the least jump, and how far what follows must stay from what came before.
 const JUMP: f64 = 2.0;
 const APART: f64 = 3.0;
-/// As shares of the value: a jump that is worth a doubt, and one that is far.
+/// As shares of the value: a jump that is worth a doubt, one to a harder stage, and one that is far.
 const MATERIAL: f64 = 0.05;
+const HARDER: f64 = 0.25;
 const FAR: f64 = 0.5;
 /// Training that has won back this share of its jump is learning again.
 const LEARNS: f64 = 0.02;
@@ -35,7 +36,8 @@ pub fn doubt(curve: &Curve) -> Option<Doubt> {
     new_phase(curve, best).or_else(|| jumps.filter(|&at| curve.has_patience(at..end)).find_map(shape))
 }
 
-/// `loss 0.2 val_loss 0.4 | loss 0.9 val_loss 1.0 | loss 0.7 val_loss 0.8`: both are back where they began.
+/// `loss 0.2 val_loss 0.4 | loss 0.9 val_loss 1.0 | loss 0.7 val_loss 0.8`: training has jumped too, back to
+/// where it began or to a harder stage.
 fn begins_afresh(curve: &Curve, at: usize) -> bool {
     let is_back = |first: f64, before: f64, now: f64| {
         let share = (now - before) / (first - before);
@@ -43,11 +45,14 @@ fn begins_afresh(curve: &Curve, at: usize) -> bool {
             && share >= AFRESH
             && now - first <= 2.0 * first.abs().max(first - before)
     };
+    let is_harder = |first: f64, before: f64, now: f64| {
+        curve.share(at - 1, at) > HARDER && now - before > HARDER * now.abs() && now - first <= 2.0 * first.abs()
+    };
     let end = curve.len() - 1;
     let (is_fresh, learns) =
         match (curve.training(0).or_else(|| curve.training(1)), curve.training(at - 1), curve.training(at)) {
             (Some(first), Some(before), Some(now)) => (
-                is_back(first, before, now),
+                is_back(first, before, now) || is_harder(first, before, now),
                 curve.training(end).is_some_and(|newest| now - newest > LEARNS * (now - before)),
             ),
             // Only positions could have shown a new run, and one noisy value is no proof where they do not.

@@ -7,6 +7,7 @@
 
 mod evaluations;
 mod jump;
+mod objective;
 mod sieve;
 mod stairs;
 #[cfg(test)]
@@ -36,6 +37,8 @@ pub enum Shape {
     Bursts,
     StandsApart,
     FreshStart,
+    NewObjective,
+    TooFewDigits,
 }
 
 impl Shape {
@@ -55,7 +58,11 @@ impl Shape {
                 "comes several times in a row with no training between, as for single batches or sets, and their mean is still improving"
             }
             Self::StandsApart => "has a best that stands apart from the values after it, and those have patience left",
-            Self::FreshStart => "seems to have begun again, as in a new run, and has not run out of patience since",
+            Self::FreshStart => "has jumped along with training, as in a new run or stage, and has patience left since",
+            Self::NewObjective => {
+                "rises along with training while another metric improves, as when a loss's weights change"
+            }
+            Self::TooFewDigits => "has too few digits to show a gain (log more of them)",
         }
     }
 }
@@ -71,6 +78,8 @@ pub struct Curve<'a> {
     pub displaced: Option<&'a Column>,
     /// The training loss or score, and its direction.
     pub train: Option<(&'a Series, Mode)>,
+    /// The run's other validation metrics.
+    pub others: Vec<(&'a Series, Mode)>,
     pub detector: &'a Detector,
     pub direction: Direction,
     pub is_loss: bool,
@@ -83,7 +92,8 @@ impl Curve<'_> {
         if reason != Reason::Patience {
             return of_value;
         }
-        of_value.or_else(|| turns::doubt(self)).or_else(|| jump::doubt(self))
+        let of_curve = [unchanged::too_few_digits, turns::doubt, jump::doubt, objective::doubt];
+        of_value.or_else(|| of_curve.iter().find_map(|doubt| doubt(self)))
     }
 
     /// `val_gain_error 0.1 | 0.3 | 0.4 | 0.5`. Under the wrong direction the best is the worst, so no plateau lifts this.
@@ -132,10 +142,8 @@ impl Curve<'_> {
         self.detector.patience().max(1)
     }
 
-    /// Infinite where no value is finite.
     fn lowest(&self, range: Range<usize>) -> f64 {
-        let extent = self.series.values().extent(range);
-        if self.sign() > 0.0 { extent.min } else { -extent.max }
+        lowest(self.series, self.direction.mode().unwrap_or(Mode::Min), range)
     }
 
     /// Whether a run that began with these evaluations would still have patience left.
@@ -163,6 +171,12 @@ impl Curve<'_> {
         let start = evaluation.checked_sub(1).map_or(0, |before| self.trained_by(before)).min(end.checked_sub(1)?);
         Some(train.values().extent(start..end).mean().map_or(f64::NAN, |mean| mean * mode.sign()))
     }
+}
+
+/// Signed so that lower is better. Infinite where no value is finite.
+fn lowest(series: &Series, mode: Mode, range: Range<usize>) -> f64 {
+    let extent = series.values().extent(range);
+    if mode == Mode::Min { extent.min } else { -extent.max }
 }
 
 /// The middle size of the steps between values.

@@ -22,6 +22,16 @@ fn steps(pairs: &str) -> String {
     pairs.split(' ').zip(1..).map(row).collect::<Vec<_>>().join(" | ")
 }
 
+/// Both losses rise, beside these values of one of their terms.
+fn warm_up(terms: &str) -> String {
+    let rows = steps("0.5/0.6 0.6/0.7 0.7/0.8 0.8/0.9");
+    rows.split('|')
+        .zip(terms.split(' '))
+        .map(|(row, term)| format!("{row} val_kl {term}"))
+        .collect::<Vec<_>>()
+        .join("|")
+}
+
 fn assert_all(table: &[(&str, String, &str, usize)]) {
     let differs = |(what, rows, code, count): &(&str, String, &str, usize)| {
         let found = outcome(rows, &Overrides::default());
@@ -68,6 +78,9 @@ fn what_they_suggest_holds_the_stop_until_the_run_is_done_learning() {
         ("another job's row", epochs("2.9 2.8 2.7 0.5 2.5 2.4 2.3"), "stands-apart", 7),
         ("a re-run under one step", steps("0.9/1.0 0.5/0.6 0.2/0.4 0.9/1.1 0.6/0.7 0.4/0.5"), "fresh-start", 6),
         ("its first row", steps("0.9/1.0 0.5/0.4 0.3/0.5 0.2/0.6 0.9/1.1"), "fresh-start", 5),
+        ("a harder stage", steps("0.9/1.0 0.4/0.5 0.2/0.3 0.5/0.6 0.4/0.65 0.3/0.62"), "fresh-start", 6),
+        ("a weight that warms up", warm_up("0.9 0.8 0.7 0.6"), "new-objective", 4),
+        ("one digit", steps("0.9/0.0004 0.8/0.0003 0.7/0.0002 0.6/0.0003 0.5/0.0002 0.4/0.0002"), "too-few-digits", 6),
         ("never changed", epochs("1.7 1.7 1.7 1.7"), "unchanged", 4),
         ("NaN from the start", epochs("NaN NaN NaN NaN"), "unchanged", 4),
         ("one result, carried", epochs("0.9 0.9 0.9 0.9 1.0"), "unchanged", 5),
@@ -90,6 +103,8 @@ fn a_run_that_is_done_is_no_doubt() {
         ("a collapse", steps("2.33/2.31 2.3027/2.302585 2.3029/2.302585 2.3026/2.302585 2.3028/2.302585"), "stop", 5),
         ("a collapse after learning", steps("2.0/2.1 0.5/0.6 2.3/2.3 2.3/2.3 2.3/2.3"), "stop", 5),
         ("a divergence", steps("0.9/1.0 0.5/0.6 40/50 400/500 4000/5000"), "stop", 5),
+        ("a slow divergence", warm_up("0.6 0.7 0.8 0.9"), "stop", 4),
+        ("one digit, and worse", steps("0.9/0.0004 0.8/0.0002 0.7/0.0003 0.6/0.0003 0.5/0.0004"), "stop", 5),
         ("NaN in both", steps("0.9/1.0 NaN/NaN NaN/NaN NaN/NaN"), "stop", 4),
         ("a perfect error", epochs("0.3 0 0 0 0").replace("val_loss", "val_error"), "stop", 5),
         ("a perfect score from the start", epochs("1 1 1 1").replace("val_loss", "val_acc"), "stop", 4),

@@ -11,6 +11,10 @@ const MOST_RANKS: usize = 64;
 /// As shares of the training loss: a fall that shows learning, and a spread that could hide one.
 const FALL: f64 = 0.005;
 const NOISE: f64 = 0.03;
+/// A loss this small, and of so few units of its last decimal, hides gains of a twentieth.
+const SMALL: f64 = 0.01;
+const FEW_UNITS: f64 = 20.0;
+const PATIENCES_TO_A_DIGIT: usize = 3;
 
 pub fn doubt(curve: &Curve, reason: Reason) -> Option<Doubt> {
     let (values, end) = (curve.series.values(), curve.len());
@@ -47,6 +51,22 @@ pub fn doubt(curve: &Curve, reason: Reason) -> Option<Doubt> {
     // With no positions, ranks that each print the first result look like a network that never learns.
     let may_be_ranks = start == 0 && value.is_finite() && !curve.is_placed(0) && length <= MOST_RANKS;
     (is_suspect && (may_be_ranks || may_be_learning(curve, start))).then_some((Shape::Unchanged, start))
+}
+
+/// `0.0004 | 0.0002 | 0.0002 | 0.0003 | 0.0002`: a small loss in fixed decimals, whose best has come again.
+pub fn too_few_digits(curve: &Curve) -> Option<Doubt> {
+    let (best, end) = (curve.best()?, curve.len());
+    let (value, recent) = (curve.at(best), end.saturating_sub(curve.patience()).max(best + 1)..end);
+    let is_whole = |value: f64| (value - value.round()).abs() < 1e-6;
+    // A loss that is rounded down to 0 shows its decimals in the value before.
+    let size = if value == 0.0 { curve.at(best.saturating_sub(1)) } else { value };
+    let is_coarse = |scale: f64| {
+        (0.5..=FEW_UNITS).contains(&(size * scale)) && recent.clone().all(|at| is_whole(curve.at(at) * scale))
+    };
+    let is_tied = curve.is_loss && curve.lowest(recent.clone()) == value && size < SMALL;
+    let may_gain = || end - best <= PATIENCES_TO_A_DIGIT * curve.patience() || may_be_learning(curve, recent.start - 1);
+    (is_tied && (3..9).any(|decimals| is_coarse(10_f64.powi(decimals))) && may_gain())
+        .then_some((Shape::TooFewDigits, end - 1))
 }
 
 /// Counts no further than the patience.
