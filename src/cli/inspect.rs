@@ -91,11 +91,12 @@ pub fn check(file: &File, args: Check) -> Result<u8> {
     };
     finished.faults.iter().for_each(|fault| complain(fault));
     let says_stop = |&watch: &Status| {
-        report::contenders(watch).all(|run| matches!(watch.decision_if_armed(&run.verdict), Decision::Stop(_)))
+        let mut runs = report::contenders(watch).peekable();
+        runs.peek().is_some() && runs.all(|run| matches!(watch.decision_if_armed(&run.verdict), Decision::Stop(_)))
     };
     let status = match () {
         () if !finished.faults.is_empty() => FAILURE,
-        () if args.exit_code && watches.iter().all(says_stop) => TRIPPED,
+        () if args.exit_code && !watches.is_empty() && watches.iter().all(says_stop) => TRIPPED,
         () => 0,
     };
     // Freeing a large log takes time that exiting does not.

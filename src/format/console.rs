@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::record::{Batch, Key, KeyCache, Origin};
 use super::tokens::{Token, Tokens};
-use crate::naming::{self, Class, Meaning, Role, Split};
+use crate::naming::{self, Class, Mark, Meaning, Role, Split};
 
 const LONGEST_NAME: usize = 4;
 const WORDS_REMEMBERED: usize = 4096;
@@ -32,8 +32,14 @@ enum Sense {
     Change,
     /// What came before it is the logger's own.
     LogLevel,
-    /// The line is a sanity check, or a dump of arguments.
+    /// The line is a dump of arguments.
     Void,
+    /// The line is a sanity check, or another trial before training.
+    Trial,
+    /// `EMA`. It covers the rest of the line.
+    Copy,
+    /// `Client`, whose number says whose result the line gives.
+    Set,
     Other,
 }
 
@@ -42,7 +48,9 @@ fn sense_of(word: &str) -> Sense {
     match (naming::role(word), naming::split_word(word)) {
         _ if naming::is_in(naming::FILLERS, word) => Sense::Filler,
         _ if naming::is_in(naming::LOG_LEVELS, word) => Sense::LogLevel,
-        _ if naming::is_in("sanity sanity_check namespace", word) => Sense::Void,
+        _ if naming::is_in("namespace", word) => Sense::Void,
+        _ if naming::is_in(naming::TRIALS, word) => Sense::Trial,
+        _ if naming::is_in(naming::COPIES, word) => Sense::Copy,
         _ if naming::is_in("from to by", word) => Sense::Change,
         _ if naming::is_in(naming::RECAPS, word) => Sense::Recap,
         _ if naming::is_in("batch batch_idx", word) => Sense::Batch,
@@ -54,6 +62,7 @@ fn sense_of(word: &str) -> Sense {
             Sense::Marked { is_metric: meaning.is_metric() }
         }
         _ if meaning.is_metric() => Sense::Metric,
+        _ if naming::mark(word) == Some(Mark::Set) => Sense::Set,
         _ => Sense::Other,
     }
 }
@@ -105,11 +114,13 @@ struct Line<'a> {
     phrase: [Option<(&'a [u8], Sense)>; LONGEST_NAME],
     assigned: bool,
     section: Option<(&'a [u8], Split)>,
+    copy: Option<&'a [u8]>,
     has_place: bool,
     has_metric: bool,
     pairs: usize,
     is_recap: bool,
-    is_void: bool,
+    /// `Void` or `Trial`.
+    void: Option<Sense>,
     /// A counter of batches has been seen, as on the lines of a progress meter.
     is_meter: bool,
     /// The counter is short of its total. Only other signs can say whether it counts batches or epochs.
@@ -179,7 +190,9 @@ impl Scanner {
             seen.has_batches
                 || [&b"eta"[..], b"ETA", b"it/s"].iter().any(|word| memchr::memmem::find(line, word).is_some())
         };
-        if seen.is_void || (seen.is_under_way && shows_batches()) || !(is_data || announces_recap) {
+        if seen.void == Some(Sense::Trial) && seen.has_metric {
+            batch.number(keys.key(b"sanity"), 1.0);
+        } else if seen.void.is_some() || (seen.is_under_way && shows_batches()) || !(is_data || announces_recap) {
             batch.drop_open_fields();
             return false;
         }
@@ -253,7 +266,8 @@ impl Scanner {
         match sense {
             Sense::Filler | Sense::Change => return,
             Sense::LogLevel => return line.section = None,
-            Sense::Void => line.is_void = true,
+            Sense::Void | Sense::Trial => line.void = line.void.or(Some(sense)),
+            Sense::Copy => line.copy = Some(word),
             Sense::Batch if line.is_held_out() => line.has_batches = true,
             Sense::Section(split) => (line.section, line.section_is_spent) = (Some((word, split)), false),
             Sense::Recap => line.is_recap |= line.pairs == 0,
@@ -284,11 +298,16 @@ impl Scanner {
             Some((word, Sense::Batch)) if !line.is_held_out() && line.has_place => {
                 add(keys.key(word), value, batch);
             }
+            Some((word, Sense::Set)) if with_series && line.pairs == 0 && value.fract() == 0.0 => {
+                add(keys.key(word), value, batch);
+            }
             None | Some((_, Sense::Batch)) => {
                 line.is_under_way |= is_under_way && line.is_held_out() && line.pairs == 0
             }
             Some((_, Sense::Section(_))) if out_of.is_some() => line.is_under_way |= is_under_way && line.is_held_out(),
             Some((_, last)) => {
+                // In "ema 0.999" it names a setting.
+                line.copy.take_if(|_| last == Sense::Copy);
                 let is_metric = |sense| matches!(sense, Sense::Metric | Sense::Marked { is_metric: true });
                 let is_bare_split = matches!(last, Sense::Section(_)) && value.fract() != 0.0;
                 if !with_series || !(line.assigned || is_metric(last) || last == Sense::Rate || is_bare_split) {
@@ -336,7 +355,9 @@ impl Scanner {
         let section = line.section.filter(|_| marked.is_none() && is_metric && !is_doubtful).map(|(word, _)| word);
         line.section_is_spent |= marked.is_some();
         self.name.clear();
-        for word in section.into_iter().chain(line.phrase[start..].iter().flatten().map(|&(word, _)| word)) {
+        let words = || line.phrase[start..].iter().flatten().map(|&(word, _)| word);
+        let copy = line.copy.filter(|&copy| is_metric && words().all(|word| word != copy));
+        for word in section.into_iter().chain(words()).chain(copy) {
             self.name.extend_from_slice(word);
             self.name.push(b' ');
         }

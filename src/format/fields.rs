@@ -404,7 +404,7 @@ impl FieldReader {
         let label = Label {
             split: Meaning::of(&name).split.map(|_| self.keys.key(text.trim_ascii())),
             control: naming::control(&name),
-            is_sanity_check: name.to_lowercase().contains("sanity"),
+            is_sanity_check: name.to_lowercase().contains("sanity") || naming::is_in(naming::TRIALS, &name),
         };
         if self.labels.len() >= LABELS_REMEMBERED {
             self.labels.clear();

@@ -15,7 +15,7 @@ pub use catalog::{Catalog, Evidence, SeriesId, Track};
 pub use choice::{Basis, Choice, Facts, Overrides, Stated};
 pub use direction::Direction;
 pub use meaning::Meaning;
-pub use tables::{FILLERS, LOG_LEVELS, RECAPS, SUMMARIES};
+pub use tables::{COPIES, FILLERS, LOG_LEVELS, RECAPS, SUMMARIES, TRIALS};
 
 /// Which way is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

@@ -100,7 +100,8 @@ pub const ROLES: &[(Role, &str)] = &[
 pub const MARKS: &[(Mark, &str)] = &[
     (
         Mark::Set,
-        "dataset corpus task lang language domain subset split loader dataloader benchmark source client site seed model",
+        "dataset corpus task lang language domain subset split loader dataloader benchmark source client site seed model \
+        worker member agent",
     ),
     (Mark::Stage, "phase stage round cycle"),
 ];
@@ -121,6 +122,10 @@ pub const SUMMARIES: &str = "total totals sum mean avg average std overall";
 
 /// Console lines that open with one of these repeat an earlier result.
 pub const RECAPS: &str = "best final restoring restored loading loaded resuming resumed saving saved stopping previous minimum maximum checkpoint";
+/// These mark a line or a label as no part of the training: a sanity check, or a search for a learning rate.
+pub const TRIALS: &str = "sanity sanity_check lr_find lr_finder lrfind lrfinder find_lr lr_range_test";
+/// Averaged copies of the model, whose results are other series than its own.
+pub const COPIES: &str = "ema swa";
 /// What stands before these on a console line is the logger's own.
 pub const LOG_LEVELS: &str = "info debug warning";
 /// Console words that end a name rather than belong to it.

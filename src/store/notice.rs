@@ -45,7 +45,9 @@ impl Notice {
             Self::Repeated => {
                 format!("{} not counted: a closing summary, or a repeat of an earlier result", count("value"))
             }
-            Self::SanityCheck => format!("{} not counted: a sanity check", count("row")),
+            Self::SanityCheck => {
+                format!("{} not counted: a sanity check, or a search for a learning rate", count("row"))
+            }
             Self::OtherRank => format!(
                 "{} from other ranks not counted; if rank means something else here, pass --by rank",
                 count("row")

@@ -80,3 +80,11 @@ fn the_watched_metric_changes_no_data() {
     assert_eq!(cells(""), cells("--metric val_acc"));
     assert!(["0.1", "0.2", "0.3", "0.4"].iter().all(|value| cells("").contains(&value.to_string())));
 }
+
+#[test]
+fn a_log_that_is_still_at_its_trials_is_no_error() {
+    let folder = Folder::with(LOG, "lr_find iter 1 val_loss 0.9\nlr_find iter 2 val_loss 1.9\n");
+    assert_has(&folder.check(LOG), json!({"runs.length": 0, "diagnostics.0.code": "sanity-check"}));
+    let commands = ["check -p 1 --exit-code", "export", "whatif"];
+    assert_eq!(commands.map(|command| folder.run(&format!("{command} {LOG}")).0), [0, 0, 1]);
+}
