@@ -79,7 +79,9 @@ pub fn guard(file: &File, args: Guard) -> Result<u8> {
     let names: Vec<_> = args.logs.paths.iter().map(|path| text::path(path)).collect();
     let target = match monitor.shown().collect::<Vec<_>>()[..] {
         [only] => only.stop_paths(None).next().map(|path| {
-            format!("; stops with {}{}", text::path(&path), if only.log().has_bags() { ".NAME" } else { "" })
+            let bags = if only.log().has_bags() { ".NAME" } else { "" };
+            let missing = if only.is_missing() { "; the log is not there yet" } else { "" };
+            format!("; stops with {}{bags}{missing}", text::path(&path))
         }),
         ref all => Some(format!("; {}", text::count(all.len(), "log"))),
     };

@@ -51,7 +51,7 @@ pub enum Event {
         value: f64,
     },
     /// Nothing has come for so many seconds.
-    Stalled(f64),
+    Stalled(Stall),
     /// Something stands in the way of judging the job, or of stopping it.
     Trouble(Diagnostic),
     Refused(Diagnostic),
@@ -109,6 +109,13 @@ pub enum Event {
     TrainerExited(std::process::ExitStatus),
 }
 
+/// What has not come, and for how many seconds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stall {
+    NoRows(f64),
+    NoEvaluations(f64),
+}
+
 impl Event {
     pub fn level(&self) -> Level {
         match self {
@@ -139,9 +146,13 @@ impl Event {
             Self::Resumed(position) => format!("resumed{}", after(" from ", position)),
             Self::LogReplaced => "the log was replaced, and read again from its start".to_owned(),
             Self::NotFinite { series, value } => format!("{series} is {value}"),
-            Self::Stalled(seconds) => {
+            Self::Stalled(Stall::NoRows(seconds)) => {
                 format!("stalled for {}; is the trainer alive, and flushing its log?", text::duration(*seconds))
             }
+            Self::Stalled(Stall::NoEvaluations(seconds)) => format!(
+                "stalled: rows come, but no evaluation for {}; if NaN is logged as null, it is not counted",
+                text::duration(*seconds)
+            ),
             Self::Trouble(why @ Diagnostic::MissingName { .. }) => format!("the log {why}"),
             Self::Trouble(why) | Self::Reading(why) => why.to_string(),
             Self::Refused(why) => format!("not armed: {why}"),

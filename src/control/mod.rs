@@ -11,7 +11,7 @@ mod stops;
 
 pub use arming::Arming;
 pub use decide::{Decision, Input, decide};
-pub use event::{Command, Event, Level};
+pub use event::{Command, Event, Level, Stall};
 pub use file::Found;
 pub use request::Request;
 pub use stop_files::{StopConfig, StopFiles, default_path};

@@ -5,7 +5,10 @@ use rustc_hash::FxHashMap;
 use super::Status;
 use crate::control::{Arming, Decision, Event};
 use crate::store::Notice;
-use crate::verdict::Diagnostic;
+use crate::verdict::{Diagnostic, Verdict};
+
+/// Curves that take turns trip and recover the rule in each round, which is one hold.
+const EVALUATIONS_TO_FORGET: usize = 64;
 
 /// What has been said already.
 #[derive(Default)]
@@ -14,6 +17,8 @@ pub struct Narrator {
     counts: Option<(usize, usize)>,
     /// The codes of the states that go on, by topic.
     states: FxHashMap<Topic, &'static str>,
+    /// How many evaluations each run had when it was last held.
+    holds: FxHashMap<usize, usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -53,7 +58,7 @@ impl Narrator {
 
     /// Call at every poll, since time alone can change these.
     pub fn follow_health(&mut self, status: Status, events: &mut Vec<Event>) {
-        events.extend(self.change(Topic::Stall, status.stall().map(|seconds| ("", Event::Stalled(seconds)))));
+        events.extend(self.change(Topic::Stall, status.stall().map(|stall| ("", Event::Stalled(stall)))));
         let trouble = match (status.problem(), status.arming()) {
             (None, Arming::Refused(why)) => Some((why.code(), Event::Refused(why))),
             _ => status.trouble().map(|why| (why.code(), Event::Trouble(why))),
@@ -61,12 +66,15 @@ impl Narrator {
         events.extend(self.change(Topic::Trouble, trouble));
     }
 
-    pub fn follow_decision(&mut self, run: usize, bag: Option<&str>, decision: &Decision) -> Option<Event> {
+    pub fn follow_decision(&mut self, run: usize, verdict: &Verdict, decision: &Decision) -> Option<Event> {
+        let (bag, evaluations) = (verdict.run().name(), verdict.evaluations());
+        let is_recent = |held: &usize| evaluations.abs_diff(*held) < EVALUATIONS_TO_FORGET;
         let held = match decision {
             Decision::Held(why) if why.is_fleeting() => return None,
             // Why the rule is not armed, or the log not read, is told as trouble.
             Decision::Held(why) if self.states.get(&Topic::Trouble) == Some(&why.code()) => return None,
-            Decision::Held(why) => Some(why),
+            Decision::Held(why) => Some(why).inspect(|_| _ = self.holds.insert(run, evaluations)),
+            Decision::Continue if self.holds.get(&run).is_some_and(is_recent) => return None,
             Decision::Continue | Decision::Stop(_) => None,
         };
         let event = |why: &Diagnostic| (why.code(), Event::Held { bag: bag.map(str::to_owned), why: why.clone() });

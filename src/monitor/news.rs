@@ -142,7 +142,7 @@ impl News {
 
     /// Until when the rows may be a copy that is not done.
     pub fn arriving_until(&self, now: Moment) -> Option<Instant> {
-        let longest = if self.flow == Flow::Backlog { LONGEST_BACKLOG } else { LONGEST_WAIT };
+        let longest = if (self.flow, self.wait) == (Flow::Backlog, LONG_WAIT) { LONGEST_BACKLOG } else { LONGEST_WAIT };
         Some(self.quiet_at.min(self.tripped_since + longest)).filter(|&until| now.instant() < until)
     }
 

@@ -40,7 +40,7 @@ pub enum Diagnostic {
     Unwritable { path: String, why: String },
 
     // A stop is held.
-    #[error("{metric} {}{}; to overrule this, pass --trust-curve or press !", shape.describe(), on(line))]
+    #[error("{metric} {}{}; to overrule this, pass --trust-curve", shape.describe(), on(line))]
     Doubt { metric: String, shape: Shape, line: Option<LineNumber> },
     #[error("this is the first evaluation, and a better series to watch may follow; pass --metric to stop at once")]
     FirstEvaluation,

@@ -36,6 +36,9 @@ fn a_job_that_is_learning_goes_on() {
         rows(1, &[f64::INFINITY; 5]).replace("inf", "Infinity"),
         rows(1, &[0.0, 0.0, 0.0, 0.0, 0.7]).replace("val_loss", "val_acc"),
         named.map(|(row, set)| row.replace('{', &format!("{{\"dataset\": \"{set}\", ")) + "\n").collect(),
+        [1, 8, 3, 6, 7, 9].map(|client| format!("Client {client} loss 0.{client} val_loss 0.{client}5\n")).concat(),
+        (1..6).map(|at| format!("lr_find iter {at} loss {at}.1 val_loss {at}.2\n")).collect::<String>()
+            + "epoch 1 val_loss 2.3\n",
         // Two jobs in one log.
         steps("10/3.0/3.1 20/2.9/3.0 30/2.8/2.9 35/0.6/0.7 40/2.7/2.8 50/2.6/2.7 60/2.5/2.6 70/2.4/2.5"),
         // A second job under the same header.
@@ -88,4 +91,28 @@ fn a_named_metric_that_goes_quiet_is_told_of() {
     let guard = folder.guard("run.jsonl -p 3 --metric val_loss");
     folder.append(LOG, rows(4, &[0.7, 0.8, 0.9, 1.0]).replace("val_loss", "val_ppl"));
     guard.wait_for("val_loss has gone quiet while val_ppl goes on");
+}
+
+#[test]
+fn sets_that_trip_and_recover_the_rule_in_each_round_are_one_hold() {
+    let (folder, mut watcher) = watching(&[], 3);
+    let values: Vec<_> = (0..20).map(|at| f64::from(2 + at % 4) - f64::from(at) / 20.0).collect();
+    let named = rows(1, &values)
+        .lines()
+        .zip(0..)
+        .map(|(row, at)| row.replace('}', &format!(", \"seed\": {}}}\n", at % 4)))
+        .collect::<String>();
+    assert_eq!(lines_until_stop(&folder, &mut watcher, &named), None);
+    assert_eq!(watcher.told().matches("not stopping").count(), 1);
+}
+
+#[test]
+fn rows_without_evaluations_are_not_called_a_dead_trainer() {
+    let (folder, mut watcher) = watching(&[], 3);
+    for epoch in 1..100 {
+        folder
+            .append(LOG, rows(epoch, &[if epoch < 4 { 1.0 / epoch as f64 } else { f64::NAN }]).replace("NaN", "null"));
+        watcher.poll_after(std::time::Duration::from_secs(1));
+    }
+    assert_says(&watcher.told(), "rows come, but no evaluation");
 }

@@ -21,6 +21,7 @@ pub fn shell(script: &str) -> Command {
 fn it_waits_for_a_log_stops_the_trainer_and_leaves_nothing_else() {
     let folder = Folder::new();
     let mut guard = folder.guard("run.jsonl --patience 3");
+    guard.wait_for("not there yet");
     assert_eq!(folder.start(shell(TRAINER)).status(), 0);
     assert_eq!(guard.status(), 0);
     assert_has(&folder.json(STOP), json!({"at.epoch": 8, "best.epoch": 5}));

@@ -23,7 +23,9 @@ impl Watch {
         let mut due: Vec<_> = std::mem::take(&mut self.asked).into_iter().map(|bag| (bag, Reason::Manual)).collect();
         for at in 0..if self.switch == Switch::Off { 0 } else { self.runs.len() } {
             let decision = self.status(now).decision(at);
-            events.extend(self.narrator.follow_decision(at, self.feed.log().runs()[at].name(), &decision));
+            let (log, terms) = (self.feed.log(), Terms { rule: &self.rule, overrides: &self.overrides });
+            let verdict = Verdict::new(log, &log.runs()[at], terms, &self.runs[at].judge);
+            events.extend(self.narrator.follow_decision(at, &verdict, &decision));
             if let Decision::Stop(reason) = decision {
                 due.push((Some(at), reason));
             }

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::{End, Origin, Switch, Watch};
-use crate::control::{Arming, Decision, Input, Standing, decide};
+use crate::control::{Arming, Decision, Input, Stall, Standing, decide};
 use crate::monitor::feed::Progress;
 use crate::monitor::{Entry, Moment};
 use crate::naming::Overrides;
 use crate::rule::Rule;
 use crate::source::{Gap, LogPath, State, Writing};
-use crate::store::{Added, Log};
+use crate::store::{Added, Log, Notice};
 use crate::text;
 use crate::verdict::{Diagnostic, Verdict};
 
@@ -289,17 +289,17 @@ impl Status<'_> {
     }
 
     /// The one meaning of "stalled": a job that is guarded, or was seen to grow, has gone without
-    /// rows or evaluations for longer than it should. In seconds.
-    pub fn stall(self) -> Option<f64> {
+    /// rows or evaluations for longer than it should.
+    pub fn stall(self) -> Option<Stall> {
         let silence =
             |last: Option<Instant>| self.now.since(last.unwrap_or(self.watch.news.began().instant())).as_secs_f64();
         let (rows, evaluations) = (silence(self.watch.sightings.grew), silence(self.last_evaluation()));
         let is_expected =
             (self.is_armed() || self.watch.sightings.grew.is_some()) && !self.is_over() && !self.is_stop_asked();
         (is_expected && self.is_overdue(rows, evaluations)).then_some(if rows >= LEAST_STALL {
-            rows
+            Stall::NoRows(rows)
         } else {
-            evaluations
+            Stall::NoEvaluations(evaluations)
         })
     }
 
@@ -378,6 +378,7 @@ impl<'a> Status<'a> {
             _ if self.problem().is_some() => return self.problem().cloned(),
             _ if !log.runs().is_empty() && log.catalog().ids().next().is_some() => return None,
             _ if self.is_missing() => Diagnostic::NotFound,
+            _ if log.notices().count(Notice::SanityCheck) > 0 => return None,
             _ if source.size == 0 => Diagnostic::Empty,
             Some(Gap::UnfinishedDocument) => Diagnostic::UnfinishedDocument,
             Some(Gap::InvalidDocument) => Diagnostic::InvalidDocument,

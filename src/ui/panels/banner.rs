@@ -4,7 +4,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::{Scene, style_of};
-use crate::control::{Arming, Decision};
+use crate::control::{Arming, Decision, Event};
 use crate::monitor::{Status, StopPhase};
 use crate::text;
 use crate::ui::app::Dialog;
@@ -94,13 +94,16 @@ fn warning(scene: Scene, watch: Status) -> Sentence {
         () if let Decision::Held(why) = watch.decision(run)
             && !why.is_fleeting() =>
         {
-            format!("not stopping: {why}")
+            format!(
+                "not stopping{}: {why}",
+                if matches!(why, Diagnostic::Doubt { .. }) { " (! overrules)" } else { "" }
+            )
         }
         () if let Some(why) = verdict.and_then(|verdict| verdict.doubt()) => format!("in doubt: {why}"),
         () if let Some((name, value)) = verdict.and_then(|verdict| verdict.not_finite()) => {
             return Some((format!("{name} is {value}"), theme::BAD));
         }
-        () if let Some(seconds) = watch.stall() => format!("stalled: nothing new since {}", text::age(seconds)),
+        () if let Some(stall) = watch.stall() => Event::Stalled(stall).to_string(),
         () if let Some(why @ Diagnostic::Unwritable { .. }) = watch.trouble() => {
             return Some((why.to_string(), theme::BAD));
         }
