@@ -34,7 +34,8 @@ def main() -> None:
     settings = {
         # In t-boost 0.9.0, stopping one bag would stop them all.
         "n_bags": 1 if source == "eval-set" else 3,
-        "n_trees": ROUNDS,
+        # Without validation rows, every round is run.
+        "n_trees": 300 if source == "none" else ROUNDS,
         "prune": False,
         # A patience that never runs out leaves the stopping to the monitor.
         "early_stopping_rounds": ROUNDS,

@@ -37,7 +37,7 @@ def test_the_example_stops_each_bag_on_its_best_round(source, bags, monkeypatch)
 
 def test_the_example_is_not_stopped_without_validation_rows(capfd):
     log, output = run(["--rule", "t-boost"], EXAMPLE, "none")
-    assert output.count("kept 4000 trees, ended by max_trees") == 3
+    assert output.count("kept 300 trees, ended by max_trees") == 3
     assert not list(log.parent.glob("*.stop*"))
     assert "no validation" in "".join(capfd.readouterr())
 
