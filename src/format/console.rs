@@ -176,6 +176,11 @@ impl Scanner {
             return false;
         }
         let seen = self.scan(line, true, keys, batch);
+        if let Some(tag) =
+            leading_tag(line).filter(|tag| seen.has_metric && self.senses.get(*tag) == Some(&Sense::Other))
+        {
+            batch.text(keys.key(b"source"), tag);
+        }
         if let Some((word, _)) = seen.section.filter(|_| {
             seen.is_held_out() && !seen.is_recap && line.ends_with(b":") && line.len() < 32 && seen.pairs == 0
         }) {
@@ -232,6 +237,15 @@ impl Scanner {
                 Token::Break | Token::Dash => {
                     line.end_phrase();
                     line.subject = None;
+                }
+                // "val loss 2[W1012 10:21:03 ...": a warning on another stream has cut the number short.
+                Token::Number { .. }
+                    if matches!(
+                        tokens.0,
+                        [b'[', b'A'..=b'Z', b'0'..=b'9', ..] | [b'[', b'r', b'a', b'n', b'k', ..]
+                    ) =>
+                {
+                    break;
                 }
                 Token::Number { value, out_of } => {
                     let average = if line.is_meter && line.is_held_out() { tokens.average() } else { None };
@@ -381,6 +395,13 @@ fn add(key: Key, value: f64, batch: &mut Batch) {
     if !holds(key, batch) {
         batch.number(key, value);
     }
+}
+
+/// `[probe] iter 1 val loss 0.5` says whose result it gives.
+fn leading_tag(line: &[u8]) -> Option<&[u8]> {
+    let rest = line.strip_prefix(b"[")?;
+    let length = rest.iter().take_while(|byte| byte.is_ascii_alphabetic() || b"_-".contains(byte)).count();
+    (rest.get(length) == Some(&b']')).then(|| &rest[..length])
 }
 
 /// Boosters start a line with its round: `[12]` or `12:`.

@@ -360,7 +360,8 @@ impl FieldReader {
         for &field in record.fields {
             let text = record.text(field);
             let is_word = |text: &[u8]| {
-                (1..LONGEST_LABEL).contains(&text.len())
+                text.len() < LONGEST_LABEL
+                    && text.first().is_some_and(u8::is_ascii_alphabetic)
                     && text.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
                     && !naming::is_in("true false nan inf infinity none", &String::from_utf8_lossy(text))
             };

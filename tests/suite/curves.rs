@@ -39,6 +39,8 @@ fn a_job_that_is_learning_goes_on() {
         [1, 8, 3, 6, 7, 9].map(|client| format!("Client {client} loss 0.{client} val_loss 0.{client}5\n")).concat(),
         (1..6).map(|at| format!("lr_find iter {at} loss {at}.1 val_loss {at}.2\n")).collect::<String>()
             + "epoch 1 val_loss 2.3\n",
+        "epoch 1 val loss 0.9\nepoch 2 val loss 0.8\n".to_owned()
+            + &(1..6).map(|at| format!("[probe] iter {at} val loss 0.5{at}\n")).collect::<String>(),
         // Two jobs in one log.
         steps("10/3.0/3.1 20/2.9/3.0 30/2.8/2.9 35/0.6/0.7 40/2.7/2.8 50/2.6/2.7 60/2.5/2.6 70/2.4/2.5"),
         // A second job under the same header.

@@ -88,6 +88,7 @@ fn console_text() {
         ("\x1b[32m[$N]\x1b[0m\ttrain-rmse:$T\tvalid-rmse:$V", "valid-rmse"),
         ("| epoch $N | step $N,000 | valid loss $V | valid ppl 83.5 (best 0.1 at epoch 1)", "valid loss"),
         ("Epoch $N val loss: $V\nEpoch $N (EMA) val loss: 1.$N", "val loss"),
+        ("epoch $N val loss $V\nepoch $N.5 val loss 0[W0102 03:04:05 guard.h:9] Warning", "val loss"),
         ("Validation loss for epoch $N: $V", "Validation loss"),
         ("Epoch $N - Loss (train): $T, Loss (val): $V", "val Loss"),
         ("EPOCH $N:\nLOSS train $T valid $V", "valid LOSS"),

@@ -61,8 +61,8 @@ fn begins_afresh(curve: &Curve, at: usize) -> bool {
                 curve.at(end) < curve.at(at),
             ),
         };
-    // A network that has collapsed stays there.
-    is_fresh && (at == end || learns)
+    // A network that has collapsed stays there, and a spike is over at once.
+    is_fresh && (at == end || (learns && curve.share(at - 1, at + 1).abs() >= MATERIAL / 2.0))
 }
 
 /// `0.31 | 0.89 | 0.79 | 0.69`, or `2.7 | 2.6 | 0.5 | 2.5 | 2.4 | 2.3`.
@@ -76,16 +76,22 @@ fn stands_apart(curve: &Curve, best: usize, at: usize, typical: f64) -> bool {
         let (before, first, newest) = (curve.training(at - 1)?, curve.training(at)?, curve.training(end - 1)?);
         Some(newest.is_nan() || (newest > before && first - newest <= LEARNS * (first - before)))
     };
+    // A network that has collapsed wobbles, which is no gain.
+    let improves = improves && (has_failed() != Some(true) || curve.share(end - 1, at) >= LEARNS);
     // A curve that begins with a few misses has not improved yet, but it is nowhere near a best that is none of its own.
-    let is_elsewhere = is_far && gap > FAR * lowest.abs() && is_apart && has_failed() != Some(true);
+    let stays_far = is_far && gap > FAR * lowest.abs();
+    let is_elsewhere = stays_far && is_apart && has_failed() != Some(true);
+    // It is on another scale, as a sum over more samples is, and training has not noticed.
+    let is_above_all = lowest > curve.at(at.saturating_sub(2));
+    let is_rescaled = stays_far && is_above_all && has_failed() == Some(false) && curve.share(at, end - 1) < HARDER;
     match best {
-        _ if at != best + 1 => end >= at + 3 && improves && is_apart,
+        _ if at != best + 1 => end >= at + 3 && ((improves && is_apart) || is_rescaled),
         // A first value is often no evaluation, and nothing before it says what to expect.
         0 => improves || is_elsewhere,
         _ if curve.at(best - 1) - curve.at(best) > APART * typical => {
-            is_elsewhere || (improves && (is_apart || is_far))
+            is_elsewhere || is_rescaled || (improves && (is_apart || is_far))
         }
-        _ => improves && is_apart,
+        _ => (improves && is_apart) || is_rescaled,
     }
 }
 

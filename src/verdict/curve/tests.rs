@@ -75,6 +75,8 @@ fn what_they_suggest_holds_the_stop_until_the_run_is_done_learning() {
     assert_all(&[
         ("a lucky first value", epochs("0.1 0.9 0.8 0.7"), "stands-apart", 4),
         ("and then its own misses", epochs("0.1 0.9 0.8 0.7 0.8 0.9 1.0"), "stop", 7),
+        ("a sum over more samples", epochs("70 48 38 298 225 180"), "stands-apart", 6),
+        ("a probe's results", epochs("0.9 0.8 0.5 0.51 0.52 0.53").replace("val_loss 0.5", "source probe val_loss 0.5"), "taking-turns", 6),
         ("another job's row", epochs("2.9 2.8 2.7 0.5 2.5 2.4 2.3"), "stands-apart", 7),
         ("a re-run under one step", steps("0.9/1.0 0.5/0.6 0.2/0.4 0.9/1.1 0.6/0.7 0.4/0.5"), "fresh-start", 6),
         ("its first row", steps("0.9/1.0 0.5/0.4 0.3/0.5 0.2/0.6 0.9/1.1"), "fresh-start", 5),
@@ -102,6 +104,13 @@ fn a_run_that_is_done_is_no_doubt() {
         ("overfitting from the start", epochs("0.5 0.6 0.7 0.8"), "stop", 4),
         ("a collapse", steps("2.33/2.31 2.3027/2.302585 2.3029/2.302585 2.3026/2.302585 2.3028/2.302585"), "stop", 5),
         ("a collapse after learning", steps("2.0/2.1 0.5/0.6 2.3/2.3 2.3/2.3 2.3/2.3"), "stop", 5),
+        ("a collapse that wobbles", steps("0.9/1.0 0.6/0.7 0.5/0.6 2.303/2.309 2.307/2.304 2.302/2.301"), "stop", 6),
+        (
+            "a note on each new best",
+            epochs("0.9 0.5 0.6 0.7 0.8").replacen("val_loss", "status saved val_loss", 2),
+            "stop",
+            5,
+        ),
         ("a divergence", steps("0.9/1.0 0.5/0.6 40/50 400/500 4000/5000"), "stop", 5),
         ("a slow divergence", warm_up("0.6 0.7 0.8 0.9"), "stop", 4),
         ("one digit, and worse", steps("0.9/0.0004 0.8/0.0002 0.7/0.0003 0.6/0.0003 0.5/0.0004"), "stop", 5),

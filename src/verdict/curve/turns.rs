@@ -42,10 +42,17 @@ fn by_label(curve: &Curve, start: usize, values: &[f64]) -> Option<Vec<Vec<f64>>
         *last = at;
     }
     let count = curves.len();
-    // A label that no longer comes has no say.
-    let live = curves.into_values().filter(|(_, last)| last + 3 * count >= values.len());
-    (changes > 0 && 3 * changes >= 2 * (labels.len() - 1) && count <= MOST_CURVES)
-        .then(|| live.map(|(values, _)| values).collect())
+    let is_live = |last: usize, rounds: usize| last + 3 * rounds >= values.len();
+    if changes > 0 && 3 * changes >= 2 * (labels.len() - 1) && count <= MOST_CURVES {
+        // A label that no longer comes has no say.
+        return Some(
+            curves.into_values().filter(|(_, last)| is_live(*last, count)).map(|(values, _)| values).collect(),
+        );
+    }
+    // Labelled rows amid plain ones may be an aside, such as a probe. A label on each new best is not.
+    let (plain, last) = curves.remove(&None)?;
+    curves.values().find(|(values, _)| !values.is_sorted_by(|one, next| next < one))?;
+    is_live(last, curve.patience()).then(|| vec![plain])
 }
 
 /// `epoch 1 val_loss 0.9 | epoch 1 val_loss 1.4 | epoch 2 val_loss 0.8 | epoch 2 val_loss 1.5`
