@@ -29,13 +29,15 @@ pub struct Input<'a> {
 
 pub fn decide(verdict: &Verdict, arming: &Arming, input: &Input) -> Decision {
     let Some(reason) = verdict.tripped() else { return Decision::Continue };
+    let was_tripped = || verdict.after(verdict.evaluations().saturating_sub(1)).tripped().is_some();
     let why = match (arming, verdict.added()) {
         (Arming::Off, _) => return Decision::Continue,
         _ if input.is_over => return Decision::Continue,
         (_, Added::Earlier) => return Decision::Continue,
         (_, Added::By(record)) if record <= input.history => return Decision::Continue,
 
-        (_, Added::Open) => Diagnostic::OpenRow,
+        // Some writers begin each row with its newline, so the last is always open.
+        (_, Added::Open(before)) if before <= input.history || !was_tripped() => Diagnostic::OpenRow,
         (Arming::Refused(why), _) => why.clone(),
         (Arming::Waiting, _) => Diagnostic::FirstEvaluation,
         _ if let Some(why) = &input.unsettled => why.clone(),
@@ -44,7 +46,7 @@ pub fn decide(verdict: &Verdict, arming: &Arming, input: &Input) -> Decision {
         _ if verdict.precedent(input.replaced) == Some(Precedent::WentOn) => Diagnostic::Replay,
         _ if let Some(why) = verdict.doubt() => why,
 
-        (Arming::On, Added::By(_)) => return Decision::Stop(reason),
+        (Arming::On, _) => return Decision::Stop(reason),
     };
     Decision::Held(why)
 }

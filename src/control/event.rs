@@ -153,7 +153,9 @@ impl Event {
                 "stalled: rows come, but no evaluation for {}; if NaN is logged as null, it is not counted",
                 text::duration(*seconds)
             ),
-            Self::Trouble(why @ Diagnostic::MissingName { .. }) => format!("the log {why}"),
+            Self::Trouble(why @ (Diagnostic::MissingName { .. } | Diagnostic::NoMetrics(_))) => {
+                format!("the log {why}")
+            }
             Self::Trouble(why) | Self::Reading(why) => why.to_string(),
             Self::Refused(why) => format!("not armed: {why}"),
             Self::Held { bag, why } => format!("not stopping{}: {why}", after(" ", bag)),

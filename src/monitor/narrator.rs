@@ -27,6 +27,7 @@ enum Topic {
     Stall,
     Trouble,
     Reading,
+    Loss(&'static str),
     Hold(usize),
 }
 
@@ -54,6 +55,9 @@ impl Narrator {
         }
         let reading = latest.and_then(|verdict| verdict.readings().last()).filter(|_| status.is_armed());
         events.extend(self.change(Topic::Reading, reading.map(|why| (why.code(), Event::Reading(why)))));
+        for why in status.losses().filter(|_| status.is_armed()) {
+            events.extend(self.change(Topic::Loss(why.code()), Some(("", Event::Reading(why)))));
+        }
     }
 
     /// Call at every poll, since time alone can change these.

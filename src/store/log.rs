@@ -228,7 +228,7 @@ impl Log {
             catalog: &self.catalog,
             notices: &mut self.notices,
             record: number,
-            added: if record.is_open { Added::Open } else { Added::By(number) },
+            added: if record.is_open { Added::Open(RecordNumber::default()) } else { Added::By(number) },
             turn: self.hints.turn,
             longer_turn: None,
         };

@@ -192,7 +192,7 @@ impl Points {
         if let Some(old) = series.values().last().filter(|old| old.to_bits() != value.to_bits()) {
             series.displace(old);
         }
-        if last.added != Added::Open {
+        if !last.added.is_open() {
             last.added = series.added();
         }
         series.truncate(series.len() - 1, &self.rows);
@@ -211,6 +211,7 @@ impl Points {
             return false;
         }
         let row = self.row_for(stamp, Some(id));
+        self.note_evaluation(stamp);
         let series = &mut self.series[id.index()];
         let (last, tail) = (*series.last(), series.split_off(before, &self.rows));
         series.push(value, Last { row, ..last });

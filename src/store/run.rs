@@ -144,6 +144,7 @@ impl Run {
     pub fn added(&self, id: SeriesId) -> Added {
         match self.get(id).map(Series::added) {
             Some(Added::By(record)) if record < self.turned => Added::Earlier,
+            Some(Added::Open(record)) if record < self.turned => Added::Open(RecordNumber::default()),
             added => added.unwrap_or_default(),
         }
     }

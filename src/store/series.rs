@@ -25,8 +25,14 @@ pub enum Added {
     #[default]
     Earlier,
     By(RecordNumber),
-    /// Its row may yet grow.
-    Open,
+    /// Its row may yet grow. The point before came by this record, if that is not the default.
+    Open(RecordNumber),
+}
+
+impl Added {
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Open(_))
+    }
 }
 
 /// How often a series has been changed other than by growing.
@@ -75,7 +81,7 @@ impl Series {
 
     /// Leaves out a point on a row that may yet grow.
     pub fn firm_len(&self) -> usize {
-        self.len() - usize::from(self.added() == Added::Open)
+        self.len() - usize::from(self.added().is_open())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -136,7 +142,10 @@ impl Series {
             self.stretches.push((self.len() as u32, last.row as u32));
         }
         self.values.push(value);
-        self.last = last;
+        let before = std::mem::replace(&mut self.last, last).added;
+        if let (Added::Open(record), Added::By(before)) = (&mut self.last.added, before) {
+            *record = before;
+        }
     }
 
     pub(super) fn amend_last(&mut self, amend: impl FnOnce(&mut Last)) {

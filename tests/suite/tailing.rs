@@ -264,3 +264,30 @@ fn a_place_that_can_no_longer_take_a_stop_is_told_of_before_one_is_due() {
     assert_eq!(lines_until_stop(&folder, &mut watcher, &rows(2, &[0.5])), None);
     assert_says(&watcher.told(), "cannot write");
 }
+
+#[test]
+fn a_table_whose_rows_begin_with_their_newline_is_stopped_a_row_late() {
+    let folder = Folder::with(LOG, "epoch,val_loss");
+    let mut watcher = folder.watcher(LOG, 3);
+    let stops = |(value, epoch): (&f64, u32)| {
+        folder.append(LOG, format!("\n{epoch},{value}"));
+        watcher.poll();
+        folder.has(STOP)
+    };
+    assert_eq!(WORKED_EXAMPLE.iter().zip(1..).position(stops), Some(8));
+}
+
+#[test]
+fn a_guard_tells_of_rows_that_it_cannot_use() {
+    let unplaced = "{\"step\": 9, \"loss\": 0.4}\n".to_owned()
+        + &[7, 5, 6, 8].map(|at| format!("{{\"val_loss\": 0.{at}}}\n")).concat();
+    for (log, words) in [
+        ("epoch,val_loss\n1,0.9\n2,0.8\n3,0.7\n4,0.6,1\n5,0.5,1\n6,0.4,1\n", "wrong number of columns"),
+        (&unplaced, "replaced an earlier one"),
+        ("Starting\nStill going\n", "the log has no metrics"),
+    ] {
+        let (folder, mut watcher) = watching(&[], 3);
+        assert_eq!(lines_until_stop(&folder, &mut watcher, log), None);
+        assert_eq!(watcher.told().matches(words).count(), 1, "{}", watcher.told());
+    }
+}

@@ -1,6 +1,5 @@
 //! A run as it was when its log was last read to the end.
 
-use crate::store::Added;
 use crate::verdict::Verdict;
 
 #[derive(Clone, Copy, Default)]
@@ -14,7 +13,7 @@ pub struct Seen {
 
 impl Seen {
     pub fn of(verdict: &Verdict) -> Self {
-        let evaluations = verdict.evaluations().saturating_sub(usize::from(verdict.added() == Added::Open));
+        let evaluations = verdict.evaluations().saturating_sub(usize::from(verdict.added().is_open()));
         let newest = verdict.series().zip(evaluations.checked_sub(1));
         Self {
             evaluations,

@@ -10,7 +10,7 @@ use crate::monitor::{Entry, Moment};
 use crate::naming::Overrides;
 use crate::rule::Rule;
 use crate::source::{Gap, LogPath, State, Writing};
-use crate::store::{Added, Log, Notice};
+use crate::store::{Log, Notice};
 use crate::text;
 use crate::verdict::{Diagnostic, Verdict};
 
@@ -21,6 +21,8 @@ const EVALUATIONS_TO_STALL: f64 = 3.0;
 const TIME_TO_LEAVE: Duration = Duration::from_secs(1);
 /// A hole that has not been filled by now was left by a crash. NFS writes back and revalidates within this.
 const TIME_TO_FILL: Duration = Duration::from_secs(60);
+/// So many rows lost in one way are no accident.
+const HABIT: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
@@ -332,7 +334,10 @@ impl<'a> Status<'a> {
                 || latest.is_some_and(|verdict| verdict.catalog().has_candidates() && verdict.run().rows().len() > 1);
             let lost = if let Switch::Lost(why) = &self.watch.switch { Some(why.clone()) } else { None };
             let missing = || self.missing_name().filter(|_| has_shown_its_series);
-            let unjudged = || (has_waited && latest?.watched().is_none()).then_some(Diagnostic::NoValidation);
+            let unjudged = || match self.emptiness().filter(|_| has_waited) {
+                Some(why @ Diagnostic::NoMetrics(_)) => Some(why),
+                _ => (has_waited && latest?.watched().is_none()).then_some(Diagnostic::NoValidation),
+            };
             lost.or_else(missing).or_else(unjudged).or_else(|| latest?.caution())
         };
         self.problem()
@@ -348,6 +353,15 @@ impl<'a> Status<'a> {
             () if self.watch.feed.awaits_rewrite() && self.source().skipped > 1 => Some(Diagnostic::ReplacedByNothing),
             () => self.latest()?.quiet_metric(),
         }
+    }
+
+    /// The ways in which rows or evaluations keep being lost.
+    pub(in crate::monitor) fn losses(self) -> impl Iterator<Item = Diagnostic> {
+        let damaged = self.source().damaged.filter(|&(count, _)| count >= HABIT);
+        let replaced =
+            self.log().notices().given().find(|&(notice, count, _)| notice == Notice::Replaced && count >= HABIT);
+        let replaced = replaced.map(|(notice, count, line)| Diagnostic::Stored { notice, count, line });
+        damaged.map(|(count, line)| Diagnostic::Damaged { count, line }).into_iter().chain(replaced)
     }
 
     /// A series or field that a flag or the trainer names and the log lacks, with the nearest names that it has.
@@ -400,7 +414,7 @@ impl<'a> Status<'a> {
                 verdict.no_direction(),
                 verdict.doubt(),
                 (has_metric && log.runs().len() > 1 && verdict.evaluations() == 0).then_some(Diagnostic::NoEvaluation),
-                (verdict.added() == Added::Open).then_some(Diagnostic::OpenRow),
+                verdict.added().is_open().then_some(Diagnostic::OpenRow),
             ];
             notices.into_iter().flatten().chain(verdict.readings()).collect::<Vec<_>>()
         });
