@@ -32,9 +32,14 @@ def map_path(folder: Path) -> Path:
 def write_map(folder: Path, state: Mapping[str, Any], changing: Collection[str]) -> None:
     """Of `state`, only the `changing` names must be found. The rest may be a frozen base model."""
     saved = _Saved(folder)
+    plain = {name: tensor.detach() for name, tensor in state.items() if is_plain(tensor)}
+    looks = {name: (_opening(old.reshape(-1)), old.numel()) for name, old in plain.items()}
+    # Tied tensors are one. A frozen layer and its trained copy are two, and may differ in few rows.
+    alike = Counter(look for look, _ in {(looks[name], plain[name].data_ptr()) for name in plain})
     found, extra = {}, {}
     for name, tensor in state.items():
-        if is_plain(tensor) and (pieces := saved.find(name, tensor.detach().reshape(-1))):
+        flat = plain[name].reshape(-1) if name in plain else None
+        if flat is not None and (pieces := saved.find(name, flat, alike[looks[name]] == 1)):
             found[name] = (list(tensor.shape), pieces)
         elif name in changing:
             extra[name] = tensor.detach().cpu()
@@ -78,7 +83,7 @@ class _Saved:
                     flat, piece = tensor.reshape(-1), (file.relative_to(folder).as_posix(), name)
                     self._by_opening[_opening(flat)].append(_Tensor(piece, flat, len(flat)))
 
-    def find(self, name: str, flat: Any) -> list[Piece] | None:
+    def find(self, name: str, flat: Any, is_unique: bool) -> list[Piece] | None:
         """The saved tensors that make up this one, end to end."""
         pieces = []
         while size := len(flat):
@@ -86,7 +91,9 @@ class _Saved:
             rivals.sort(key=lambda rival: (-rival.size, rival.piece[1] != name))
             sizes = Counter(rival.size for rival in rivals)
             # Samples tell a tensor from a rearranged one, but not from a near copy.
-            matches = (old for old in rivals if _same(flat, old, by_samples=sizes[old.size] == 1))
+            matches = (
+                old for old in rivals if _same(flat, old, is_unique and sizes[old.size] == 1)
+            )
             if (match := next(matches, None)) is None:
                 return None
             pieces.append(match.piece)

@@ -160,6 +160,15 @@ def test_running_statistics_that_an_adapter_leaves_out_are_restored():
     train(adapted(resnet, peft.LoraConfig, target_modules=["convolution"])(), pictures)
 
 
+def test_a_frozen_tensor_is_not_taken_for_its_nearly_equal_trained_copy():
+    config = hf.BertConfig(vocab_size=4000, **SMALL)
+    adapter = peft.LoraConfig(task_type="SEQ_CLS", modules_to_save=["word_embeddings"])
+    model = peft.get_peft_model(hf.BertForSequenceClassification(config), adapter)
+    frozen = {name: old.clone() for name, old in model.named_parameters() if not old.requires_grad}
+    train(model, texts)
+    assert all(torch.equal(model.get_parameter(name), old) for name, old in frozen.items())
+
+
 def test_a_renamed_model_whose_head_was_replaced_is_restored():
     model = vit()
     model.classifier = torch.nn.Sequential(torch.nn.Linear(16, 4), torch.nn.Linear(4, 2))
