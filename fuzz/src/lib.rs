@@ -56,7 +56,7 @@ fn judge(batch: &Batch, keys: Keys, draws: bool) {
     let terms = Terms { rule: &rule, overrides: &Overrides::default() };
     let (mut log, mut judges) = (Log::new(keys, terms.overrides, "log", Hints::new(true)), Vec::new());
     for record in batch.records() {
-        log.add(record);
+        log.add(&record);
         judges.resize_with(log.runs().len(), Judge::default);
         for (judge, run) in judges.iter_mut().zip(log.runs()).rev().take(4) {
             judge.catch_up(&log, run, terms);

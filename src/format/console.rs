@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
+use super::number::is_whole;
 use super::record::{Batch, Key, KeyCache, Origin};
 use super::tokens::{Token, Tokens};
 use crate::naming::{self, Class, Mark, Meaning, Role, Split};
@@ -143,7 +144,7 @@ impl<'a> Line<'a> {
         self.is_meter |= out_of.is_some() && !matches!(last, Some((_, Sense::Place)));
         let is_measured = out_of.is_none();
         // In "Iter(val) [50/50]" the counter is of batches.
-        let is_place = value.fract() == 0.0 && (is_measured || !self.is_held_out());
+        let is_place = is_whole(value) && (is_measured || !self.is_held_out());
         match (last.map(|(_, sense)| sense), self.subject) {
             (None, Some((_, Sense::Place))) if !is_place => self.subject = None,
             (None, Some((_, sense))) if is_measured || sense == Sense::Place => {
@@ -287,8 +288,8 @@ impl Scanner {
             Sense::Recap => line.is_recap |= line.pairs == 0,
             _ => {}
         }
-        line.phrase.rotate_left(1);
-        line.phrase[LONGEST_NAME - 1] = Some((word, sense));
+        let [_, first, second, third] = line.phrase;
+        line.phrase = [first, second, third, Some((word, sense))];
     }
 
     fn pair(
@@ -312,7 +313,7 @@ impl Scanner {
             Some((word, Sense::Batch)) if !line.is_held_out() && line.has_place => {
                 add(keys.key(word), value, batch);
             }
-            Some((word, Sense::Set)) if with_series && line.pairs == 0 && value.fract() == 0.0 => {
+            Some((word, Sense::Set)) if with_series && line.pairs == 0 && is_whole(value) => {
                 add(keys.key(word), value, batch);
             }
             None | Some((_, Sense::Batch)) => {
@@ -323,15 +324,13 @@ impl Scanner {
                 // In "ema 0.999" it names a setting.
                 line.copy.take_if(|_| last == Sense::Copy);
                 let is_metric = |sense| matches!(sense, Sense::Metric | Sense::Marked { is_metric: true });
-                let is_bare_split = matches!(last, Sense::Section(_)) && value.fract() != 0.0;
+                let is_bare_split = matches!(last, Sense::Section(_)) && !is_whole(value);
                 if !with_series || !(line.assigned || is_metric(last) || last == Sense::Rate || is_bare_split) {
                     return;
                 }
                 let key = self.name(line, has(is_metric), keys, batch);
                 match out_of {
-                    Some(other) if value.fract() != 0.0 || other.fract() != 0.0 => {
-                        self.add_both(value, other, keys, batch)
-                    }
+                    Some(other) if !is_whole(value) || !is_whole(other) => self.add_both(value, other, keys, batch),
                     _ => add(key, out_of.map_or(value, |total| value / total), batch),
                 }
                 line.has_metric |= has(is_metric);
@@ -416,11 +415,11 @@ fn leading_round(line: &[u8]) -> Option<(f64, &[u8])> {
     match tokens.0 {
         // After a space it could be a rank, as `srun --label` prints it.
         [end, b'\t', rest @ ..] if *end == closer => Some((value, rest)),
-        [b']', b' ', rest @ ..] if closer == b']' && value.fract() == 0.0 => Some((value, rest)),
+        [b']', b' ', rest @ ..] if closer == b']' && is_whole(value) => Some((value, rest)),
         [b':', b' ', rest @ ..] if rest.trim_ascii_start().starts_with(b"learn") => Some((value, rest)),
         [b' ', rest @ ..]
             if closer == b':'
-                && value.fract() == 0.0
+                && is_whole(value)
                 && matches!(Tokens(rest).next(), Some(Token::Word(b"train" | b"val"))) =>
         {
             Some((value, rest))

@@ -17,7 +17,7 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    pub(super) fn of(record: Record, keys: &KeyCache) -> Self {
+    pub(super) fn of(record: &Record, keys: &KeyCache) -> Self {
         let (mut declared, mut mode) = (Self::default(), None);
         for &field in record.fields {
             let mut spelt = Vec::new();

@@ -1,7 +1,7 @@
 //! The habits of particular writers, which need the rows before to be understood. They end here.
 
-use super::fields::FieldReader;
-use super::{Announcement, Entry, Keys, Origin, Position, Precision, Record, Void, Wording};
+use super::fields::{FieldReader, Part};
+use super::{Announcement, Entry, Key, Keys, Origin, Position, Precision, Record, Void, Wording};
 use crate::naming::{Catalog, Overrides, SeriesId};
 
 /// Makes entries of one log's records, which must come in order.
@@ -36,7 +36,7 @@ impl EntryReader {
     }
 
     #[inline]
-    pub fn read(&mut self, record: Record, catalog: &mut Catalog, entry: &mut Entry) {
+    pub fn read(&mut self, record: &Record, catalog: &mut Catalog, entry: &mut Entry) {
         self.fields.read(record, catalog, entry);
         self.rows_under_header += 1;
         match record.origin {
@@ -57,6 +57,23 @@ impl EntryReader {
         }
     }
 
+    /// Lists the parts of a row that has been read. Returns false unless it is a plain one.
+    pub fn parts(&self, record: &Record, parts: &mut Vec<(Key, Part)>) -> bool {
+        parts.extend(record.fields.iter().map_while(|field| Some((field.key(), self.fields.part(field)?))));
+        let is_single = |wanted| parts.iter().filter(|(_, part)| *part == wanted).count() <= 1;
+        matches!(record.origin, Origin::Row | Origin::Store)
+            && parts.len() == record.fields.len()
+            && [Part::Epoch, Part::Step, Part::Clock].into_iter().all(is_single)
+    }
+
+    /// Takes note of a plain row with this first point. Returns false if it must be [read](Self::read) after all.
+    #[inline(always)]
+    pub fn pass(&mut self, origin: Origin, time: Option<f64>, first: Option<(SeriesId, f64)>) -> bool {
+        self.rows_under_header += 1;
+        !(origin == Origin::Store && self.is_backdated(time, first))
+    }
+
+    #[inline]
     fn newest(&mut self, id: SeriesId) -> &mut Option<(f64, f64)> {
         if self.newest.len() <= id.index() {
             self.newest.resize(id.index() + 1, None);
@@ -71,17 +88,24 @@ impl EntryReader {
         if stamp.position.step() == Some(0.0) {
             stamp.precision = Precision::Defaulted;
         }
-        let (Some(time), Some(&(id, value))) = (stamp.time, entry.points.first()) else { return };
-        match self.newest(id) {
-            Some((newest, _)) if time < *newest => stamp.wording = Wording::Backdated,
-            Some((newest, last)) if time == *newest && value.to_bits() == last.to_bits() => {
-                stamp.wording = Wording::Backdated
-            }
-            newest => *newest = Some((time, value)),
+        if self.is_backdated(stamp.time, entry.points.first().copied()) {
+            stamp.wording = Wording::Backdated;
         }
     }
 
-    fn read_from_console(&mut self, record: Record, catalog: &Catalog, entry: &mut Entry) {
+    #[inline]
+    fn is_backdated(&mut self, time: Option<f64>, first: Option<(SeriesId, f64)>) -> bool {
+        let (Some(time), Some((id, value))) = (time, first) else { return false };
+        match self.newest(id) {
+            Some((newest, last)) if time < *newest || (time == *newest && value.to_bits() == last.to_bits()) => true,
+            newest => {
+                *newest = Some((time, value));
+                false
+            }
+        }
+    }
+
+    fn read_from_console(&mut self, record: &Record, catalog: &Catalog, entry: &mut Entry) {
         self.headings.complete(record, entry);
         // A progress bar goes on showing the last validation result until there is another.
         entry.points.retain(|&(id, value)| {
@@ -111,7 +135,7 @@ enum LastLine {
 
 impl Headings {
     /// Fills in what the row leaves out, and remembers what it gives.
-    fn complete(&mut self, record: Record, entry: &mut Entry) {
+    fn complete(&mut self, record: &Record, entry: &mut Entry) {
         let (own, has_values) = (entry.stamp.position, entry.has_values());
         let stamp = &mut entry.stamp;
         if self.last == LastLine::RecapHeading {

@@ -5,12 +5,13 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::{
-    Announcement, Declaration, Entry, Field, Key, KeyCache, Keys, Origin, Precision, Record, Tag, Void, Wording,
-    number, time,
+    Announcement, Declaration, Entry, Field, Key, KeyCache, Keys, Origin, Position, Precision, Record, Stamp, Tag,
+    Void, Wording, number, time,
 };
 use crate::naming::{self, Catalog, Control, Mark, Meaning, Overrides, Role, SeriesId};
 use crate::text;
 
+const STEPS: std::ops::Range<f64> = 0.0..f64::MAX;
 const LONGEST_LABEL: usize = 40;
 const LABELS_REMEMBERED: usize = 1024;
 
@@ -20,6 +21,32 @@ enum Use {
     Series { id: SeriesId, is_held_out: bool },
     Role { role: Role, rank: u32, is_event: bool },
     OverLimit,
+}
+
+/// What a field of a plain row is: one that holds only numbers, each with a use of its own.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Series(SeriesId),
+    Unread,
+    Epoch,
+    Step,
+    Clock,
+}
+
+impl Part {
+    /// Whether a field is this part, given that it has the key of one that was.
+    #[inline(always)]
+    pub fn fits(self, field: &Field) -> bool {
+        if self == Self::Unread { matches!(field, Field::Unread { .. }) } else { matches!(field, Field::Number { .. }) }
+    }
+
+    /// The stamp of a row with these numbers. `None` if the epoch or the step is none.
+    #[inline(always)]
+    pub fn stamp(epoch: Option<f64>, step: Option<f64>, clock: Option<f64>) -> Option<Stamp> {
+        let position = Position::default().with_epoch(epoch).with_step(step);
+        let is_sound = epoch.is_none_or(f64::is_finite) && step.is_none_or(|step| STEPS.contains(&step));
+        if is_sound { Some(Stamp { position, time: clock.map(time::unix_seconds), ..Stamp::default() }) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -134,10 +161,10 @@ impl FieldReader {
     }
 
     #[inline]
-    pub fn read(&mut self, record: Record, catalog: &mut Catalog, entry: &mut Entry) {
+    pub fn read(&mut self, record: &Record, catalog: &mut Catalog, entry: &mut Entry) {
         entry.clear();
         let mut row = Usual::default();
-        for &field in record.fields {
+        for field in record.fields {
             self.field(field, record, catalog, entry, &mut row);
         }
         if row.rest.is_some() || !self.marks.is_empty() || !matches!(record.origin, Origin::Row | Origin::Store) {
@@ -149,39 +176,61 @@ impl FieldReader {
     }
 
     #[inline(always)]
-    fn field(&mut self, field: Field, record: Record, catalog: &mut Catalog, entry: &mut Entry, row: &mut Usual) {
+    fn field(&mut self, field: &Field, record: &Record, catalog: &mut Catalog, entry: &mut Entry, row: &mut Usual) {
         match (self.uses.get(field.key().index()), field) {
-            (Some(&Use::Series { id, is_held_out }), Field::Number { value, .. }) => {
+            (Some(&Use::Series { id, is_held_out }), &Field::Number { value, .. }) => {
                 entry.points.push((id, value));
                 row.has_held_out_name |= is_held_out;
             }
             (Some(&Use::Series { id, .. }), Field::Unread { .. }) => entry.unread.push(id),
-            (Some(&Use::Role { role: Role::Step, rank, .. }), Field::Number { value, .. })
-                if (0.0..f64::MAX).contains(&value) =>
+            (Some(&Use::Role { role: Role::Step, rank, .. }), &Field::Number { value, .. })
+                if STEPS.contains(&value) =>
             {
                 row.step.offer(rank, value)
             }
-            (Some(&Use::Role { role: Role::Epoch, rank, .. }), Field::Number { value, .. }) if value.is_finite() => {
+            (Some(&Use::Role { role: Role::Epoch, rank, .. }), &Field::Number { value, .. }) if value.is_finite() => {
                 row.epoch.offer(rank, value)
             }
-            (Some(&Use::Role { role: Role::Clock, rank, .. }), Field::Number { value, .. }) => {
+            (Some(&Use::Role { role: Role::Clock, rank, .. }), &Field::Number { value, .. }) => {
                 row.time.offer(rank, time::unix_seconds(value))
             }
             (Some(Use::Role { .. }), Field::Unread { .. }) => {}
-            _ => self.other_field(field, record, catalog, entry, row),
+            _ => self.other_field(*field, record, catalog, entry, row),
+        }
+    }
+
+    /// The part of a field that has been read, if it is one that [`Self::field`] needs no help with.
+    pub fn part(&self, field: &Field) -> Option<Part> {
+        match (self.uses.get(field.key().index())?, field) {
+            _ if self.marks.contains_key(&field.key()) => None,
+            (Use::Series { .. } | Use::Role { .. }, Field::Unread { .. }) => Some(Part::Unread),
+            (&Use::Series { id, is_held_out: false }, Field::Number { .. }) => Some(Part::Series(id)),
+            (Use::Role { role: Role::Epoch, .. }, Field::Number { .. }) => Some(Part::Epoch),
+            (Use::Role { role: Role::Step, .. }, Field::Number { .. }) => Some(Part::Step),
+            (Use::Role { role: Role::Clock, .. }, Field::Number { .. }) => Some(Part::Clock),
+            _ => None,
         }
     }
 
     #[inline(never)]
-    fn other_field(&mut self, field: Field, record: Record, catalog: &mut Catalog, entry: &mut Entry, row: &mut Usual) {
+    fn other_field(
+        &mut self,
+        field: Field,
+        record: &Record,
+        catalog: &mut Catalog,
+        entry: &mut Entry,
+        row: &mut Usual,
+    ) {
         match self.uses.get(field.key().index()).copied().unwrap_or(Use::Unseen) {
             Use::Unseen => {
                 self.learn(field.key(), catalog);
-                self.field(field, record, catalog, entry, row);
+                self.field(&field, record, catalog, entry, row);
             }
             Use::Series { .. } => match record.number(field) {
-                Some(value) => self.field(Field::Number { key: field.key(), value }, record, catalog, entry, row),
-                None => drop(row.rest.get_or_insert_default()),
+                Some(value) => self.field(&Field::Number { key: field.key(), value }, record, catalog, entry, row),
+                // It may name the row's set, or say that the row is a total.
+                None if record.text(field).is_some_and(is_word) => drop(row.rest.get_or_insert_default()),
+                None => {}
             },
             Use::Role { role, rank, is_event } => {
                 if !self.apply(role, rank, is_event, field, record, entry, row) {
@@ -200,7 +249,7 @@ impl FieldReader {
         rank: u32,
         is_event: bool,
         field: Field,
-        record: Record,
+        record: &Record,
         entry: &mut Entry,
         row: &mut Usual,
     ) -> bool {
@@ -265,7 +314,7 @@ impl FieldReader {
 
     /// Works out what the fields say together.
     #[inline(never)]
-    fn settle(&mut self, record: Record, catalog: &mut Catalog, entry: &mut Entry, row: &mut Usual) {
+    fn settle(&mut self, record: &Record, catalog: &mut Catalog, entry: &mut Entry, row: &mut Usual) {
         self.read_long_form(record, catalog, entry, row);
         let rest = row.rest.get_or_insert_default();
         let mut split = rest.split.value;
@@ -285,7 +334,8 @@ impl FieldReader {
         }
         let is_held_out = row.has_held_out_name
             || (split.is_some() && entry.points.iter().any(|&(id, _)| catalog.meaning(id).is_held_out()));
-        if is_held_out {
+        let has_text = || record.fields.iter().any(|field| matches!(field, Field::Text { .. }));
+        if is_held_out && (!self.marks.is_empty() || has_text()) {
             entry.stamp.set = self.tag(record, Mark::Set);
         }
         if row.epoch.value.is_some() && self.marks.values().any(|&mark| mark == Mark::Stage) {
@@ -318,12 +368,12 @@ impl FieldReader {
         }
     }
 
-    fn has_key(&self, record: Record, ending: &str) -> bool {
+    fn has_key(&self, record: &Record, ending: &str) -> bool {
         record.fields.iter().any(|field| self.keys.name(field.key()).ends_with(ending))
     }
 
     #[cold]
-    fn announce(&self, control: Control, path: Option<Field>, record: Record, entry: &mut Entry) {
+    fn announce(&self, control: Control, path: Option<Field>, record: &Record, entry: &mut Entry) {
         let path = path.and_then(|path| record.text(path)).map(|path| String::from_utf8_lossy(path).into_owned());
         entry.announcement = match control {
             Control::Start => Some(Announcement::Start(Box::new(Declaration::of(record, &self.keys)))),
@@ -341,33 +391,30 @@ impl FieldReader {
     }
 
     /// Reads `{"name": "val_loss", "value": 0.5}` as `{"val_loss": 0.5}`.
-    fn read_long_form(&mut self, record: Record, catalog: &mut Catalog, entry: &mut Entry, row: &mut Usual) {
+    fn read_long_form(&mut self, record: &Record, catalog: &mut Catalog, entry: &mut Entry, row: &mut Usual) {
         let Some(&Rest { name, value: Ranked { rank, value: Some(value) }, .. }) = row.rest.as_ref() else { return };
         // `val` and `score` are also names of plain series, which come in company.
         let is_alone = !entry.has_values() || rank <= self.plain_value_rank;
         match (name.value.and_then(|name| record.text(name)), record.number(value)) {
             (Some(name), Some(value)) if is_alone => {
                 let key = self.keys.key(name);
-                self.field(Field::Number { key, value }, record, catalog, entry, row);
+                self.field(&Field::Number { key, value }, record, catalog, entry, row);
             }
             _ => self.as_series(value, record, catalog, entry),
         }
     }
 
     /// A digest of the fields that name the row's set, or its stage. Any short plain word may name a set.
-    fn tag(&mut self, record: Record, wanted: Mark) -> Option<Tag> {
+    fn tag(&mut self, record: &Record, wanted: Mark) -> Option<Tag> {
         let mut hasher = None;
         for &field in record.fields {
             let text = record.text(field);
-            let is_word = |text: &[u8]| {
-                text.len() < LONGEST_LABEL
-                    && text.first().is_some_and(u8::is_ascii_alphabetic)
-                    && text.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
-                    && !naming::is_in("true false nan inf infinity none", &String::from_utf8_lossy(text))
+            let is_name = |text| {
+                is_word(text) && !naming::is_in("true false nan inf infinity none", &String::from_utf8_lossy(text))
             };
             let counts = match (self.marks.get(&field.key()), self.uses[field.key().index()]) {
                 (Some(&mark), _) => mark == wanted,
-                (None, Use::Series { .. }) => wanted == Mark::Set && text.is_some_and(is_word),
+                (None, Use::Series { .. }) => wanted == Mark::Set && text.is_some_and(is_name),
                 _ => false,
             };
             // `"phase": "train"` and `"phase": "val"` are one stage.
@@ -378,7 +425,7 @@ impl FieldReader {
         Tag::new(hasher?.finish() as u32)
     }
 
-    fn as_series(&mut self, field: Field, record: Record, catalog: &mut Catalog, entry: &mut Entry) {
+    fn as_series(&mut self, field: Field, record: &Record, catalog: &mut Catalog, entry: &mut Entry) {
         let Some(value) = record.number(field) else { return };
         let id = self.renamed.entry(field.key()).or_insert_with(|| catalog.id(&self.keys.name(field.key())));
         entry.points.extend(id.map(|id| (id, value)));
@@ -444,8 +491,14 @@ impl FieldReader {
     }
 }
 
+fn is_word(text: &[u8]) -> bool {
+    text.len() < LONGEST_LABEL
+        && text.first().is_some_and(u8::is_ascii_alphabetic)
+        && text.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-".contains(&byte))
+}
+
 /// An epoch or step, which may be written with its total, or shortened: `430/438`, `1.2k`.
-fn counter(record: Record, field: Field) -> Option<(f64, Precision)> {
+fn counter(record: &Record, field: Field) -> Option<(f64, Precision)> {
     let Some(text) = record.text(field) else {
         return record.number(field).filter(|value| value.is_finite()).map(|value| (value, Precision::Exact));
     };

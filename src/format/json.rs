@@ -34,6 +34,22 @@ impl ObjectReader {
         (if is_python { None } else { self.json(bytes, keys, batch) }).or_else(|| self.python(bytes, keys, batch))
     }
 
+    /// The same for a line that holds one object of a known shape, without first searching for its end.
+    /// The length includes the newline.
+    #[inline(always)]
+    pub fn known_line(&mut self, bytes: &[u8], batch: &mut Batch) -> Option<usize> {
+        let (mark, elements) = (batch.mark(), &self.elements);
+        // Only an array could run on into the next line.
+        let value = |key, rest: &[u8]| if rest[0] == b'[' { None } else { value_at(rest, key, elements, batch) };
+        match self.shapes.follow(bytes, value) {
+            Some(length) if bytes.get(length) == Some(&b'\n') && !batch.open_fields().is_empty() => Some(length + 1),
+            _ => {
+                batch.back_to(mark);
+                None
+            }
+        }
+    }
+
     #[inline]
     fn json(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> Option<usize> {
         let (mark, use_shapes) = (batch.mark(), self.shapes.pay_off());

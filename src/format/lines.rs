@@ -44,7 +44,24 @@ pub fn is_member(line: &[u8]) -> bool {
 }
 
 impl LineReader {
-    pub fn json_lines(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
+    pub fn json_lines(&mut self, mut bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
+        // After a miss, so many bytes go the long way. It doubles while misses keep coming.
+        let mut detour = 1;
+        while !bytes.is_empty() {
+            if let Some(length) = self.objects.known_line(bytes, batch) {
+                batch.end_record(Origin::Row);
+                batch.pass_lines(1);
+                (bytes, detour) = (&bytes[length..], 1);
+                continue;
+            }
+            let rest = bytes.get(detour..).and_then(|rest| memchr::memchr(b'\n', rest));
+            let lines = bytes.split_off(..rest.map_or(bytes.len(), |end| detour + end + 1)).unwrap_or_default();
+            self.any_json_lines(lines, keys, batch);
+            detour = 2 * lines.len();
+        }
+    }
+
+    fn any_json_lines(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
         each_line(bytes, batch, |line, batch| {
             if self.objects(line, Origin::Row, keys, batch) {
             } else if line.starts_with(b"{") {

@@ -33,6 +33,7 @@ pub use declaration::Declaration;
 pub use dialect::EntryReader;
 pub use document::Flaw;
 pub use entry::{Announcement, Entry, LineNumber, Precision, Stamp, Tag, Void, Wording};
+pub use fields::Part;
 pub use position::Position;
 pub use record::{Batch, Field, Key, KeyCache, Keys, Origin, Record, Unwanted};
 pub use sniff::{Guess, continues_table, sniff};

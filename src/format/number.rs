@@ -139,6 +139,12 @@ fn parse_grouped(text: &str, decimal: char) -> Option<f64> {
     parse(text.replace(mark, ".").as_bytes())
 }
 
+/// Quicker than `fract`, which is a call into the C library.
+#[inline]
+pub fn is_whole(value: f64) -> bool {
+    value == value as i64 as f64
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -64,10 +64,12 @@ impl Position {
         }
     }
 
+    #[inline]
     pub fn is_before(self, other: Self) -> bool {
         self.compare(other) == Some(Ordering::Less)
     }
 
+    #[inline]
     pub fn is_after(self, other: Self) -> bool {
         other.is_before(self)
     }

@@ -73,23 +73,51 @@ impl Keys {
 #[derive(Clone, Default)]
 pub struct KeyCache {
     shared: Keys,
-    known: FxHashMap<Box<[u8]>, Key>,
+    known: FxHashMap<Box<[u8]>, usize>,
+    names: Vec<Known>,
+    /// The name that was asked for last.
+    last: usize,
+}
+
+#[derive(Clone)]
+struct Known {
+    name: Box<[u8]>,
+    key: Key,
+    /// The name that was asked for after it. Rows repeat their order, so this spares most hashing.
+    next: usize,
 }
 
 impl KeyCache {
     pub fn new(shared: Keys) -> Self {
-        Self { shared, known: FxHashMap::default() }
+        Self { shared, ..Self::default() }
     }
 
+    #[inline]
     pub fn key(&mut self, name: &[u8]) -> Key {
-        if let Some(&key) = self.known.get(name) {
-            return key;
+        match self.names.get(self.last).map(|last| (last.next, &self.names[last.next])) {
+            Some((at, known)) if *known.name == *name => {
+                self.last = at;
+                known.key
+            }
+            _ => self.look_up(name),
         }
-        let key = self.shared.key(name);
-        if key != Key::OVER_LIMIT {
-            self.known.insert(name.into(), key);
-        }
-        key
+    }
+
+    fn look_up(&mut self, name: &[u8]) -> Key {
+        let at = match self.known.get(name) {
+            Some(&at) => at,
+            None => {
+                let key = self.shared.key(name);
+                if key == Key::OVER_LIMIT {
+                    return key;
+                }
+                self.known.insert(name.into(), self.names.len());
+                self.names.push(Known { name: name.into(), key, next: 0 });
+                self.names.len() - 1
+            }
+        };
+        self.names[std::mem::replace(&mut self.last, at)].next = at;
+        self.names[at].key
     }
 
     pub fn name(&self, key: Key) -> String {

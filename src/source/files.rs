@@ -159,7 +159,7 @@ impl Source for Files {
                     break;
                 }
                 member.next += 1;
-                if take(record).is_break() {
+                if take(&record).is_break() {
                     return Ok(false);
                 }
             }

@@ -43,7 +43,7 @@ pub trait Source: Send {
     fn rest(&mut self, _may_stay_open: bool) {}
 }
 
-pub type Take<'a> = dyn FnMut(Record) -> ControlFlow<()> + 'a;
+pub type Take<'a> = dyn FnMut(&Record) -> ControlFlow<()> + 'a;
 
 /// What a look at a log found, from the least to the most disruptive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

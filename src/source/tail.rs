@@ -171,8 +171,8 @@ impl Tail {
         };
         let file = self.file.insert(file);
         let start = bytes.len();
-        bytes.resize(start + wanted as usize, 0);
-        let read = file.seek(SeekFrom::Start(self.offset)).and_then(|_| file.read(&mut bytes[start..]));
+        bytes.reserve(wanted as usize + 1);
+        let read = file.seek(SeekFrom::Start(self.offset)).and_then(|_| file.take(wanted).read_to_end(bytes));
         bytes.truncate(start + read.as_ref().map_or(0, |read| *read));
         if read? == 0 {
             // Cut short under us; the next look finds out how.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Position;
+use crate::format::number::is_whole;
 use crate::format::{Precision, Stamp, Tag};
 
 /// Past this many stages, none is taken for new.
@@ -41,7 +42,7 @@ impl Locator {
     }
 
     /// The stamp with its position made whole. `trains` says whether its row has a point of the clock.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, mut stamp: Stamp, trains: bool) -> Stamp {
         let (own, frontier) = (stamp.position, self.frontier);
         match (own.epoch(), own.step()) {
@@ -98,11 +99,11 @@ impl Locator {
     }
 
     /// A row has been added at its located position.
-    #[inline]
+    #[inline(always)]
     pub fn visit(&mut self, stamp: &Stamp, trains: bool) {
         let (new, old) = (stamp.position, self.frontier);
         if let Some(epoch) = new.epoch() {
-            self.has_fractional_epochs |= !is_whole(epoch);
+            self.has_fractional_epochs = self.has_fractional_epochs || !is_whole(epoch);
             self.steps_restart |= trains
                 && old.epoch().is_some_and(|old| epoch > old)
                 && new.step().zip(old.step()).is_some_and(|(new, old)| new < old);
@@ -136,9 +137,4 @@ impl Locator {
         self.stages.retain(|_, phase| *phase <= position.phase());
         self.frontier = position;
     }
-}
-
-#[inline]
-fn is_whole(epoch: f64) -> bool {
-    epoch == epoch as i64 as f64
 }

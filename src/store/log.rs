@@ -1,5 +1,7 @@
 //! A log's runs: whether an entry counts, which run it joins, and what the trainer's announcements do.
 
+mod routine;
+
 use std::sync::Arc;
 
 use super::run::{Intake, Outcome};
@@ -47,6 +49,7 @@ pub struct Log {
     reader: EntryReader,
     /// Kept for its buffers.
     entry: Option<Box<Entry>>,
+    routine: routine::Routine,
     catalog: Catalog,
     index: RunIndex,
     notices: Notices,
@@ -69,6 +72,7 @@ impl Log {
         Self {
             reader: EntryReader::new(keys, overrides),
             entry: None,
+            routine: Default::default(),
             catalog: Catalog::new(file_stem),
             index: RunIndex::default(),
             notices: Notices::default(),
@@ -84,7 +88,7 @@ impl Log {
 
     /// A copy that goes on with the records of another file.
     pub fn continued(&self, keys: Keys, hints: Hints) -> Self {
-        let mut log = Self { hints, reading: Reading::Going, ..self.clone() };
+        let mut log = Self { hints, reading: Reading::Going, routine: Default::default(), ..self.clone() };
         log.reader.switch_keys(keys);
         log
     }
@@ -150,19 +154,24 @@ impl Log {
         self.index.run_mut(run).mark_known(id);
     }
 
-    #[inline]
-    pub fn add(&mut self, record: Record) {
-        if self.reading != Reading::Going {
-            return;
+    #[inline(always)]
+    pub fn add(&mut self, record: &Record) {
+        if self.reading == Reading::Going && !self.follow_routine(record) {
+            self.add_in_full(record);
         }
+    }
+
+    #[inline(never)]
+    fn add_in_full(&mut self, record: &Record) {
         let number = self.records.next();
         if !record.is_open {
             self.records = number;
         }
         let mut entry = self.entry.take().unwrap_or_default();
         self.reader.read(record, &mut self.catalog, &mut entry);
+        let mut routine_run = None;
         if self.admits(&entry) {
-            if entry.void.is_none() && self.take(&entry, record, number).is_none() {
+            if entry.void.is_none() && self.take(&entry, record, number, &mut routine_run).is_none() {
                 self.reading = Reading::Full;
             }
             if let Some(announcement) = &entry.announcement {
@@ -170,6 +179,7 @@ impl Log {
             }
         }
         self.entry = Some(entry);
+        self.learn_routine(record, routine_run);
     }
 
     #[inline]
@@ -197,9 +207,15 @@ impl Log {
         is_judged
     }
 
-    /// `None` past a limit.
+    /// `None` past a limit. Sets `routine_run` if the next row may well be like this one.
     #[inline]
-    fn take(&mut self, entry: &Entry, record: Record, number: RecordNumber) -> Option<()> {
+    fn take(
+        &mut self,
+        entry: &Entry,
+        record: &Record,
+        number: RecordNumber,
+        routine_run: &mut Option<usize>,
+    ) -> Option<()> {
         if !entry.has_values() {
             if let Some(at) = self.index.last_run().filter(|_| entry.stamp.wording == Wording::Plain) {
                 self.index.run_mut(at).give_epoch(&entry.stamp, number);
@@ -233,22 +249,31 @@ impl Log {
             longer_turn: None,
         };
         let mut width = self.index.runs()[at].width();
-        if let Outcome::NewRun(handover) = self.index.run_mut(at).take(&entry.stamp, &entry.points, &mut intake) {
+        let outcome = self.index.run_mut(at).take(&entry.stamp, &entry.points, &mut intake);
+        *routine_run = matches!(outcome, Outcome::Routine).then_some(at);
+        if let Outcome::NewRun(handover) = outcome {
             intake.notices.add(Notice::Restarted, entry.stamp.line);
             (at, width) = (self.index.begin_again(number)?, 0);
             let run = self.index.run_mut(at);
             run.take_over(*handover, &mut intake);
             let _ = run.take(&entry.stamp, &entry.points, &mut intake);
         }
-        if let Some(turn) = intake.longer_turn {
-            (self.hints.turn, self.reading) = (2 * turn.max(self.hints.turn) + 2, Reading::Outdated);
-        }
+        let longer_turn = intake.longer_turn;
+        self.allow_turn(longer_turn);
         let run = &self.index.runs()[at];
         if run.ending().is_none() {
             self.ending = None;
         }
         self.series_in_all_runs += run.width() - width;
         (self.series_in_all_runs <= limits::SERIES_IN_ALL_RUNS).then_some(())
+    }
+
+    /// Writers have been seen to take longer turns than this reading allowed for.
+    #[inline]
+    fn allow_turn(&mut self, longer_turn: Option<usize>) {
+        if let Some(turn) = longer_turn {
+            (self.hints.turn, self.reading) = (2 * turn.max(self.hints.turn) + 2, Reading::Outdated);
+        }
     }
 
     /// A reminder names no new series and no new run, unless it may be an evaluation's only report.

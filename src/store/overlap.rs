@@ -31,6 +31,7 @@ impl Overlap {
     }
 
     /// Call for each point that is appended.
+    #[inline(always)]
     pub fn observe(&mut self, id: SeriesId, position: Position) -> Finding {
         if id != self.id {
             Finding::Open

@@ -50,6 +50,11 @@ impl Rows {
         &self.times
     }
 
+    #[inline]
+    pub(super) fn last(&self) -> Position {
+        self.last
+    }
+
     pub fn has_phases(&self) -> bool {
         !self.phases.is_empty()
     }
@@ -70,7 +75,7 @@ impl Rows {
         noted(&self.sets, row)
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, position: Position, time: Option<f64>) {
         if position.phase() != self.last.phase() {
             self.phases.push((self.len(), position.phase()));
@@ -82,11 +87,18 @@ impl Rows {
     }
 
     /// Whether `position` says nothing that the last row does not.
-    #[inline]
+    #[inline(always)]
     fn ends_at(&self, position: Position) -> bool {
         position.step() == self.last.step()
             && position.is_at(self.last)
             && position.epoch().is_none_or(|epoch| Some(epoch) == self.last.epoch())
+    }
+}
+
+#[inline(always)]
+fn note(notes: &mut Series, row: usize, note: Option<LineNumber>) {
+    if let Some(note) = note.filter(|_| notes.is_empty() || notes.last().row != row) {
+        notes.push(note.get().into(), Last { row, ..Last::default() });
     }
 }
 
@@ -149,24 +161,26 @@ impl Points {
     }
 
     /// The row for an entry's points: the last, if that is at its position and `first` has no point on it.
-    #[inline]
+    #[inline(always)]
     pub fn row_for(&mut self, stamp: &Stamp, first: Option<SeriesId>) -> usize {
         let is_free = |id| self.get(id).is_none_or(|series| series.last().row + 1 != self.rows.len());
         if !(self.rows.ends_at(stamp.position) && first.is_none_or(is_free)) {
-            self.rows.push(stamp.position, stamp.time);
+            self.add_row(stamp);
         }
         self.rows.len() - 1
     }
 
+    #[inline(always)]
+    pub fn add_row(&mut self, stamp: &Stamp) {
+        self.rows.push(stamp.position, stamp.time);
+    }
+
     /// Notes where in the log the evaluation on the last row came from.
-    #[inline]
+    #[inline(always)]
     pub fn note_evaluation(&mut self, stamp: &Stamp) {
         let row = self.rows.len() - 1;
-        for (notes, note) in [(&mut self.rows.lines, stamp.line), (&mut self.rows.sets, stamp.set)] {
-            if let Some(note) = note.filter(|_| notes.is_empty() || notes.last().row != row) {
-                notes.push(note.get().into(), Last { row, ..Last::default() });
-            }
-        }
+        note(&mut self.rows.lines, row, stamp.line);
+        note(&mut self.rows.sets, row, stamp.set);
     }
 
     /// Event files log the epoch as a value of its own, after the others of that step. Returns whether it fits.
@@ -181,7 +195,7 @@ impl Points {
         fits
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, id: SeriesId, value: f64, last: Last) {
         self.series_mut(id).push(value, last);
     }

@@ -24,7 +24,7 @@ pub fn log(rows: &str) -> Log {
     let mut hints = Hints::new(true);
     loop {
         let mut log = Log::new(keys.clone(), &Overrides::default(), "log", hints);
-        batch.records().for_each(|record| log.add(record));
+        batch.records().for_each(|record| log.add(&record));
         if !log.is_outdated() {
             return log;
         }

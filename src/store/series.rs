@@ -93,9 +93,13 @@ impl Series {
         &self.values
     }
 
+    #[inline]
     pub fn row(&self, point: usize) -> usize {
-        let (first_point, first_row) =
-            self.stretches[self.stretches.partition_point(|stretch| stretch.0 as usize <= point) - 1];
+        let (first_point, first_row) = match self.stretches.last() {
+            // Most look-ups are near the end.
+            Some(&last) if last.0 as usize <= point => last,
+            _ => self.stretches[self.stretches.partition_point(|stretch| stretch.0 as usize <= point) - 1],
+        };
         first_row as usize + point - first_point as usize
     }
 
@@ -127,6 +131,7 @@ impl Series {
     }
 
     /// Appends a point of another series of the same run.
+    #[inline]
     pub fn copy_point(&mut self, other: &Self, point: usize) {
         self.push(other.values.get(point), Last { row: other.row(point), ..Last::default() });
     }
@@ -136,16 +141,16 @@ impl Series {
         &self.last
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, value: f64, last: Last) {
         if last.row != self.last.row + 1 || self.stretches.is_empty() {
             self.stretches.push((self.len() as u32, last.row as u32));
         }
         self.values.push(value);
-        let before = std::mem::replace(&mut self.last, last).added;
-        if let (Added::Open(record), Added::By(before)) = (&mut self.last.added, before) {
-            *record = before;
-        }
+        self.last = match (last.added, self.last.added) {
+            (Added::Open(_), Added::By(before)) => Last { added: Added::Open(before), ..last },
+            _ => last,
+        };
     }
 
     pub(super) fn amend_last(&mut self, amend: impl FnOnce(&mut Last)) {

@@ -32,7 +32,7 @@ impl Source for Database {
             batch.number(self.keys.key(b"epoch"), self.read as f64);
             batch.number(self.keys.key(b"val_loss"), value);
             batch.end_record(format::Origin::Row);
-            if take(batch.record(0)).is_break() {
+            if take(&batch.record(0)).is_break() {
                 return Ok(false);
             }
         }

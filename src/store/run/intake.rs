@@ -24,6 +24,8 @@ pub struct Intake<'a> {
 #[must_use]
 pub enum Outcome {
     Taken,
+    /// It held no evaluation, and all its points lay ahead.
+    Routine,
     /// The row is the next run's.
     NewRun(Box<Handover>),
 }
@@ -47,21 +49,21 @@ impl Run {
         {
             self.points.amend_last(clock, |last| last.position = last.position.with_epoch(Some(epoch - 1.0)));
         }
-        if self.append_plainly(&stamp, values, clock, intake) {
-            return Outcome::Taken;
+        match self.append_plainly(&stamp, values, clock, intake) {
+            Some(outcome) => outcome,
+            None => self.take_in_full(given, &stamp, values, intake),
         }
-        self.take_in_full(given, &stamp, values, intake)
     }
 
-    /// A shortcut for the usual row, all of whose points lie ahead. Returns false, having changed nothing, for any other.
+    /// A shortcut for the usual row, all of whose points lie ahead. `None`, with nothing changed, for any other.
     #[inline]
     fn append_plainly(
         &mut self,
         stamp: &Stamp,
         values: &[(SeriesId, f64)],
         clock: Option<SeriesId>,
-        intake: &Intake,
-    ) -> bool {
+        intake: &mut Intake,
+    ) -> Option<Outcome> {
         let (mut evaluates, mut previous) = (false, None);
         let is_plain = |&(id, _): &(SeriesId, f64)| {
             let Some(last) = self.points.get(id).map(|series| series.last()) else { return false };
@@ -73,24 +75,70 @@ impl Run {
                     && (last.precision != Precision::Exact
                         || (clock.is_none() && self.ticks.wrapping_sub(last.ticks) < 2)))
         };
-        let is_calm = matches!(self.state, State::Going) && self.waiting.is_empty() && self.overlap.is_none();
+        let is_calm = matches!(self.state, State::Going) && self.waiting.is_empty();
         if !(is_calm && stamp.wording == Wording::Plain && values.iter().all(is_plain)) {
-            return false;
+            return None;
         }
-        self.ticks = self.ticks.wrapping_add(u32::from(clock.is_some()));
         debug_assert!(values.iter().all(|&(id, value)| {
             let point = self.scene(stamp, values, intake).describe(id, value);
             place(Arrival { has_trained: point.has_trained || clock.is_some(), ..point }) == Place::Append
         }));
-        let row = self.points.row_for(stamp, None);
-        let last =
-            Last { position: stamp.position, precision: stamp.precision, row, ticks: self.ticks, added: intake.added };
-        values.iter().for_each(|&(id, value)| self.points.append(id, value, last));
-        self.visit(stamp, clock.is_some(), evaluates);
-        true
+        self.points.row_for(stamp, None);
+        let turn = self.fill_row(stamp, values.iter().copied(), (clock.is_some(), evaluates), intake.added);
+        intake.longer_turn = intake.longer_turn.or(turn);
+        Some(if evaluates || values.is_empty() { Outcome::Taken } else { Outcome::Routine })
     }
 
-    #[inline]
+    /// The located stamp of a row like the last, if it lies ahead of that.
+    #[inline(always)]
+    pub(in crate::store) fn locate_ahead(&self, given: Stamp, trains: bool) -> Option<Stamp> {
+        let stamp = self.locator.locate(given, trains);
+        if stamp.position.is_after(self.rows().last()) { Some(stamp) } else { None }
+    }
+
+    /// For a row that [lies ahead](Self::locate_ahead). Returns how long a turn other writers have been seen to take.
+    #[inline(always)]
+    pub(in crate::store) fn append_row(
+        &mut self,
+        stamp: &Stamp,
+        values: impl Iterator<Item = (SeriesId, f64)> + Clone,
+        trains: bool,
+        record: RecordNumber,
+    ) -> Option<usize> {
+        self.changed = record;
+        self.points.add_row(stamp);
+        self.fill_row(stamp, values, (trains, false), Added::By(record))
+    }
+
+    #[inline(always)]
+    fn fill_row(
+        &mut self,
+        stamp: &Stamp,
+        mut values: impl Iterator<Item = (SeriesId, f64)> + Clone,
+        (trains, evaluates): (bool, bool),
+        added: Added,
+    ) -> Option<usize> {
+        self.ticks = self.ticks.wrapping_add(u32::from(trains));
+        let row = self.rows().len() - 1;
+        let last = Last { position: stamp.position, precision: stamp.precision, row, ticks: self.ticks, added };
+        for (id, value) in values.clone() {
+            self.points.append(id, value, last);
+        }
+        self.visit(stamp, trains, evaluates);
+        self.overlap.as_ref()?;
+        values.find_map(|(id, _)| self.watch_overlap(id, stamp.position))
+    }
+
+    #[inline(always)]
+    fn watch_overlap(&mut self, id: SeriesId, position: Position) -> Option<usize> {
+        let finding = self.overlap.as_mut()?.observe(id, position);
+        if !matches!(finding, Finding::Open) {
+            self.overlap = None;
+        }
+        if let Finding::Turns(turn) = finding { Some(turn) } else { None }
+    }
+
+    #[inline(always)]
     fn visit(&mut self, stamp: &Stamp, trains: bool, evaluates: bool) {
         self.locator.visit(stamp, trains);
         if evaluates {
@@ -224,11 +272,7 @@ impl Run {
                 self.points.displace(id, waiter.value);
             }
         }
-        match self.overlap.as_mut().map(|overlap| overlap.observe(id, last.position)) {
-            Some(Finding::Turns(turn)) => (intake.longer_turn, self.overlap) = (Some(turn), None),
-            Some(Finding::Resume) => self.overlap = None,
-            Some(Finding::Open) | None => {}
-        }
+        intake.longer_turn = self.watch_overlap(id, last.position).or(intake.longer_turn);
     }
 
     fn index_of(&self, id: SeriesId, position: Position) -> usize {
