@@ -26,7 +26,7 @@ impl<'a> Line<'a> {
         let length = match () {
             () if self.is_watched() => self.verdict.evaluations(),
             () if rows == run.rows().len() => self.series.len(),
-            () => self.series.count_while(|row| row < rows),
+            () => self.series.count_before_row(rows),
         };
         Curve::new(run, self.series, length, axis)
     }

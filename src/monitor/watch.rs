@@ -198,7 +198,6 @@ impl Watch {
         }
         if self.feed.progress() != Progress::Loading {
             self.test_place(now, false);
-            self.narrate(now, &mut events, Narrator::follow_health);
             self.act(now, &mut events);
             self.test_place(now, change != Change::Nothing);
         }

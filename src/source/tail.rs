@@ -5,6 +5,8 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use positioned_io::ReadAt;
+
 use super::Pipe;
 
 /// How much of each end of the bytes read is remembered. Inodes get reused, so only content can
@@ -76,9 +78,8 @@ impl Tail {
     }
 
     /// Whether it is the same file, with data where a hole was.
-    fn is_filled(&self, mut file: &File) -> bool {
-        let mut read_at =
-            |at: u64, bytes: &mut [u8]| file.seek(SeekFrom::Start(at)).and_then(|_| file.read_exact(bytes)).is_ok();
+    fn is_filled(&self, file: &File) -> bool {
+        let read_at = |at: u64, bytes: &mut [u8]| file.read_exact_at(at, bytes).is_ok();
         let mut found = [0; FINGERPRINT];
         let (found, mut hole) = (&mut found[..self.first.len()], HOLE);
         self.holes.iter().any(|&at| read_at(at, &mut hole) && hole != HOLE)
@@ -149,11 +150,10 @@ impl Tail {
         Ok(if is_changed { Change::Grown } else { Change::None })
     }
 
-    fn continues_in(&self, mut file: &File) -> io::Result<bool> {
+    fn continues_in(&self, file: &File) -> io::Result<bool> {
         let mut found = [0; FINGERPRINT];
         for (known, at) in [(&self.first, 0), (&self.last, self.offset - self.last.len() as u64)] {
-            file.seek(SeekFrom::Start(at))?;
-            match file.read_exact(&mut found[..known.len()]) {
+            match file.read_exact_at(at, &mut found[..known.len()]) {
                 Err(error) if error.kind() != ErrorKind::UnexpectedEof => return Err(error),
                 Ok(()) if found.starts_with(known) => {}
                 _ => return Ok(false),

@@ -70,6 +70,10 @@ impl Rows {
         noted(&self.lines, row)
     }
 
+    pub fn has_sets(&self) -> bool {
+        !self.sets.is_empty()
+    }
+
     /// What the evaluation on a row says that it was made on.
     pub fn set(&self, row: usize) -> Option<Tag> {
         noted(&self.sets, row)
@@ -103,7 +107,7 @@ fn note(notes: &mut Series, row: usize, note: Option<LineNumber>) {
 }
 
 fn noted(notes: &Series, row: usize) -> Option<LineNumber> {
-    let at = notes.count_while(|noted| noted < row);
+    let at = notes.count_before_row(row);
     if at < notes.len() && notes.row(at) == row { LineNumber::new(notes.values().get(at) as u32) } else { None }
 }
 
@@ -248,7 +252,7 @@ impl Points {
         });
         for id in (0..self.series.len()).map(SeriesId::from_index) {
             let Some(series) = self.get(id) else { continue };
-            let old = last_good_row.map_or(0, |good| series.count_while(|row| row <= good));
+            let old = last_good_row.map_or(0, |good| series.count_before_row(good + 1));
             let kept = match position.compare(series.last().position) {
                 Some(Ordering::Greater) => series.len(),
                 Some(_) if Some(id) == stepped => self.count_before(series, position),

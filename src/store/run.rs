@@ -132,7 +132,7 @@ impl Run {
 
     /// After how many points of a series the log zeroed the counter, each time.
     pub fn resets<'a>(&'a self, series: &'a Series) -> impl Iterator<Item = usize> + 'a {
-        self.resets.iter().map(|&rows| series.count_while(|row| row < rows))
+        self.resets.iter().map(|&rows| series.count_before_row(rows))
     }
 
     /// Those announced within so many rows.
@@ -198,7 +198,7 @@ impl Run {
         if have_steps || (have_whole_epochs && position.step().is_none()) {
             dense.count_while(|other| !self.rows().position(other).is_after(position))
         } else {
-            dense.count_while(|other| other <= row)
+            dense.count_before_row(row + 1)
         }
     }
 

@@ -103,6 +103,15 @@ impl Series {
         first_row as usize + point - first_point as usize
     }
 
+    /// How many points lie on rows before this one.
+    pub fn count_before_row(&self, row: usize) -> usize {
+        let after = self.stretches.partition_point(|stretch| (stretch.1 as usize) < row);
+        let end = self.stretches.get(after).map_or(self.len(), |stretch| stretch.0 as usize);
+        after.checked_sub(1).map_or(0, |at| {
+            end.min((row - self.stretches[at].1 as usize).saturating_add(self.stretches[at].0 as usize))
+        })
+    }
+
     /// How many points from the start are on rows that satisfy `holds`.
     pub fn count_while(&self, holds: impl Fn(usize) -> bool) -> usize {
         partition(0..self.len(), |point| holds(self.row(point)))

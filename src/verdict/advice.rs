@@ -65,7 +65,7 @@ impl Verdict<'_> {
             |back: usize| self.run.get(watched).and_then(|series| Some(series.row(series.len().checked_sub(back)?)));
         let outruns = |&id: &_| {
             self.run.get(id).filter(|_| catalog.track(id) == Some(Track::Evaluation)).is_some_and(|other| {
-                let before = |last: Option<usize>| last.map_or(0, |last| other.count_while(|row| row <= last));
+                let before = |last: Option<usize>| last.map_or(0, |last| other.count_before_row(last + 1));
                 other.len() - before(last_row(1))
                     >= QUIET_FOR * before(last_row(1)).saturating_sub(before(last_row(2))).max(1)
             })

@@ -79,9 +79,10 @@ impl Tally {
         mut after_each: impl FnMut(&Detector),
     ) {
         let Some(values) = series.map(Series::values) else { return };
+        let has_resets = self.is_reset_within(detector.evaluations..up_to);
         while detector.evaluations < up_to {
             let at = detector.evaluations;
-            if self.is_reset_within(at..at + 1) {
+            if has_resets && self.is_reset_within(at..at + 1) {
                 detector.reset();
             }
             // Most of a long run is waiting, and the column knows each block's range.

@@ -7,6 +7,7 @@ use super::{End, Switch, Watch};
 use crate::control::{Command, Decision, Event, Request};
 use crate::monitor::Moment;
 use crate::monitor::feed::Progress;
+use crate::monitor::narrator::Narrator;
 use crate::rule::Reason;
 use crate::verdict::{Diagnostic, Terms, Verdict};
 
@@ -21,15 +22,12 @@ impl Watch {
             self.asked.clear();
         }
         let mut due: Vec<_> = std::mem::take(&mut self.asked).into_iter().map(|bag| (bag, Reason::Manual)).collect();
-        for at in 0..if self.switch == Switch::Off { 0 } else { self.runs.len() } {
-            let decision = self.status(now).decision(at);
-            let (log, terms) = (self.feed.log(), Terms { rule: &self.rule, overrides: &self.overrides });
-            let verdict = Verdict::new(log, &log.runs()[at], terms, &self.runs[at].judge);
-            events.extend(self.narrator.follow_decision(at, &verdict, &decision));
-            if let Decision::Stop(reason) = decision {
-                due.push((Some(at), reason));
-            }
-        }
+        let armed_runs = if self.switch == Switch::Off { 0 } else { self.runs.len() };
+        let decisions: Vec<_> = (0..armed_runs).map(|at| self.status(now).decision(at)).collect();
+        due.extend(decisions.iter().zip(0..).filter_map(|(decision, at)| match decision {
+            Decision::Stop(reason) => Some((Some(at), *reason)),
+            Decision::Continue | Decision::Held(_) => None,
+        }));
         let mut failed = Vec::new();
         for (run, reason) in due {
             match (self.request(run, reason, now, events), run) {
@@ -50,6 +48,13 @@ impl Watch {
                 .zip(self.runs.last())
                 .map(|(run, judged)| Verdict::new(log, run, terms, &judged.judge));
             events.extend(self.stops.relay(&Request::new(reason, &self.rule, latest)));
+        }
+        // Words can wait for the stop.
+        self.narrate(now, events, Narrator::follow_health);
+        let (log, terms) = (self.feed.log(), Terms { rule: &self.rule, overrides: &self.overrides });
+        for (at, decision) in decisions.iter().enumerate() {
+            let verdict = Verdict::new(log, &log.runs()[at], terms, &self.runs[at].judge);
+            events.extend(self.narrator.follow_decision(at, &verdict, decision));
         }
     }
 

@@ -30,7 +30,7 @@ impl Seen {
     pub fn gain(&self, verdict: &Verdict) -> (usize, Option<(f64, f64)>) {
         let (Some(series), count) = (verdict.series(), Self::of(verdict).evaluations) else { return (0, None) };
         let rows = verdict.run().resumes().iter().skip(self.resumes).fold(self.rows, |least, &row| least.min(row));
-        let kept = series.count_while(|row| row < rows);
+        let kept = series.count_before_row(rows);
         let time = |count: usize| verdict.run().time(series, count.saturating_sub(1));
         (count.saturating_sub(kept), time(count).zip(time(kept)))
     }

@@ -19,15 +19,20 @@ const LEARNS: f64 = 0.02;
 
 pub fn doubt(curve: &Curve) -> Option<Doubt> {
     let (best, end) = (curve.best()?, curve.len());
+    // What follows a jump has patience left only if no value there is as good as the newest ones.
+    let split = end.saturating_sub(curve.patience()).max(best + 1);
+    let newest = curve.lowest(split..end);
+    let is_as_good = |&at: &usize| curve.at(at).is_finite() && !curve.detector.is_gain(newest, curve.at(at));
+    let start = (split.saturating_sub(WINDOW).max(best + 1)..split).rev().find(is_as_good).unwrap_or(best) + 1;
     let near = best.saturating_sub(8).max(1)..end.min(best + 32);
     let steps = near.filter(|&at| at != best && at != best + 1).map(|at| curve.at(at) - curve.at(at - 1));
-    let typical = typical_step(steps).unwrap_or(0.0);
+    let (typical, first) = (typical_step(steps).unwrap_or(0.0), curve.at(0));
     let is_jump = |&at: &usize| {
         let (before, rise) = (curve.at(at - 1), curve.at(at) - curve.at(at - 1));
-        curve.share(at - 1, at) >= MATERIAL && (rise >= JUMP * typical || rise >= AFRESH * (curve.at(0) - before).abs())
+        (rise >= JUMP * typical || rise >= AFRESH * (first - before).abs()) && curve.share(at - 1, at) >= MATERIAL
     };
-    let later = (end.saturating_sub(WINDOW).max(best + 2)..end).rev().filter(is_jump).take(MOST_JUMPS);
-    let jumps = later.chain(Some(best + 1).filter(|&at| at < end && curve.share(best, at) >= MATERIAL));
+    let later = (start.max(best + 2).max(end.saturating_sub(WINDOW))..end).rev().filter(is_jump).take(MOST_JUMPS);
+    let jumps = later.chain(Some(best + 1).filter(|&at| at == start && at < end && curve.share(best, at) >= MATERIAL));
     let shape = |at: usize| match () {
         () if begins_afresh(curve, at) => Some((Shape::FreshStart, at)),
         () if stands_apart(curve, best, at, typical) => Some((Shape::StandsApart, best)),

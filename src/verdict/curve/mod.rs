@@ -121,6 +121,10 @@ impl Curve<'_> {
         self.series.values().get(evaluation) * self.sign()
     }
 
+    fn values(&self, range: Range<usize>) -> Vec<f64> {
+        self.series.values().values(range).map(|value| value * self.sign()).collect()
+    }
+
     /// How much worse one evaluation is than another, as a share of its size or, for a score, of what it lacks.
     fn share(&self, better: usize, worse: usize) -> f64 {
         let (better, worse) = (self.at(better), self.at(worse));
@@ -162,7 +166,7 @@ impl Curve<'_> {
     /// How many training points had been logged by an evaluation.
     fn trained_by(&self, evaluation: usize) -> usize {
         let row = self.series.row(evaluation);
-        self.train.map_or(0, |(train, _)| train.count_while(|other| other <= row))
+        self.train.map_or(0, |(train, _)| train.count_before_row(row + 1))
     }
 
     /// The mean of training since the evaluation before, since single batches are noisy. NaN if it is not finite.
@@ -182,6 +186,6 @@ fn lowest(series: &Series, mode: Mode, range: Range<usize>) -> f64 {
 /// The middle size of the steps between values.
 fn typical_step(steps: impl Iterator<Item = f64>) -> Option<f64> {
     let mut sizes: Vec<_> = steps.map(f64::abs).filter(|size| size.is_finite()).collect();
-    sizes.sort_by(f64::total_cmp);
-    sizes.get(sizes.len() / 2).copied()
+    let middle = sizes.len() / 2;
+    (!sizes.is_empty()).then(|| *sizes.select_nth_unstable_by(middle, f64::total_cmp).1)
 }

@@ -25,6 +25,9 @@ pub fn is_blank(value: f64) -> bool {
 /// The column's extents make a stair of any length cheap.
 pub fn stair_length(values: &Column, edge: usize, backwards: bool, value: f64) -> usize {
     let most = if backwards { edge } else { values.len() - edge };
+    if most > 1 && value.is_finite() && values.get(if backwards { edge - 2 } else { edge + 1 }) != value {
+        return 1;
+    }
     let is_level = |length: usize| {
         let extent = values.extent(if backwards { edge - length..edge } else { edge..edge + length });
         if value.is_finite() {

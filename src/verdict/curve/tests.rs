@@ -122,6 +122,21 @@ fn a_run_that_is_done_is_no_doubt() {
 }
 
 #[test]
+fn a_hold_on_curves_that_take_turns_lifts_under_any_patience() {
+    let rule = RuleOptions { patience: Some(300), ..RuleOptions::default() }.resolve().unwrap();
+    let values = |count: u32| {
+        (0..count).map(|at| format!("{}", f64::from(1 + at % 3) + f64::from(at) / 1e4)).collect::<Vec<_>>()
+    };
+    let doubts = [800, 1000].map(|count| {
+        let (log, terms) =
+            (sample::log(&epochs(&values(count).join(" "))), Terms { rule: &rule, overrides: &Overrides::default() });
+        let judge = Judge::default().trial(&log, &log.runs()[0], terms);
+        Verdict::new(&log, &log.runs()[0], terms, &judge).doubt().is_some()
+    });
+    assert_eq!(doubts, [true, false]);
+}
+
+#[test]
 fn naming_the_metric_settles_no_shape_but_a_flag_overrules_all() {
     let named = Overrides { metric: Some("val_loss".to_owned()), ..Overrides::default() };
     let trusted = Overrides { trust_curve: true, ..Overrides::default() };

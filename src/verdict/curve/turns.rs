@@ -9,17 +9,26 @@ const WINDOW: usize = 512;
 const MOST_CURVES: usize = 64;
 /// Curves that differ by less than this share of their values are as good as one.
 const MATERIAL: f64 = 0.02;
+/// Values this much nearer to those a round before than to their neighbours come in rounds.
+const NEARER: f64 = 0.25;
 
 pub fn doubt(curve: &Curve) -> Option<Doubt> {
-    let start = curve.len().saturating_sub(WINDOW);
-    let values: Vec<_> = (start..curve.len()).map(|at| curve.at(at)).collect();
     if let Some(means) = burst_means(curve) {
         return curve.would_have_patience(&means).then_some((Shape::Bursts, curve.len() - 1));
     }
-    let curves = by_label(curve, start, &values)
+    let curves = by_label(curve)
         .or_else(|| at_one_position(curve))
-        .or_else(|| is_uneven(curve).then(|| by_period(&values).or_else(|| by_level(&values)))?)?;
+        .or_else(|| is_uneven(curve).then(|| by_period(curve).or_else(|| by_level(curve)))?)?;
     curves.iter().any(|values| curve.would_have_patience(values)).then_some((Shape::TakingTurns, curve.len() - 1))
+}
+
+fn newest(curve: &Curve, count: usize) -> Vec<f64> {
+    curve.values(curve.len().saturating_sub(count)..curve.len())
+}
+
+/// How many values it takes to see each of so many curves run out of patience.
+fn window(curve: &Curve, curves: usize) -> usize {
+    WINDOW.max(curve.patience().saturating_mul(3 * curves))
 }
 
 fn is_uneven(curve: &Curve) -> bool {
@@ -32,8 +41,10 @@ fn deal(values: &[f64], count: usize) -> Vec<Vec<f64>> {
 }
 
 /// `"corpus": "news" | "corpus": "code" | "corpus": "news"`: a label that changes from most rows to the next.
-fn by_label(curve: &Curve, start: usize, values: &[f64]) -> Option<Vec<Vec<f64>>> {
-    let labels: Vec<_> = (start..curve.len()).map(|at| curve.run.rows().set(curve.series.row(at))).collect();
+fn by_label(curve: &Curve) -> Option<Vec<Vec<f64>>> {
+    let rows = Some(curve.run.rows()).filter(|rows| rows.has_sets())?;
+    let values = &newest(curve, window(curve, MOST_CURVES));
+    let labels: Vec<_> = (curve.len() - values.len()..curve.len()).map(|at| rows.set(curve.series.row(at))).collect();
     let changes = labels.windows(2).filter(|pair| pair[0] != pair[1]).count();
     let mut curves = FxHashMap::<_, (Vec<f64>, usize)>::default();
     for (at, (label, &value)) in labels.iter().zip(values).enumerate() {
@@ -59,44 +70,55 @@ fn by_label(curve: &Curve, start: usize, values: &[f64]) -> Option<Vec<Vec<f64>>
 fn at_one_position(curve: &Curve) -> Option<Vec<Vec<f64>>> {
     let displaced = curve.displaced.filter(|displaced| displaced.len() >= 2)?;
     let count = Some((2 * displaced.len() / curve.len()).div_ceil(2)).filter(|&count| count > 0)?;
-    let recent = displaced.len().saturating_sub(WINDOW * count.min(MOST_CURVES))..displaced.len();
+    let recent = displaced.len().saturating_sub(window(curve, 1) * count.min(MOST_CURVES))..displaced.len();
     let values: Vec<_> = displaced.values(recent).map(|value| value * curve.sign()).collect();
     Some(deal(&values, count))
 }
 
 /// `1.0 | 2.0 | 3.0 | 0.9 | 1.9 | 2.9`: values are far nearer to those a round before than to their neighbours.
-fn by_period(values: &[f64]) -> Option<Vec<Vec<f64>>> {
-    let recent = &values[values.len().saturating_sub(3 * MOST_CURVES)..];
-    let distance =
-        |lag: usize, from: usize| (from..recent.len()).map(|at| (recent[at] - recent[at - lag]).abs()).sum::<f64>();
-    let ratios = (2..=MOST_CURVES.min(recent.len().saturating_sub(4))).map(|period| {
+fn by_period(curve: &Curve) -> Option<Vec<Vec<f64>>> {
+    let recent = newest(curve, 3 * MOST_CURVES);
+    let steps = |lag: usize, from: usize| {
+        recent[from..].iter().zip(&recent[from - lag..]).map(|(one, other)| (one - other).abs())
+    };
+    let travelled: Vec<_> = [0.0]
+        .into_iter()
+        .chain(
+            steps(1, 1)
+                .map(|step| if step.is_finite() { step } else { 0.0 })
+                .scan(0.0, |sum, step| Some(*sum + step).inspect(|next| *sum = *next)),
+        )
+        .collect();
+    let ratios = (2..=MOST_CURVES.min(recent.len().saturating_sub(4))).filter_map(|period| {
         let from = period.max(recent.len().saturating_sub((2 * period).max(12)));
-        (distance(period, from) / distance(1, from), period)
+        let limit = NEARER * (travelled[recent.len() - 1] - travelled[from - 1]);
+        let distance = steps(period, from).try_fold(0.0, |sum, step| Some(sum + step).filter(|&sum| sum < limit))?;
+        Some((distance / limit, period))
     });
-    let (ratio, period) = ratios.filter(|(ratio, _)| ratio.is_finite()).min_by(|a, b| a.0.total_cmp(&b.0))?;
-    (ratio < 0.25).then(|| deal(values, period))
+    ratios.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, period)| deal(&newest(curve, window(curve, period)), period))
 }
 
 /// `2.9 | 2.8 | 0.5 | 2.7 | 2.6 | 2.5 | 0.4 | 2.4`: two levels, far apart beside the steps within each.
-fn by_level(values: &[f64]) -> Option<Vec<Vec<f64>>> {
-    let recent = &values[values.len().saturating_sub(MOST_CURVES)..];
+fn by_level(curve: &Curve) -> Option<Vec<Vec<f64>>> {
+    let recent = newest(curve, MOST_CURVES);
     let mut sorted: Vec<_> = recent.iter().copied().filter(|value| value.is_finite()).collect();
-    sorted.sort_by(f64::total_cmp);
+    sorted.sort_unstable_by(f64::total_cmp);
     let widest = sorted.windows(2).max_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])))?;
     let (low, high): (Vec<f64>, Vec<f64>) = recent.iter().partition(|&&value| value <= widest[0]);
     let crossings = recent.windows(2).filter(|pair| (pair[0] <= widest[0]) != (pair[1] <= widest[0])).count();
     let step = |values: &[f64]| typical_step(values.windows(2).map(|pair| pair[1] - pair[0]));
     let is_split = crossings >= 4 && widest[1] - widest[0] > 4.0 * step(&low)?.max(step(&high)?);
-    is_split.then(|| vec![low, high])
+    let (low, high) = is_split.then(|| newest(curve, window(curve, 4)))?.iter().partition(|&&value| value <= widest[0]);
+    Some(vec![low, high])
 }
 
 /// `epoch 1 loss 0.9 | epoch 1 step 1 val_loss 0.8 | epoch 1 step 2 val_loss 1.1`. Returns each burst's mean.
 fn burst_means(curve: &Curve) -> Option<Vec<f64>> {
     let (train, _) = curve.train?;
     let (mut bursts, mut end) = (Vec::new(), curve.len());
-    while end > 0 && bursts.len() < WINDOW {
+    while end > 0 && bursts.len() < window(curve, 1) {
         let trained = curve.trained_by(end - 1).checked_sub(1).map(|last| train.row(last));
-        let start = trained.map_or(0, |trained| curve.series.count_while(|row| row < trained)).min(end - 1);
+        let start = trained.map_or(0, |trained| curve.series.count_before_row(trained)).min(end - 1);
         bursts.push(start..end);
         end = start;
         // The newest may be still under way, so it takes two lone evaluations to show that there are no bursts.
