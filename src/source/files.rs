@@ -8,7 +8,7 @@ use std::time::Instant;
 use regex::bytes::Regex;
 
 use super::checkpoints::Checkpoints;
-use super::discover::Part;
+use super::layout::Part;
 use super::stream::Stream;
 use super::{Layout, LogPath, Pipe, Problem, Source, State, Tail, Take, Update, Writing};
 use crate::format::{Field, Format, Keys, Record};

@@ -4,6 +4,7 @@ mod checkpoints;
 mod discover;
 mod files;
 mod fs_watcher;
+mod layout;
 mod pipe;
 mod stream;
 mod tail;
@@ -13,9 +14,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Instant, SystemTime};
 
-pub use discover::{Layout, LogPath, RUN_LOG, RUN_OUTPUT, search};
+pub use discover::search;
 pub use files::Files;
 pub use fs_watcher::FsWatcher;
+pub use layout::{Layout, LogPath, RUN_LOG, RUN_OUTPUT};
 pub use pipe::Pipe;
 pub use tail::{Change, Tail};
 
