@@ -170,7 +170,7 @@ def skipped_evaluations(points: Points) -> Lines:
 
 
 def lr_finder_first(points: Points) -> Lines:
-    """A range test with a validation loader, which blows up by design, comes before the training."""
+    """A range test with validation, which blows up by design, comes before the training."""
     yield "Finding best initial lr", None
     for at, share in enumerate((1.3, 1.28, 1.2, 1.05, 0.95, 1.0, 1.2, 1.8, 3.0, 5.5), 1):
         train, val = (share * value for value in points[0])

@@ -47,6 +47,7 @@ enum State {
 pub struct Run {
     name: Option<String>,
     fit: Arc<Declaration>,
+    first_fit: Arc<Declaration>,
     state: State,
     is_superseded: bool,
     points: Points,
@@ -68,7 +69,7 @@ pub struct Run {
 
 impl Run {
     pub(super) fn new(name: Option<String>, fit: Arc<Declaration>, began: RecordNumber) -> Self {
-        Self { name, fit, began, changed: began, ..Self::default() }
+        Self { name, first_fit: fit.clone(), fit, began, changed: began, ..Self::default() }
     }
 
     /// The bag's or fold's value.
@@ -79,6 +80,11 @@ impl Run {
     /// What the trainer declared at its last start.
     pub fn fit(&self) -> &Declaration {
         &self.fit
+    }
+
+    /// What it declared before its first row.
+    pub fn first_fit(&self) -> &Declaration {
+        &self.first_fit
     }
 
     pub fn ending(&self) -> Option<Ending> {
@@ -238,6 +244,9 @@ impl Run {
         }
         if !fit.is_same_fit(&self.fit) {
             (self.turned, self.waiting, self.overlap) = (record, Waiting::default(), None);
+        }
+        if self.rows().is_empty() {
+            self.first_fit = fit.clone();
         }
         (self.fit, self.changed) = (fit, record);
     }

@@ -25,9 +25,9 @@ impl Verdict<'_> {
             return Some(Precedent::WentOn);
         }
         // A fit that says it is new repeats no other, whatever its seed.
-        let (fit, name) = (self.run.fit(), self.run.name());
+        let (fit, name) = (self.run.first_fit(), self.run.name());
         let is_namesake =
-            |run: &&Run| run.name() == name && (fit.resume() != Some(false) || fit.is_same_fit(run.fit()));
+            |run: &&Run| run.name() == name && (fit.resume() != Some(false) || fit.is_same_fit(run.first_fit()));
         let tails = self.run.abandoned(id).iter().rev().map(|tail| (tail.after, &tail.series));
         let runs = self.log.runs().iter().rev().filter(|run| run.is_superseded()).filter(is_namesake);
         let old_runs = replaced.into_iter().flat_map(|log| {

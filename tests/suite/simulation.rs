@@ -317,6 +317,11 @@ impl History {
 }
 
 #[test]
+fn a_slow_copy_is_known_by_its_first_fit_when_a_second_followed() {
+    assert!(History::new(67929).play() > 0);
+}
+
+#[test]
 fn no_wrong_stop_no_missed_stop_and_no_wrong_best() {
     let number = |name, usual: u64| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
     let (first, histories) = (number("FIRST_SEED", 0), number("HISTORIES", 1500));
