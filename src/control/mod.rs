@@ -8,6 +8,7 @@ mod hook;
 mod request;
 mod stop_files;
 mod stops;
+mod webhook;
 
 pub use arming::Arming;
 pub use decide::{Decision, Input, decide};
@@ -16,3 +17,4 @@ pub use file::Found;
 pub use request::Request;
 pub use stop_files::{StopConfig, StopFiles, default_path};
 pub use stops::{Look, Sight, Standing, Stops};
+pub use webhook::{Notice, Webhook};

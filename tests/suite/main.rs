@@ -28,4 +28,5 @@ mod sources;
 mod tailing;
 #[cfg(unix)]
 mod views;
+mod webhook;
 mod writers;

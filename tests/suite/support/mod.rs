@@ -1,6 +1,7 @@
 //! Real files, the real binary and real terminals.
 
 pub mod frames;
+pub mod server;
 #[cfg(unix)]
 pub mod terminal;
 pub mod writers;
