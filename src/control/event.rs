@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use crate::naming::Mode;
 use crate::rule::{Reason, Rule};
-use crate::text;
 use crate::verdict::Diagnostic;
+use crate::{limits, text};
 
 /// The only way to change a watch.
 #[derive(Clone, Debug)]
@@ -54,6 +54,9 @@ pub enum Event {
     Stalled(Stall),
     /// Something stands in the way of judging the job, or of stopping it.
     Trouble(Diagnostic),
+    TooManyLogs {
+        left_out: PathBuf,
+    },
     Refused(Diagnostic),
     Held {
         bag: Option<String>,
@@ -128,6 +131,7 @@ impl Event {
             | Self::OldStopFile { .. }
             | Self::CommandNotRun => Level::Warning,
             Self::NotFinite { .. }
+            | Self::TooManyLogs { .. }
             | Self::StopRequested { .. }
             | Self::StopFailed(_)
             | Self::StopFromElsewhere { .. }
@@ -157,6 +161,11 @@ impl Event {
                 format!("the log {why}")
             }
             Self::Trouble(why) | Self::Reading(why) => why.to_string(),
+            Self::TooManyLogs { left_out } => format!(
+                "NOT WATCHED: {} and any later log, as {} logs are the limit; watch smaller folders",
+                text::path(left_out),
+                text::position(limits::LOGS as f64)
+            ),
             Self::Refused(why) => format!("not armed: {why}"),
             Self::Held { bag, why } => format!("not stopping{}: {why}", after(" ", bag)),
             Self::Armed { rule, is_tripped } => {

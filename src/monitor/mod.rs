@@ -10,6 +10,7 @@ mod moment;
 mod narrator;
 mod news;
 mod schedule;
+mod search;
 mod settings;
 mod waker;
 mod watch;

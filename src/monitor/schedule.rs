@@ -32,7 +32,8 @@ pub fn absolute(path: &Path) -> PathBuf {
 impl Schedule {
     pub fn new(waker: Waker, now: Instant) -> Self {
         let mut last = None;
-        let fs_watcher = FsWatcher::new(move |path: PathBuf| {
+        let fs_watcher = FsWatcher::new(move |path: Option<PathBuf>| {
+            let Some(path) = path else { return waker.wake_for_everything() };
             waker.wake_for(path.clone());
             if last
                 .as_ref()
@@ -51,6 +52,10 @@ impl Schedule {
 
     pub fn watch_folder(&mut self, folder: &Path) {
         self.fs_watcher.watch(&absolute(folder));
+    }
+
+    pub fn fs_watcher(&mut self) -> &mut FsWatcher {
+        &mut self.fs_watcher
     }
 
     /// Asks for the events of a watch's files, if it has new ones or lost its cover.

@@ -9,17 +9,15 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::schedule::{self, Schedule};
+use super::search::Search;
 use super::{Moment, Origin, Settings, Status, Waker, Watch};
 use crate::control::{Command, Event};
-use crate::source::{self, Layout, LogPath, Pipe};
+use crate::source::{Layout, LogPath, Pipe};
 use crate::verdict::Diagnostic;
 use crate::{limits, text};
 
 /// The longest that reading may keep a key waiting.
 const SLICE: Duration = Duration::from_millis(8);
-/// Folders are searched again after this long, or after so many times what the search took.
-const SEARCH_AGAIN: (Duration, u32) = (Duration::from_secs(1), 500);
-const SEARCH_AGAIN_ON_EVENT: (Duration, u32) = (Duration::from_millis(100), 20);
 /// A file held open can be read to its end after a rotation, but descriptors are few.
 const MOST_FILES_HELD_OPEN: usize = 128;
 
@@ -27,8 +25,6 @@ pub struct Monitor {
     watches: Vec<Watch>,
     settings: Settings,
     waker: Waker,
-    /// Where new logs may appear.
-    folders: Vec<PathBuf>,
     /// Paths that did not exist when given, and may turn out to be folders.
     unborn: Vec<usize>,
     pipes: Vec<Pipe>,
@@ -39,19 +35,13 @@ pub struct Monitor {
     /// What has happened, and to which watch, since a front last asked.
     events: Vec<(usize, Event)>,
     search: Search,
+    /// That a log was left out for the limit has been said.
+    has_overflowed: bool,
     schedule: Option<Schedule>,
     queue: VecDeque<usize>,
     is_queued: Vec<bool>,
     /// Watches that asked to be polled at some time.
     timers: Vec<(usize, Instant)>,
-}
-
-/// The last search of the folders.
-struct Search {
-    ended: Instant,
-    took: Duration,
-    /// The least pause before the next, and how many times `took` it is at least.
-    pause: (Duration, u32),
 }
 
 /// The same for `run.jsonl` and `./run.jsonl`. A folder may be two logs: its event files and its checkpoints.
@@ -87,14 +77,14 @@ impl Monitor {
             watches: Vec::new(),
             settings,
             waker: Waker::default(),
-            folders: Vec::new(),
             unborn: Vec::new(),
             pipes: Vec::new(),
             known: FxHashSet::default(),
             began: Moment::now(),
             now: Moment::now(),
             events: Vec::new(),
-            search: Search { ended: Instant::now(), took: Duration::ZERO, pause: SEARCH_AGAIN },
+            search: Search::default(),
+            has_overflowed: false,
             schedule: None,
             queue: VecDeque::new(),
             is_queued: Vec::new(),
@@ -109,8 +99,9 @@ impl Monitor {
             if path.is_dir() {
                 path.read_dir()
                     .with_context(|| format!("{} cannot be read (check its permissions)", text::path(path)))?;
-                monitor.folders.push(path.clone());
-                monitor.search_folder(path, Origin::Found);
+                for log in monitor.search.find_all(path, &monitor.settings) {
+                    monitor.add(log, Origin::Found);
+                }
             } else if path == "-" || is_pipe(path) {
                 let waker = monitor.waker.clone();
                 let pipe = Pipe::start((path != "-").then(|| path.clone()), move || waker.wake_for_everything());
@@ -122,7 +113,7 @@ impl Monitor {
                 monitor.unborn.push(monitor.watches.len() - 1);
             }
         }
-        if monitor.known.len() > limits::LOGS {
+        if monitor.is_full() {
             bail!(
                 "there are over {} logs, which is the limit; name a smaller folder",
                 text::position(limits::LOGS as f64)
@@ -133,7 +124,7 @@ impl Monitor {
 
     /// Returns false if the log is watched already.
     pub fn add(&mut self, path: LogPath, origin: Origin) -> bool {
-        if self.known.len() > limits::LOGS || !self.known.insert(identity(&path)) {
+        if self.is_full() || !self.known.insert(identity(&path)) {
             return false;
         }
         self.queue.push_back(self.watches.len());
@@ -142,10 +133,22 @@ impl Monitor {
         true
     }
 
-    fn search_folder(&mut self, folder: &Path, origin: Origin) {
-        for path in source::search(folder) {
-            self.add(path, origin);
+    fn is_full(&self) -> bool {
+        self.known.len() > limits::LOGS + self.search.unread()
+    }
+
+    /// Returns whether a log had to be left out for the first time.
+    fn add_new_logs(&mut self, schedule: &mut Schedule) -> bool {
+        let had_overflowed = self.has_overflowed;
+        for log in self.search.find_more(self.now.instant(), &self.settings, schedule.fs_watcher()) {
+            if self.is_full() && !self.has_overflowed && !self.known.contains(&identity(&log)) {
+                let at = self.statuses().position(Status::is_shown).unwrap_or(0);
+                self.tell(at, Command::Record(Event::TooManyLogs { left_out: log.path.clone() }));
+                self.has_overflowed = true;
+            }
+            self.add(log, Origin::FoundLater);
         }
+        self.has_overflowed != had_overflowed
     }
 
     pub fn settings(&self) -> &Settings {
@@ -158,7 +161,7 @@ impl Monitor {
 
     /// Where new logs may appear.
     pub fn folders(&self) -> &[PathBuf] {
-        &self.folders
+        self.search.folders()
     }
 
     /// Of the last poll.
@@ -242,14 +245,9 @@ impl Monitor {
     /// Sleeps until there is something to do, or until `until`.
     pub(super) fn wait(&self, until: Option<Instant>) {
         if let Some(schedule) = self.schedule.as_ref().filter(|_| self.queue.is_empty()) {
-            let times = self.timers.iter().map(|timer| timer.1).chain(until).chain(self.next_search());
+            let times = self.timers.iter().map(|timer| timer.1).chain(until).chain(self.search.due());
             self.waker.wait(times.fold(schedule.next_poll(), Instant::min));
         }
-    }
-
-    fn next_search(&self) -> Option<Instant> {
-        let Search { ended, took, pause: (least, factor) } = self.search;
-        (!self.folders.is_empty()).then(|| ended + least.max(took * factor))
     }
 
     /// Reads for a slice of time. Returns whether anything changed.
@@ -264,11 +262,11 @@ impl Monitor {
             self.is_queued[at] = false;
             if self.unborn.contains(&at) && self.status(at).path().is_dir() {
                 self.adopt_folders();
-                self.folders.iter().for_each(|folder| schedule.watch_folder(folder));
             } else {
                 is_changed |= self.poll_watch(at, &mut schedule, deadline);
             }
         }
+        is_changed |= self.add_new_logs(&mut schedule);
         schedule.polled(now.instant());
         self.schedule = Some(schedule);
         is_changed
@@ -300,11 +298,8 @@ impl Monitor {
         let (now, wakes) = (self.now.instant(), self.waker.take());
         let mut urgent: Vec<_> = self.timers.extract_if(.., |timer| timer.1 <= now).map(|timer| timer.0).collect();
         for path in &wakes.paths {
-            let owners = schedule.owners(path);
-            if owners.is_empty() {
-                self.search.pause = SEARCH_AGAIN_ON_EVENT;
-            }
-            urgent.extend(owners);
+            urgent.extend(schedule.owners(path));
+            self.search.hear(path);
         }
         for at in urgent {
             if std::mem::replace(&mut self.is_queued[at], true) {
@@ -315,12 +310,10 @@ impl Monitor {
         let is_poll = now >= schedule.next_poll();
         if is_poll {
             self.adopt_folders();
-            self.folders.iter().for_each(|folder| schedule.watch_folder(folder));
+            self.folders().iter().for_each(|folder| schedule.watch_folder(folder));
         }
-        if self.next_search().is_some_and(|time| now >= time) {
-            let start = Instant::now();
-            self.folders.clone().iter().for_each(|folder| self.search_folder(folder, Origin::FoundLater));
-            self.search = Search { ended: now + start.elapsed(), took: start.elapsed(), pause: SEARCH_AGAIN };
+        if wakes.everything {
+            self.search.miss_events(now);
         }
         if is_poll || wakes.everything {
             let idle = (0..self.watches.len()).filter(|&at| !std::mem::replace(&mut self.is_queued[at], true));
@@ -338,8 +331,7 @@ impl Monitor {
             if path.path.is_dir() {
                 self.watches[at].set_origin(Origin::Found);
                 self.known.remove(&identity(&path));
-                self.folders.push(path.path);
-                self.search.pause = SEARCH_AGAIN_ON_EVENT;
+                self.search.add(&path.path, self.now.instant());
             }
         }
     }

@@ -3,9 +3,12 @@
 mod checkpoints;
 mod discover;
 mod files;
+mod finder;
 mod fs_watcher;
+mod kinds;
 mod layout;
 mod pipe;
+mod stamp;
 mod stream;
 mod tail;
 
@@ -14,8 +17,9 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Instant, SystemTime};
 
-pub use discover::search;
+pub use discover::would_find;
 pub use files::Files;
+pub use finder::{Finder, IsLog};
 pub use fs_watcher::FsWatcher;
 pub use layout::{Layout, LogPath, RUN_LOG, RUN_OUTPUT};
 pub use pipe::Pipe;

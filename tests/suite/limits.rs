@@ -76,6 +76,6 @@ fn too_many_runs_are_refused() {
 #[test]
 fn too_many_logs_are_refused() {
     let folder = Folder::new();
-    (0..=limits::LOGS).for_each(|number| folder.append(&format!("{number}.jsonl"), ""));
+    (0..=limits::LOGS).for_each(|number| folder.append(&format!("{number}.jsonl"), rows(1, &[0.9])));
     assert_refuses(&folder, ".", "over 10,000 logs");
 }

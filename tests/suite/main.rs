@@ -11,6 +11,7 @@ mod diagnostics;
 #[cfg_attr(not(target_os = "linux"), allow(unused))]
 mod faults;
 mod fits;
+mod folders;
 mod formats;
 #[cfg(unix)]
 mod guarding;
