@@ -98,7 +98,7 @@ class Stopwatch:
             row = {**values, **more} if values else more
             if self.bag_name is not None:
                 row["bag"] = self.bag_name
-            row.setdefault("time", round(time.time(), 3))
+            row.setdefault("time", _now())
             self._file.append(row)
 
     def checkpoint(
@@ -168,9 +168,14 @@ class Stopwatch:
 
     def _start(self, facts: Mapping[str, object]) -> None:
         if self._file and self.id:
-            row = {"event": "start", "id": self.id, **facts, "time": round(time.time(), 3)}
+            row = {"event": "start", "id": self.id, **facts, "time": _now()}
             # Without it, the rule's stop would name the fit before.
             self._file.append(row, is_vital=True)
 
     def _event(self, name: str, **fields: object) -> None:
         self.log(event=name, **fields)
+
+
+def _now() -> float:
+    # `round` goes through decimal text, and would take a tenth of a row's time.
+    return time.time_ns() // 1_000_000 / 1000

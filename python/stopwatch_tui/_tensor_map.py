@@ -8,10 +8,11 @@ nowhere.
 
 from __future__ import annotations
 
+import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import safetensors.torch
 import torch
@@ -23,6 +24,8 @@ Piece = tuple[str, str]
 
 _OPENING = 4
 _SAMPLES = 32
+_SAMPLES_BY_NAME = 6
+_SMALL_BYTES = 16 * 1024
 
 
 def map_path(folder: Path) -> Path:
@@ -31,18 +34,13 @@ def map_path(folder: Path) -> Path:
 
 def write_map(folder: Path, state: Mapping[str, Any], changing: Collection[str]) -> None:
     """Of `state`, only the `changing` names must be found. The rest may be a frozen base model."""
-    saved = _Saved(folder)
     plain = {name: tensor.detach() for name, tensor in state.items() if is_plain(tensor)}
-    looks = {name: (_opening(old.reshape(-1)), old.numel()) for name, old in plain.items()}
-    # Tied tensors are one. A frozen layer and its trained copy are two, and may differ in few rows.
-    alike = Counter(look for look, _ in {(looks[name], plain[name].data_ptr()) for name in plain})
-    found, extra = {}, {}
-    for name, tensor in state.items():
-        flat = plain[name].reshape(-1) if name in plain else None
-        if flat is not None and (pieces := saved.find(name, flat, alike[looks[name]] == 1)):
-            found[name] = (list(tensor.shape), pieces)
-        elif name in changing:
-            extra[name] = tensor.detach().cpu()
+    pieces = _under_own_names(folder, plain)
+    if len(pieces) < len(plain):
+        pieces |= _by_content(folder, plain, plain.keys() - pieces.keys())
+    found = {name: (list(plain[name].shape), where) for name, where in pieces.items()}
+    lost = [name for name in state if name not in found and name in changing]
+    extra = {name: state[name].detach().cpu() for name in lost}
     torch.save({"version": 1, "found": found, "extra": extra}, map_path(folder))
 
 
@@ -56,6 +54,48 @@ def read_state(folder: Path) -> dict[str, Any]:
         parts = [files[file][key].reshape(-1) for file, key in pieces]
         state[name] = (torch.cat(parts) if len(parts) > 1 else parts[0]).reshape(shape)
     return state
+
+
+def _under_own_names(folder: Path, plain: Mapping[str, Any]) -> dict[str, list[Piece]]:
+    """Most tensors of most models. A few small reads confirm each, far faster than a search."""
+    found = {}
+    for path in folder.glob("*.safetensors"):
+        with path.open("rb", buffering=0) as file:
+            header_size = int.from_bytes(file.read(8), "little")
+            for name, stored in json.loads(file.read(header_size)).items():
+                if name in plain and stored["shape"] == list(plain[name].shape):
+                    start, end = (8 + header_size + at for at in stored["data_offsets"])
+                    if _lies_at(plain[name].reshape(-1), file, start, end):
+                        found[name] = [(path.name, name)]
+    return found
+
+
+def _lies_at(flat: Any, file: IO[bytes], start: int, end: int) -> bool:
+    width = flat.element_size()
+    if end - start != flat.numel() * width:
+        return False
+    stride = _stride(flat.numel(), _SAMPLES_BY_NAME) if end - start > _SMALL_BYTES else 1
+    ours: bytes = flat[::stride].contiguous().view(torch.uint8).cpu().numpy().tobytes()
+    size = width if stride > 1 else max(end - start, 1)
+    theirs = []
+    for at in range(start, end, size * stride):
+        file.seek(at)
+        theirs.append(file.read(size))
+    return ours == b"".join(theirs)
+
+
+def _by_content(
+    folder: Path, plain: Mapping[str, Any], names: Iterable[str]
+) -> dict[str, list[Piece]]:
+    saved = _Saved(folder)
+    looks = {name: (_opening(old.reshape(-1)), old.numel()) for name, old in plain.items()}
+    # Tied tensors are one. A frozen layer and its trained copy are two, and may differ in few rows.
+    alike = Counter(look for look, _ in {(looks[name], plain[name].data_ptr()) for name in plain})
+    return {
+        name: pieces
+        for name in names
+        if (pieces := saved.find(name, plain[name].reshape(-1), alike[looks[name]] == 1))
+    }
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -106,7 +146,11 @@ def _opening(flat: Any) -> object:
 
 
 def _same(flat: Any, saved: _Tensor, by_samples: bool) -> bool:
-    # An odd stride, so as not to fall in step with the rows.
-    stride = (saved.size // _SAMPLES) | 1 if by_samples else 1
+    stride = _stride(saved.size, _SAMPLES) if by_samples else 1
     ours, theirs = flat[: saved.size : stride].cpu(), saved.flat[::stride]
     return bool(torch.equal(ours, theirs))
+
+
+def _stride(size: int, samples: int) -> int:
+    """Out of step with rows and attention heads, whose first rows a rearrangement leaves alone."""
+    return int(size / (samples - 0.382)) | 1
