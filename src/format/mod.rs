@@ -16,6 +16,7 @@ mod position;
 mod protobuf;
 mod python;
 mod record;
+mod redraw;
 mod shapes;
 mod sniff;
 mod table;
@@ -36,6 +37,7 @@ pub use entry::{Announcement, Entry, LineNumber, Precision, Stamp, Tag, Void, Wo
 pub use fields::Part;
 pub use position::Position;
 pub use record::{Batch, Field, Key, KeyCache, Keys, Origin, Record, Unwanted};
+pub use redraw::{Worth, worth};
 pub use sniff::{Guess, continues_table, sniff};
 pub use time::EARLIEST_DATE;
 

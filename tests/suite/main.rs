@@ -27,6 +27,7 @@ mod screen;
 mod simulation;
 mod sources;
 mod tailing;
+mod thinning;
 #[cfg(unix)]
 mod views;
 mod webhook;
