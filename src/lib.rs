@@ -2,10 +2,12 @@
 //!
 //! Data flows one way, and no module imports a later one: [`format`] makes records of the bytes that a
 //! [`source`] finds, [`store`] sorts them into runs, [`rule`] and [`verdict`] judge those, and [`control`]
-//! decides and tells the trainer. [`monitor`] drives all that; the rest presents it.
+//! decides and tells the trainer. [`monitor`] drives all that, [`duty`] opens it to other processes,
+//! and the rest presents it.
 //!
 //! The library serves the `stopwatch-tui` binary and its tests. Its interface is not stable.
 
+pub mod host;
 pub mod limits;
 pub mod naming;
 pub mod text;
@@ -22,7 +24,11 @@ pub mod verdict;
 pub mod control;
 
 pub mod monitor;
+
+pub mod duty;
 pub mod process;
+
+pub mod job;
 
 pub mod chart;
 pub mod report;

@@ -8,9 +8,12 @@ use clap::{Args, Parser, Subcommand, ValueHint};
 use regex::bytes::Regex;
 use serde::Deserialize;
 
+use super::Usage;
 use crate::chart::{Axis, SMOOTHING};
+use crate::control::{NOTIFY_VARIABLE, Webhook};
+use crate::duty::Receivers;
 use crate::naming::Mode;
-use crate::process::Trainer;
+use crate::process;
 use crate::rule::RuleOptions;
 
 const EXAMPLES: &str = "\
@@ -18,6 +21,7 @@ Examples:
   stopwatch-tui run.jsonl                     look; nothing is written
   stopwatch-tui run.jsonl --patience 3        write run.jsonl.stop after 3 misses
   stopwatch-tui run --patience 5 -- python train.py
+  stopwatch-tui set run.jsonl --patience 30   change the rule of a guarded job
   stopwatch-tui check runs/                   rank a sweep by best value
   stopwatch-tui demo
 
@@ -38,12 +42,14 @@ pub struct Cli {
     #[command(flatten)]
     pub stopping: Stopping,
     #[command(flatten)]
+    pub alerting: Alerting,
+    #[command(flatten)]
     pub display: Display,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Watch without a screen, and exit once every log is stopped or has ended
+    /// Watch without a screen, until the job is over
     #[command(after_help = "Example:\n  stopwatch-tui guard run.jsonl --patience 5 &")]
     Guard(Guard),
     /// Start a trainer and watch it; exit with its status
@@ -52,6 +58,9 @@ pub enum Command {
     /// Ask a trainer to stop, or withdraw the request
     #[command(after_help = "Example:\n  stopwatch-tui stop run.jsonl --wait --timeout 10m")]
     Stop(Stop),
+    /// Change the rule of a job that is being guarded
+    #[command(after_help = "Example:\n  stopwatch-tui set run.jsonl --patience 30\n\nWith no flag, it shows the rule.")]
+    Set(Set),
     /// Say how a log was understood and what the rule makes of it; write nothing
     #[command(after_help = "Example:\n  stopwatch-tui check run.jsonl --patience 3 --json")]
     Check(Check),
@@ -75,6 +84,11 @@ pub enum Command {
     Man,
     #[command(hide = true)]
     DemoTrainer(crate::demo::Options),
+    /// Print the rule of a log's live guard as JSON, for the Python package
+    #[command(hide = true)]
+    Rule { log: PathBuf },
+    #[command(hide = true)]
+    Relay,
 }
 
 #[derive(Args)]
@@ -134,6 +148,26 @@ pub struct Stopping {
     pub on_stop: Option<String>,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Alerts")]
+pub struct Alerting {
+    /// Post to this Slack, Discord, ntfy or other URL when the job is stopped, ends, crashes or stalls
+    #[arg(long, value_name = "URL", env = NOTIFY_VARIABLE, hide_env_values = true)]
+    pub notify: Option<String>,
+    /// Run this shell command then, with STOPWATCH_EVENT and STOPWATCH_MESSAGE
+    #[arg(long, value_name = "CMD")]
+    pub on_event: Option<String>,
+}
+
+impl Alerting {
+    /// The URL is checked here, since clap would print one that it refuses.
+    pub fn receivers(&self) -> anyhow::Result<Receivers> {
+        let webhook = self.notify.as_deref().map(str::trim).filter(|url| !url.is_empty()).map(Webhook::new).transpose();
+        let webhook = webhook.map_err(|why| Usage(format!("--notify, or {NOTIFY_VARIABLE}: {why}")))?;
+        Ok(Receivers { webhook, command: self.on_event.clone() })
+    }
+}
+
 #[derive(Args, Clone, Default, Deserialize)]
 #[command(next_help_heading = "Display")]
 #[serde(default)]
@@ -162,13 +196,45 @@ pub struct Display {
 pub struct Guard {
     #[command(flatten)]
     pub logs: Logs,
-    /// Give up, with status 1, after this long without an evaluation: seconds, or as in 30m
+    /// Leave after this long without an evaluation, with status 1 if a run is unfinished: seconds, or as in 30m
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
     #[command(flatten)]
     pub judging: Judging,
     #[command(flatten)]
     pub stopping: Stopping,
+    #[command(flatten)]
+    pub alerting: Alerting,
+}
+
+#[derive(Args)]
+pub struct Set {
+    /// The log, or a folder of runs
+    #[arg(value_hint = ValueHint::AnyPath)]
+    pub log: PathBuf,
+    /// Let the rule stop the job
+    #[arg(long)]
+    pub arm: bool,
+    /// Keep it from stopping the job
+    #[arg(long, conflicts_with = "arm")]
+    pub disarm: bool,
+    /// Zero the counter, and keep the best
+    #[arg(long)]
+    pub reset: bool,
+    /// Make these flags the whole rule, instead of changing only what they name
+    #[arg(long)]
+    pub replace: bool,
+    /// The series to watch
+    #[arg(short, long, value_name = "NAME")]
+    pub metric: Option<String>,
+    /// Whether lower or higher is better
+    #[arg(long, ignore_case = true)]
+    pub mode: Option<Mode>,
+    /// Count every evaluation as it was logged, even if the curve looks misread
+    #[arg(long)]
+    pub trust_curve: bool,
+    #[command(flatten)]
+    pub rule: RuleOptions,
 }
 
 #[derive(Args)]
@@ -176,19 +242,24 @@ pub struct Run {
     /// The trainer and its arguments
     #[arg(required = true, last = true, value_name = "CMD")]
     pub command: Vec<OsString>,
-    /// Watch this log, which the trainer writes of its own accord
+    /// Watch this log or folder of runs, which the command writes of its own accord
     #[arg(long, value_name = "PATH")]
     pub log: Option<PathBuf>,
+    /// Take the counter and best of this earlier run [default: the only unfinished one that fits]
+    #[arg(long, value_name = "FOLDER", conflicts_with = "log")]
+    pub resume: Option<PathBuf>,
     /// Make this run's folder in here
     #[arg(long, value_name = "DIR", default_value = "stopwatch-runs")]
     pub dir: PathBuf,
-    /// At the stop, also send this signal, once, to the trainer alone
-    #[arg(long, value_name = "NAME", value_parser = Trainer::parse_signal)]
+    /// At the stop, also send this signal, once, to the trainer alone, when it is not saving
+    #[arg(long, value_name = "NAME", value_parser = process::parse_signal)]
     pub signal: Option<i32>,
     #[command(flatten)]
     pub judging: Judging,
     #[command(flatten)]
     pub stopping: Stopping,
+    #[command(flatten)]
+    pub alerting: Alerting,
     #[command(flatten)]
     pub display: Display,
 }

@@ -10,11 +10,11 @@ use anyhow::{Result, anyhow, bail};
 use super::args::Guard;
 use super::settings::{Armer, File};
 use super::{FAILURE, Usage, open_live, refuse_unreadable};
-use crate::control::{Arming, Level};
+use crate::control::{Arming, Event, JobEnd, Kind, Level, Policy};
+use crate::duty::{Alerts, Duty, Happening};
+use crate::job::Job;
 use crate::monitor::{self, Front, Monitor, Needs, Settings, Status};
-use crate::naming::Overrides;
 use crate::process::{BackgroundWriter, Signal, Signals};
-use crate::rule::Rule;
 use crate::text;
 
 /// A doubt about the metric may pass with the next row, which is often only a moment behind.
@@ -22,7 +22,7 @@ const TIME_TO_CLEAR: Duration = Duration::from_secs(1);
 pub const TIME_TO_FLUSH: Duration = Duration::from_secs(5);
 
 /// The command that guards these logs under this rule.
-pub fn command(rule: &Rule, given: &Overrides, logs: &[PathBuf], settings: &Settings) -> String {
+pub fn command(Policy { rule, overrides: given }: &Policy, logs: &[PathBuf], settings: &Settings) -> String {
     let stop_config = &settings.stop_config;
     let mut flags: Vec<_> = rule.flags().into_iter().filter(|(_, value)| !value.is_empty()).collect();
     let others = [
@@ -47,10 +47,11 @@ pub fn command(rule: &Rule, given: &Overrides, logs: &[PathBuf], settings: &Sett
 }
 
 /// Prints what has happened, a line each.
-pub fn tell(monitor: &mut Monitor, out: &BackgroundWriter) {
-    for (at, event) in monitor.take_events() {
+pub fn tell(monitor: &Monitor, events: Vec<Happening>, out: &BackgroundWriter) {
+    // Why a guard gave up is said as its error.
+    for (at, event) in events.into_iter().filter(|(_, event)| !matches!(event, Event::GaveUp(_))) {
         let level = if event.level() == Level::Warning { "warning: " } else { "" };
-        out.line(&format!("{}: {level}{event}", monitor.status(at).name()));
+        out.line(&format!("{}: {level}{event}", at.map_or("stopwatch-tui".to_owned(), |at| monitor.status(at).name())));
     }
 }
 
@@ -67,6 +68,7 @@ pub fn guard(file: &File, args: Guard) -> Result<u8> {
     if !settings.rule.can_fire() {
         bail!(Usage("guard needs a patience: pass --patience N (or --adaptive, --target or --diverge), or set one in stopwatch.toml".to_owned()));
     }
+    let alerts = Alerts::new(args.alerting.receivers()?, &args.logs.paths[0]);
     let mut monitor = open_live(&args.logs.paths, settings)?;
     // SIGHUP is caught, so a guard outlives the shell that started it.
     let signals = Signals::listen(monitor.waker())?;
@@ -75,6 +77,8 @@ pub fn guard(file: &File, args: Guard) -> Result<u8> {
     if let Some(why) = monitor.shown().find_map(in_vain) {
         bail!("{why}");
     }
+    let mut duty = Duty::new(&monitor, Kind::Guard, None, alerts);
+    duty.begin(&mut monitor);
     let out = BackgroundWriter::new(io::stderr());
     let names: Vec<_> = args.logs.paths.iter().map(|path| text::path(path)).collect();
     let target = match monitor.shown().collect::<Vec<_>>()[..] {
@@ -88,18 +92,24 @@ pub fn guard(file: &File, args: Guard) -> Result<u8> {
     out.line(&format!(
         "watching {}: {}{}",
         names.join(", "),
-        monitor.settings().rule.describe(),
+        monitor.shown().find(|watch| !watch.is_found()).map_or(&monitor.settings().rule, Status::rule).describe(),
         target.unwrap_or_default()
     ));
-    let mut guard =
-        Guarding { monitor, signals, out, timeout: args.timeout, started: Instant::now(), in_vain_since: None };
+    let (job, started) = (Job::new(monitor, Some(duty)), Instant::now());
+    let mut guard = Guarding { job, signals, out, timeout: args.timeout, started, in_vain_since: None };
     let outcome = monitor::run(&mut guard);
+    // A refusal has had its own alert.
+    if let (Err(why), None) = (&outcome, guard.in_vain_since) {
+        guard.job.announce(Event::GaveUp(why.to_string()));
+    }
+    let last = guard.job.close();
+    tell(guard.job.monitor(), last, &guard.out);
     guard.out.drain(TIME_TO_FLUSH);
     outcome
 }
 
 struct Guarding {
-    monitor: Monitor,
+    job: Job,
     signals: Signals,
     out: BackgroundWriter,
     timeout: Option<Duration>,
@@ -107,27 +117,42 @@ struct Guarding {
     in_vain_since: Option<Instant>,
 }
 
+fn has_crashed(watch: Status) -> bool {
+    matches!(watch.job_end(), Some(JobEnd::Crashed { .. }))
+}
+
 impl Guarding {
-    /// The exit status, once no log needs a guard.
+    /// Whether more runs may turn up in one of its folders.
+    fn awaits_runs(&self) -> bool {
+        let monitor = self.job.monitor();
+        monitor.folders().iter().any(|folder| !monitor.shown().any(|watch| watch.is_whole_of(folder)))
+    }
+
+    fn status(&self) -> u8 {
+        let has_failed = |watch: Status| watch.has_failed_command() || has_crashed(watch);
+        if self.job.monitor().shown().any(has_failed) { FAILURE } else { 0 }
+    }
+
+    /// The exit status, once no log needs a guard. With `--timeout`, a job that crashed has that long to come back.
     fn finish(&self) -> Option<u8> {
+        let monitor = self.job.monitor();
         let is_settled = |watch: Status| !watch.is_loading() && !watch.is_running_command();
-        self.monitor.shown().next()?;
-        if self.monitor.shown().any(Status::needs_guard) || !self.monitor.statuses().all(is_settled) {
+        let is_needed = |watch: Status| watch.needs_guard() || (self.timeout.is_some() && has_crashed(watch));
+        monitor.shown().next()?;
+        if monitor.shown().any(is_needed) || !monitor.statuses().all(is_settled) || self.awaits_runs() {
             return None;
         }
-        let unstopped = self.monitor.shown().filter(|watch| watch.standing(None).is_none());
-        unstopped.for_each(|watch| self.out.line(&format!("{}: ended", watch.name())));
-        if !self.monitor.folders().is_empty() {
-            self.out.line("every run in the folder is done; one that starts later is not guarded");
+        for watch in monitor.shown().filter(|&watch| has_crashed(watch)) {
+            self.out.line(&format!("{}: a restart will not be guarded; to wait for one, pass --timeout", watch.name()));
         }
-        Some(if self.monitor.shown().any(Status::has_failed_command) { FAILURE } else { 0 })
+        Some(self.status())
     }
 
     /// Fails once the only log cannot be guarded, or says when it may. One run's trouble must not leave others unguarded.
     fn give_up(&mut self, now: Instant) -> Result<Option<Instant>> {
-        let mut shown = self.monitor.shown();
-        let (Some(only), None) = (shown.next(), shown.next()) else { return Ok(None) };
-        refuse_unreadable(&self.monitor)?;
+        let mut shown = self.job.monitor().shown();
+        let (Some(only), None, false) = (shown.next(), shown.next(), self.awaits_runs()) else { return Ok(None) };
+        refuse_unreadable(self.job.monitor())?;
         let why = in_vain(only);
         self.in_vain_since = why.as_ref().map(|_| self.in_vain_since.unwrap_or(now));
         match (why, self.in_vain_since.map(|since| since + TIME_TO_CLEAR)) {
@@ -136,17 +161,27 @@ impl Guarding {
         }
     }
 
-    /// Fails once `--timeout` has passed, or says when it will.
-    fn time_out(&self, now: Instant) -> Result<Option<Instant>> {
-        let Some(timeout) = self.timeout else { return Ok(None) };
-        let last = self.monitor.statuses().filter_map(Status::last_evaluation).max().unwrap_or(self.started);
-        if now >= last + timeout {
-            bail!(
-                "timed out: no evaluation for {}, and nothing guards the job now; check the trainer, or raise --timeout",
-                text::duration(timeout.as_secs_f64())
-            );
+    /// When `--timeout` runs out.
+    fn deadline(&self) -> Option<Instant> {
+        let timeout = self.timeout?;
+        Some(self.job.monitor().statuses().filter_map(Status::last_evaluation).max().unwrap_or(self.started) + timeout)
+    }
+
+    fn time_out(&self) -> Result<u8> {
+        let (monitor, time) = (self.job.monitor(), text::duration(self.timeout.unwrap_or_default().as_secs_f64()));
+        let unfinished = monitor
+            .shown()
+            .find(|watch| watch.is_unfinished() || (!watch.is_found() && watch.needs_guard() && !watch.has_grown()));
+        if unfinished.is_none() && monitor.shown().next().is_some() {
+            self.out.line(&format!(
+                "no evaluation for {time}, and no run is unfinished; one that starts later is not guarded"
+            ));
+            return Ok(self.status());
         }
-        Ok(Some(last + timeout))
+        let job = unfinished.filter(|watch| watch.is_found()).map_or("the job".to_owned(), Status::name);
+        bail!(
+            "timed out: no evaluation for {time}, and nothing guards {job} now; check the trainer, or raise --timeout"
+        )
     }
 }
 
@@ -154,19 +189,21 @@ impl Front for Guarding {
     type Exit = Result<u8>;
 
     fn monitor(&mut self) -> &mut Monitor {
-        &mut self.monitor
+        self.job.monitor_mut()
     }
 
-    fn turn(&mut self, _: bool) -> ControlFlow<Result<u8>, Option<Instant>> {
-        tell(&mut self.monitor, &self.out);
+    fn turn(&mut self, is_changed: bool) -> ControlFlow<Result<u8>, Option<Instant>> {
+        let events = self.job.tend(is_changed);
+        tell(self.job.monitor(), events, &self.out);
         if let Some(status) = self.finish() {
             return Break(Ok(status));
         }
-        let now = self.monitor.now().instant();
-        match (self.give_up(now), self.time_out(now), self.signals.take()) {
-            (Err(error), ..) | (_, Err(error), _) => Break(Err(error)),
-            (.., Some(Signal::Quit(status))) => Break(Ok(status)),
-            (Ok(give_up), Ok(time_out), _) => Continue(give_up.into_iter().chain(time_out).min()),
+        let (now, deadline) = (self.job.monitor().now().instant(), self.deadline());
+        match (self.give_up(now), self.signals.take()) {
+            (Err(error), _) => Break(Err(error)),
+            _ if deadline.is_some_and(|deadline| now >= deadline) => Break(self.time_out()),
+            (_, Some(Signal::Quit(status))) => Break(Ok(status)),
+            (Ok(give_up), _) => Continue([give_up, deadline, self.job.due()].into_iter().flatten().min()),
         }
     }
 }

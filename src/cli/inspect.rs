@@ -29,9 +29,8 @@ fn fault(watch: Status) -> Option<String> {
 }
 
 impl Finished {
-    pub fn read(file: &File, paths: &[PathBuf], judging: Judging, needs: Needs) -> Result<Self> {
-        let mut monitor =
-            Monitor::open(paths, file.settings(judging, Stopping::default(), Armer::Nothing)?.needing(needs))?;
+    fn read(file: &File, paths: &[PathBuf], judging: Judging, needs: Needs, armer: Armer) -> Result<Self> {
+        let mut monitor = Monitor::open(paths, file.settings(judging, Stopping::default(), armer)?.needing(needs))?;
         monitor.read_all();
         let usable_in =
             |folder: &Path| monitor.shown().any(|watch| watch.path().starts_with(folder) && fault(watch).is_none());
@@ -47,7 +46,7 @@ impl Finished {
 
     /// For commands that make one thing of all their logs.
     pub fn read_whole(file: &File, paths: &[PathBuf], judging: Judging, needs: Needs) -> Result<Self> {
-        let finished = Self::read(file, paths, judging, needs)?;
+        let finished = Self::read(file, paths, judging, needs, Armer::Nothing)?;
         match finished.faults.first() {
             Some(fault) => bail!("{fault}"),
             None => Ok(finished),
@@ -75,7 +74,8 @@ impl Finished {
 }
 
 pub fn check(file: &File, args: Check) -> Result<u8> {
-    let finished = Finished::read(file, &args.logs.paths, args.judging, Needs::Verdict)?;
+    let armer = if args.exit_code { Armer::ExitStatus } else { Armer::Nothing };
+    let finished = Finished::read(file, &args.logs.paths, args.judging, Needs::Verdict, armer)?;
     let mut watches = finished.usable();
     if !finished.monitor.folders().is_empty() {
         watches.sort_by(|a, b| Rank::of(a.latest().as_ref()).order(Rank::of(b.latest().as_ref())));

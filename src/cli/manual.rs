@@ -8,8 +8,8 @@ use anyhow::{Result, anyhow, bail};
 use super::args::Stop;
 use super::settings::{Armer, File};
 use super::{FAILURE, Usage, print};
-use crate::control::{Command, Event};
-use crate::monitor::{self, Front, Monitor, Needs, StopPhase};
+use crate::control::{Change, Command, Event};
+use crate::monitor::{self, Front, Monitor, Needs, Status, StopPhase};
 use crate::text;
 
 pub fn stop(file: &File, args: Stop) -> Result<u8> {
@@ -46,14 +46,23 @@ pub fn stop(file: &File, args: Stop) -> Result<u8> {
     });
     let bag = bag.transpose()?;
     let had_ended = watch.is_over() && watch.standing(None).is_none();
+    let is_passed_on = pass_on(watch, &[Change::Stop(args.bag.clone())]);
     monitor.send(at, Command::Stop(bag))?;
-    if let Some(failure) = monitor.status(at).stop_failure() {
+    if let Some(failure) = monitor.status(at).stop_failure().filter(|_| !is_passed_on) {
         bail!("{failure}");
     }
     let deadline = args.timeout.map(|timeout| Instant::now() + timeout);
     let status = monitor::run(&mut Following { monitor, at, bag, waits: args.wait && !had_ended, deadline })?;
     print(had_ended.then(|| "the log says that the job has already ended, so there may be nobody to obey".to_owned()))?;
     Ok(status)
+}
+
+/// Tells the guards whose trainers may not heed the usual stop file. Returns whether there were any.
+fn pass_on(watch: Status, changes: &[Change]) -> bool {
+    let guards: Vec<_> = watch.living_guards().filter(|guard| guard.keeper().stops_its_own_way).cloned().collect();
+    let answers = super::set::deliver(&guards, changes);
+    answers.iter().filter_map(|answer| answer.as_ref().err()).for_each(|why| super::complain(why));
+    answers.iter().any(Result::is_ok)
 }
 
 /// With no bag named, every bag's stop goes with the job's.
@@ -64,6 +73,7 @@ fn cancel(monitor: &mut Monitor, at: usize, bag: Option<String>) -> Result<u8> {
     let is_there = |bag: Option<&str>| watch.stop_paths(bag).any(|path| path.exists());
     let (was_there, was_for_all) =
         (bags.iter().any(|bag| is_there(bag.as_deref())), !bags.contains(&None) && is_there(None));
+    let was_there = pass_on(watch, &bags.iter().cloned().map(Change::Withdraw).collect::<Vec<_>>()) || was_there;
     bags.into_iter().try_for_each(|bag| monitor.send(at, Command::Cancel(bag)))?;
     let outcome = match () {
         () if was_for_all => {
@@ -88,12 +98,17 @@ struct Following {
 impl Following {
     fn outcome(&mut self) -> Result<Option<u8>> {
         let events = self.monitor.take_events().into_iter().map(|(_, event)| event);
-        print(events.filter(|event| !matches!(event, Event::Trouble(_))).map(|event| event.to_string()))?;
+        print(
+            events
+                .filter(|event| !matches!(event, Event::Trouble(_) | Event::Guarded { .. } | Event::GuardGone(_)))
+                .map(|event| event.to_string()),
+        )?;
         let watch = self.monitor.status(self.at);
         match watch.stop_phase(self.bag.and_then(|bag| watch.verdict(bag)).as_ref()) {
             _ if watch.is_running_command() => {}
             _ if watch.has_failed_command() => return Ok(Some(FAILURE)),
             _ if !self.waits => return Ok(Some(0)),
+            Some((StopPhase::Ignored, _)) => bail!("the trainer did not heed the stop, and has run to its end"),
             Some((StopPhase::Acknowledged, _)) => return Ok(print(["acknowledged".to_owned()]).map(|()| Some(0))?),
             None => {
                 bail!("the stop was withdrawn before the trainer acknowledged it; run stop again if it should stand")

@@ -4,8 +4,10 @@ mod args;
 mod guard;
 mod inspect;
 mod launch;
+mod lines;
 mod manual;
 mod screen;
+mod set;
 mod settings;
 
 use std::io::{self, Write};
@@ -41,11 +43,17 @@ pub fn main() -> u8 {
 fn dispatch(cli: Cli) -> Result<u8> {
     let file = settings::File::load;
     match cli.command {
-        None => screen::watch(&file()?, &cli.logs.paths, cli.judging, cli.stopping, &cli.display),
+        None => screen::watch(&file()?, &cli.logs.paths, cli.judging, cli.stopping, &cli.alerting, &cli.display),
         Some(Command::Guard(args)) => guard::guard(&file()?, args),
         Some(Command::Run(args)) => launch::run(&file()?, args),
         // A typo in the settings must not stand in the way of a stop by hand.
         Some(Command::Stop(args)) => manual::stop(&file().unwrap_or_default(), args),
+        Some(Command::Set(args)) => set::set(&args),
+        Some(Command::Rule { log }) => set::rule(&log),
+        Some(Command::Relay) => {
+            crate::process::relay();
+            Ok(0)
+        }
         Some(Command::Check(args)) => inspect::check(&file()?, args),
         Some(Command::Replay(args)) => screen::replay(&file()?, args),
         Some(Command::Whatif(args)) => inspect::whatif(&file()?, args),

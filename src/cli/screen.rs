@@ -6,14 +6,16 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 
-use super::args::{self, Check, Display, Judging, Logs, Stopping};
+use super::args::{self, Alerting, Check, Display, Judging, Logs, Stopping};
 use super::inspect::{self, Finished};
 use super::settings::{Armer, File};
 use super::{guard, open_live, print, refuse_unreadable};
-use crate::control::Arming;
+use crate::control::{Arming, Kind};
+use crate::duty::{Alerts, Duty};
+use crate::job::Job;
 use crate::monitor::{Moment, Needs, Status};
 use crate::process::Signals;
-use crate::ui::{self, App, Exit, Replay};
+use crate::ui::{self, App, Exit, Owner, Replay};
 
 const HUNG_UP: u8 = 129;
 
@@ -33,7 +35,14 @@ fn status(exit: Exit) -> u8 {
     }
 }
 
-pub fn watch(file: &File, paths: &[PathBuf], judging: Judging, stopping: Stopping, display: &Display) -> Result<u8> {
+pub fn watch(
+    file: &File,
+    paths: &[PathBuf],
+    judging: Judging,
+    stopping: Stopping,
+    alerting: &Alerting,
+    display: &Display,
+) -> Result<u8> {
     if !has_terminal() {
         if judging.rule.gives_patience() {
             super::complain(
@@ -50,14 +59,22 @@ pub fn watch(file: &File, paths: &[PathBuf], judging: Judging, stopping: Stoppin
             "- reads a pipe, but standard input is the terminal; try: python train.py | stopwatch-tui -".to_owned()
         ));
     }
-    let mut monitor = open_live(paths, file.settings(judging, stopping, Armer::Flags)?)?;
+    let settings = file.settings(judging, stopping, Armer::Flags)?;
+    let mut receivers = alerting.receivers()?;
+    // With the URL in a shell's profile, every look at a job would tell of it once more.
+    if !settings.arm && alerting.notify == std::env::var(crate::control::NOTIFY_VARIABLE).ok() {
+        receivers.webhook = None;
+    }
+    let mut monitor = open_live(paths, settings)?;
     let signals = Signals::listen(monitor.waker())?;
     monitor.poll(Moment::now());
     refuse_unreadable(&monitor)?;
+    let duty = Duty::new(&monitor, Kind::Screen, None, Alerts::new(receivers, &paths[0]));
     let (look, lens) = file.looks(display);
-    let mut app = App::new(monitor, look, lens);
-    let exit = show(&mut app, &signals)?;
-    app.release_pipes();
+    let mut app = App::of(Job::new(monitor, Some(duty)), Owner::User, look, lens);
+    let exit = show(&mut app, &signals);
+    app.close();
+    let exit = exit?;
     if exit != Exit::TerminalGone {
         print(farewell(&app, paths))?;
     }
@@ -69,21 +86,15 @@ pub fn watch(file: &File, paths: &[PathBuf], judging: Judging, stopping: Stoppin
 fn farewell(app: &App, paths: &[PathBuf]) -> Vec<String> {
     let (monitor, settings) = (app.monitor(), app.monitor().settings());
     let guarded: Vec<_> = monitor.shown().filter(|&watch| ui::protects(watch)).collect();
-    let is_as_given = |watch: Status| {
-        watch.arming() != Arming::Off && *watch.rule() == settings.rule && *watch.overrides() == settings.overrides
-    };
+    let is_as_given = |watch: Status| watch.arming() != Arming::Off && *watch.policy() == settings.policy();
     let commands = if app.guards_folders() && monitor.shown().all(is_as_given) {
-        vec![guard::command(&settings.rule, &settings.overrides, paths, settings)]
+        vec![guard::command(&settings.policy(), paths, settings)]
     } else {
-        guarded
-            .iter()
-            .map(|watch| guard::command(watch.rule(), watch.overrides(), &[watch.path().to_owned()], settings))
-            .collect()
+        guarded.iter().map(|watch| guard::command(watch.policy(), &[watch.path().to_owned()], settings)).collect()
     };
     let was_reset = guarded.iter().flat_map(|watch| watch.verdicts()).any(|verdict| verdict.was_reset_by_hand());
     let opening = (!commands.is_empty()).then_some("Nothing guards the job now. To go on without a screen:");
-    let caveat =
-        was_reset.then_some("It will not know of your reset; to keep that, append {\"event\": \"reset\"} to the log.");
+    let caveat = was_reset.then_some("It will not know of your reset; stopwatch-tui set --reset gives it one.");
     opening
         .map(str::to_owned)
         .into_iter()

@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::Usage;
 use super::args::{Display, Judging, Reading, Stopping};
 use crate::chart::{Lens, SMOOTHING};
-use crate::control::StopConfig;
-use crate::monitor::Settings;
+use crate::control::{Amendment, StopConfig};
+use crate::monitor::{Records, Settings};
 use crate::naming::Meaning;
 use crate::naming::Overrides;
 use crate::rule::RuleOptions;
@@ -21,12 +21,26 @@ const LARGEST_FILE: u64 = 1 << 20;
 const READING_KEYS: [&str; 6] = ["metric", "mode", "train", "x", "by", "trust_curve"];
 const DISPLAY_KEYS: [&str; 6] = ["axis", "log_y", "full_y", "smooth", "ascii", "no_bell"];
 /// A file that came with a downloaded folder must not be able to run or write anything.
-const FLAGS_ONLY: [&str; 8] = ["stop_file", "stop_content", "on_stop", "signal", "log", "dir", "output", "pattern"];
+const FLAGS_ONLY: [&str; 11] = [
+    "stop_file",
+    "stop_content",
+    "on_stop",
+    "signal",
+    "notify",
+    "on_event",
+    "resume",
+    "log",
+    "dir",
+    "output",
+    "pattern",
+];
 
 /// What may arm the rule.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Armer {
     Nothing,
+    /// Nothing does, but a script may act on what the rule says.
+    ExitStatus,
     /// Opening a viewer must never end a job, whatever file lies in the folder.
     Flags,
     FlagsOrFile,
@@ -95,6 +109,7 @@ impl File {
         let Judging { rule: flags, reading } = judging;
         let (gives_patience, gives_threshold) = (flags.gives_patience(), flags.target.or(flags.diverge).is_some());
         let arm = armer == Armer::FlagsOrFile || (armer == Armer::Flags && (gives_patience || gives_threshold));
+        let given = flags.clone();
         let mut stored = self.rule.clone();
         // On screen, flags arm only what they name.
         if arm && armer == Armer::Flags {
@@ -116,7 +131,20 @@ impl File {
         let is_own =
             |metric: &String| Some(metric) == self.reading.metric.as_ref() || Meaning::of(metric).mode().is_none();
         let stored_mode = self.reading.mode.filter(|_| reading.metric.as_ref().is_none_or(is_own));
+        let overrides = Overrides {
+            metric: name(reading.metric.clone(), &None),
+            mode: reading.mode,
+            train: name(reading.train.clone(), &None),
+            x: name(reading.x.clone(), &None),
+            by: name(reading.by.clone(), &None),
+            trust_curve: reading.trust_curve,
+        };
+        // What can stop a job goes by its own flags, and never by a record that lies about.
+        let follows = !arm && armer != Armer::ExitStatus;
         Ok(Settings {
+            records: (armer != Armer::FlagsOrFile).then(Records::default),
+            flags: follows.then_some(Amendment { rule: given, overrides }),
+            by_folder: Vec::new(),
             rule,
             overrides: Overrides {
                 metric: name(reading.metric, &self.reading.metric),

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::naming::Mode;
+use super::{JobEnd, Policy};
 use crate::rule::{Reason, Rule};
 use crate::verdict::Diagnostic;
 use crate::{limits, text};
@@ -14,11 +14,13 @@ pub enum Command {
     /// Also makes a preview's patience the real one.
     Arm,
     Disarm,
-    Edit {
-        rule: Rule,
-        metric: Option<String>,
-        mode: Option<Mode>,
-    },
+    Edit(Policy),
+    /// When the run that is going ends, the policy and the arming become these, or else what they are now.
+    AfterThisRun(Option<(Policy, bool)>),
+    /// From now on the job's rule is shown with no flags over it.
+    DropFlags,
+    /// Each run whose counter was zeroed by hand, with the number of evaluations that it had then.
+    SetResets(Vec<(usize, usize)>),
     /// Zeroes this run's counter.
     Reset(usize),
     /// Takes every evaluation at its word from now on.
@@ -27,10 +29,27 @@ pub enum Command {
     Stop(Option<usize>),
     /// Withdraws the whole job's stop and this bag's, and disarms so that the next miss does not write it again.
     Cancel(Option<String>),
+    /// The same, and the rule stays as it is.
+    Withdraw(Option<String>),
+    /// Reads what is there now, without acting on it.
+    ReadOn,
+    /// The log has been given its past, and its newest evaluation has only just come.
+    ReadAnew,
+    /// We have started the trainer, and will know when it exits.
+    TrainerStarted,
     /// Reads what the trainer left, without acting on it.
-    TrainerExited(std::process::ExitStatus),
+    TrainerExited(Exit),
     /// Something was done to the trainer elsewhere, and belongs in the journal.
     Record(Event),
+}
+
+/// How a trainer that we started left.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Exit {
+    /// As a shell reports it.
+    pub status: u8,
+    /// It had been sent a signal from outside.
+    pub was_interrupted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +89,24 @@ pub enum Event {
         is_tripped: bool,
     },
     Disarmed,
-    RuleChanged(Rule),
+    RuleChanged(Policy),
+    /// What follows was asked for by another process, on this host.
+    EditedFrom(String),
+    /// What follows was asked of this job's last guard.
+    Inherited,
+    /// What follows undoes the edits to a run that is over.
+    EditsEnded,
+    /// Another process guards the job, or has changed its rule.
+    Guarded {
+        by: String,
+        policy: Policy,
+        is_armed: bool,
+    },
+    GuardGone(String),
+    NoRecord {
+        path: String,
+        why: String,
+    },
     CounterReset,
     CurveTrusted,
 
@@ -96,6 +132,11 @@ pub enum Event {
         bag: Option<String>,
     },
     StopWithdrawn,
+    /// The trainer has made so many evaluations since.
+    StopIgnored {
+        bag: Option<String>,
+        evaluations: usize,
+    },
     CommandRan {
         printed: Option<String>,
     },
@@ -105,11 +146,18 @@ pub enum Event {
     CommandNotRun,
 
     Signalled(&'static str),
-    SignalFailed {
-        process: u32,
+    SignalFailed(String),
+    /// The signal waits while the trainer writes a checkpoint.
+    SignalDelayed,
+    JobEnded(JobEnd),
+    /// The run in this folder is being continued, or why none is.
+    Continuing(Result<PathBuf, String>),
+    /// The guard is leaving a job that may still need it, for this reason.
+    GaveUp(String),
+    AlertFailed {
+        flag: &'static str,
         why: String,
     },
-    TrainerExited(std::process::ExitStatus),
 }
 
 /// What has not come, and for how many seconds.
@@ -129,6 +177,11 @@ impl Event {
             | Self::Held { .. }
             | Self::Reading(_)
             | Self::OldStopFile { .. }
+            | Self::Inherited
+            | Self::EditsEnded
+            | Self::NoRecord { .. }
+            | Self::Continuing(Err(_))
+            | Self::AlertFailed { .. }
             | Self::CommandNotRun => Level::Warning,
             Self::NotFinite { .. }
             | Self::TooManyLogs { .. }
@@ -136,8 +189,10 @@ impl Event {
             | Self::StopFailed(_)
             | Self::StopFromElsewhere { .. }
             | Self::CommandFailed { .. }
-            | Self::SignalFailed { .. } => Level::Alert,
-            Self::TrainerExited(status) if !status.success() => Level::Alert,
+            | Self::StopIgnored { .. }
+            | Self::JobEnded(JobEnd::Crashed { .. })
+            | Self::GaveUp(_)
+            | Self::SignalFailed(_) => Level::Alert,
             _ => Level::Note,
         }
     }
@@ -172,7 +227,22 @@ impl Event {
                 format!("armed: {}{}", rule.describe(), if *is_tripped { "; stops at the next miss" } else { "" })
             }
             Self::Disarmed => "disarmed".to_owned(),
-            Self::RuleChanged(rule) => format!("rule is now {}", rule.describe()),
+            Self::RuleChanged(policy) => format!("rule is now {}", policy.describe()),
+            Self::EditedFrom(host) => format!("a change was asked for on {host}"),
+            Self::Inherited => "this run's rule was edited under its last guard, and the edit still holds".to_owned(),
+            Self::EditsEnded => "the edited rule was for the run that has ended".to_owned(),
+            Self::Guarded { by, policy, is_armed } => {
+                format!("{by}: {}{}", policy.describe(), if *is_armed { "" } else { "; not armed" })
+            }
+            Self::GuardGone(by) => format!("{by} has gone"),
+            Self::NoRecord { path, why } => {
+                format!("cannot write {path} ({why}), so set and other screens will not see this guard")
+            }
+            Self::StopIgnored { bag, evaluations } => format!(
+                "the stop{} is being ignored: {} since; is the trainer polling the stop file?",
+                after(" for ", bag),
+                text::count(*evaluations, "evaluation")
+            ),
             Self::CounterReset => "counter reset; the best is kept".to_owned(),
             Self::CurveTrusted => "every evaluation now counts as it was logged".to_owned(),
             Self::StopRequested { bag, reason, at, best, file, was_there } => format!(
@@ -190,7 +260,7 @@ impl Event {
             }
             Self::OldStopFile { file, age } => format!("{} was already there, written {age}", text::path(file)),
             Self::StopFileRemoved { bag } => format!("the stop file{} was removed", after(" for ", bag)),
-            Self::StopWithdrawn => "stop withdrawn, and the rule disarmed".to_owned(),
+            Self::StopWithdrawn => "stop withdrawn".to_owned(),
             Self::CommandRan { printed } => format!("the --on-stop command ran{}", after(": ", printed)),
             Self::CommandFailed { why } => {
                 format!("the --on-stop command failed ({why}); check that the trainer has stopped")
@@ -200,10 +270,15 @@ impl Event {
                     .to_owned()
             }
             Self::Signalled(name) => format!("sent {name} to the trainer"),
-            Self::SignalFailed { process, why } => {
-                format!("could not signal the trainer ({why}); stop process {process} yourself")
-            }
-            Self::TrainerExited(status) => format!("the trainer exited ({status})"),
+            Self::SignalFailed(why) => format!("could not signal the trainer: {why}; stop it yourself"),
+            Self::SignalDelayed => "the trainer is writing a checkpoint, and the signal waits for that".to_owned(),
+            Self::JobEnded(end) => format!("the trainer {}", end.describe()),
+            Self::Continuing(Ok(folder)) => format!("continuing {}, with its counter and best", text::path(folder)),
+            Self::Continuing(Err(why)) => format!(
+                "this looks like a resume, but {why}, so the counter and best start afresh; to name the run, pass --resume FOLDER"
+            ),
+            Self::GaveUp(why) => why.clone(),
+            Self::AlertFailed { flag, why } => format!("an alert by {flag} failed: {why}"),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::{Mark, Policy};
 use crate::rule::Reason;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +23,8 @@ pub struct Content {
     pub time: Option<SystemTime>,
     /// The evaluation at which it was written.
     pub evaluation: Option<usize>,
+    /// What the job ran under, if it had a rule, and by which evaluation its run can be known.
+    pub policy: Option<Box<(Policy, Mark)>>,
 }
 
 impl Found {
@@ -47,11 +50,18 @@ impl Found {
         let read = |file: File| serde_json::from_reader(io::BufReader::new(file.take(1 << 16))).ok();
         let file = self.is_file.then(|| File::open(&self.path).ok()).flatten();
         let fields: serde_json::Value = file.and_then(read).unwrap_or_default();
+        let evaluation = fields["at"]["evaluation"].as_u64().map(|evaluation| evaluation as usize);
+        let policy = || {
+            let policy = <Policy as serde::Deserialize>::deserialize(&fields).ok()?;
+            let mark = Mark::new(policy.overrides.metric.clone()?, evaluation?, fields["at"]["value"].as_f64());
+            policy.rule.can_fire().then(|| Box::new((policy, mark)))
+        };
         Content {
+            evaluation,
+            policy: policy(),
             reason: serde_json::from_value(fields["reason"].clone()).ok(),
             id: fields["id"].as_str().map(str::to_owned),
             time: fields["time"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok()?.try_into().ok()),
-            evaluation: fields["at"]["evaluation"].as_u64().map(|evaluation| evaluation as usize),
         }
     }
 }
@@ -65,7 +75,7 @@ pub fn remove_if_for_another(path: &Path, fit: Option<&str>) -> io::Result<()> {
     }
 }
 
-fn folder(path: &Path) -> &Path {
+pub fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
@@ -105,17 +115,25 @@ pub fn create(path: &Path, content: &[u8], content_matters: bool) -> io::Result<
     publish(path, content)
 }
 
-fn publish(path: &Path, content: &[u8]) -> io::Result<()> {
+/// Leaves a file that is there as it is.
+pub fn create_new(path: &Path, content: &[u8]) -> io::Result<()> {
+    if path.exists() { Ok(()) } else { publish(path, content) }
+}
+
+/// An empty file that is to become `path`.
+pub fn draft(path: &Path) -> io::Result<tempfile::NamedTempFile> {
     // The draft's name must match nothing that a trainer polls.
-    let mut draft = tempfile::Builder::new()
-        .prefix(".stopwatch-")
-        .suffix(".tmp")
-        .tempfile_in(folder(path))
-        .map_err(without_path)?;
-    draft.as_file_mut().write_all(content)?;
+    let draft = tempfile::Builder::new().prefix(".stopwatch-").suffix(".tmp").tempfile_in(folder(path));
+    let draft = draft.map_err(without_path)?;
     // The trainer may run as another user. File systems without permissions refuse this, to no harm.
     #[cfg(unix)]
     let _ = draft.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
+    Ok(draft)
+}
+
+fn publish(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut draft = draft(path)?;
+    draft.as_file_mut().write_all(content)?;
     let draft = match draft.persist_noclobber(path) {
         Err(failure) if !path.is_file() => failure.file,
         _ => return Ok(()),

@@ -33,16 +33,20 @@ pub struct StopFiles {
 }
 
 pub fn default_path(log: &Path) -> PathBuf {
-    // `.` and `runs/a/` must not put the stop file inside the folder.
+    beside(log, ".stop")
+}
+
+pub(super) fn beside(log: &Path, suffix: &str) -> PathBuf {
+    // `.` and `runs/a/` must not put the file inside the folder.
     let log = if log.file_name().is_some() {
         log.components().collect()
     } else {
         log.canonicalize().unwrap_or(log.to_owned())
     };
-    with_suffix(&log, ".stop")
+    with_suffix(&log, suffix)
 }
 
-fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut path = path.as_os_str().to_owned();
     path.push(suffix);
     path.into()
@@ -66,6 +70,10 @@ impl StopFiles {
         let beside_target =
             self.link.as_ref().and_then(|link| link.canonicalize().ok()).map(|target| default_path(&target));
         self.paths.iter().cloned().chain(beside_target).map(move |path| with_suffix(&path, &suffix))
+    }
+
+    pub fn are_several(&self) -> bool {
+        self.paths.len() > 1
     }
 
     /// Passes over the files that `is_early` says cannot be tested yet.

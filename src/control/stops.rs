@@ -6,7 +6,7 @@ use std::time::{Instant, SystemTime};
 use rustc_hash::FxHashMap;
 
 use super::hook::Hook;
-use super::{Event, Found, Request, StopConfig, StopFiles};
+use super::{Event, Found, Mark, Policy, Request, StopConfig, StopFiles};
 use crate::rule::Reason;
 use crate::verdict::Diagnostic;
 
@@ -21,6 +21,9 @@ pub struct Standing {
     source: Source,
     noticed: Instant,
     evaluations: usize,
+    /// The evaluation at which its file says that it was written.
+    written_at: Option<usize>,
+    policy: Option<Box<(Policy, Mark)>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +57,11 @@ impl Standing {
     /// How many evaluations there were when it was noticed.
     pub fn evaluations(&self) -> usize {
         self.evaluations
+    }
+
+    /// At which evaluation, if that is known.
+    pub fn asked_at(&self) -> Option<usize> {
+        self.written_at.or((!self.is_old()).then_some(self.evaluations))
     }
 
     fn is_for(&self, fit: Option<&str>) -> bool {
@@ -109,6 +117,10 @@ impl Stops {
         &self.files
     }
 
+    pub fn has_any(&self) -> bool {
+        !self.standing.is_empty()
+    }
+
     pub fn has_command(&self) -> bool {
         self.command.is_some()
     }
@@ -120,6 +132,11 @@ impl Stops {
     /// The stop that a bag, or the whole job, is under. One that names another fit is none.
     pub fn standing(&self, bag: Option<&str>, fit: Option<&str>) -> Option<&Standing> {
         bag.into_iter().chain([""]).filter_map(|key| self.standing.get(key)).find(|standing| standing.is_for(fit))
+    }
+
+    /// The policies that this fit's stop files name.
+    pub fn stored_policies(&self, fit: Option<&str>) -> impl Iterator<Item = &(Policy, Mark)> {
+        self.standing.values().filter(move |standing| standing.is_for(fit)).filter_map(|stop| stop.policy.as_deref())
     }
 
     /// Why a stop that is due has not been written.
@@ -168,6 +185,8 @@ impl Stops {
             source,
             noticed: look.now,
             evaluations: look.evaluations,
+            written_at: content.evaluation,
+            policy: content.policy,
         };
         self.standing.insert(key.to_owned(), standing);
         Some(event)
@@ -208,24 +227,36 @@ impl Stops {
             was_there: before.is_some() && before == file,
         });
         let (evaluations, fit) = (request.at().map_or(0, |at| at.evaluation), request.id().map(str::to_owned));
-        let standing =
-            Standing { file, reason: Some(request.reason()), fit, source: Source::Ours, noticed: now, evaluations };
+        let standing = Standing {
+            file,
+            reason: Some(request.reason()),
+            fit,
+            source: Source::Ours,
+            noticed: now,
+            evaluations,
+            written_at: None,
+            policy: None,
+        };
         self.standing.insert(key.to_owned(), standing);
         true
     }
 
-    /// The reason of a stop that another asked for, if our command has yet to pass it on.
+    /// The reason of a stop that another asked for, if we have yet to pass it on.
     pub fn to_relay(&self, fit: Option<&str>) -> Option<Reason> {
-        let standing = self.standing(None, fit).filter(|standing| standing.source == Source::Elsewhere);
-        self.command.as_ref().and(standing).map(|standing| standing.reason.unwrap_or(Reason::Manual))
+        let standing = self.standing(None, fit).filter(|standing| standing.source == Source::Elsewhere)?;
+        (self.command.is_some() || self.files.are_several()).then(|| standing.reason.unwrap_or(Reason::Manual))
     }
 
-    /// Runs the command for another's stop, since the trainer may heed nothing else.
-    pub fn relay(&mut self, request: &Request) -> Option<Event> {
-        let standing = self.standing.get_mut("")?;
+    /// Passes another's stop on to our other files and our command, since the trainer may heed nothing else.
+    pub fn relay(&mut self, request: &Request, events: &mut Vec<Event>) {
+        let Some(standing) = self.standing.get_mut("") else { return };
         standing.source = Source::Ours;
+        if self.files.are_several() {
+            events.extend(self.files.write(None, request).err().map(Event::StopFailed));
+            standing.file = self.files.find(None);
+        }
         let file = standing.file.clone();
-        self.start_command(None, file.as_ref(), request, true)
+        events.extend(self.start_command(None, file.as_ref(), request, true));
     }
 
     /// Forgets why the stops that are no longer due had failed.
@@ -244,7 +275,7 @@ impl Stops {
         if !is_allowed {
             return Some(Event::CommandNotRun);
         }
-        match Hook::start(command, &self.log, file.map(Found::path), bag, request) {
+        match Hook::for_stop(command, &self.log, file.map(Found::path), bag, request) {
             Ok(hook) => {
                 self.hooks.push((bag.unwrap_or_default().to_owned(), hook));
                 None

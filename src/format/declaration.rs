@@ -1,10 +1,10 @@
-//! What a trainer says of itself in a `start` row, which beats whatever could be inferred.
+//! What a trainer says of itself in a `start` or `exit` row, which beats whatever could be inferred.
 //!
 //! ```json
 //! {"event": "start", "id": "3f9a", "resume": false, "metric": "val_loss", "mode": "min"}
 //! ```
 
-use super::{KeyCache, Record};
+use super::{EARLIEST_DATE, KeyCache, Record};
 use crate::naming::{Mode, Stated};
 use crate::text;
 
@@ -14,11 +14,27 @@ pub struct Declaration {
     resume: Option<bool>,
     stated: Stated,
     framework: Option<String>,
+    total_epochs: Option<f64>,
+    total_steps: Option<f64>,
+    /// A hash of them all, in any order.
+    params: Option<u32>,
+    process: Option<Identity>,
+    status: u8,
+}
+
+/// A trainer's process.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Identity {
+    pub pid: u32,
+    pub host: Option<String>,
+    /// When the row was written, in seconds since 1970.
+    pub time: Option<f64>,
 }
 
 impl Declaration {
     pub(super) fn of(record: &Record, keys: &KeyCache) -> Self {
         let (mut declared, mut mode) = (Self::default(), None);
+        let (mut pid, mut host, mut time) = (None, None, None);
         for &field in record.fields {
             let mut spelt = Vec::new();
             record.spell(field, &mut spelt);
@@ -32,10 +48,21 @@ impl Declaration {
                 "metric" => declared.stated.metric = Some(name(&value)),
                 "mode" => mode = as_mode,
                 "framework" => declared.framework = Some(value),
+                "total_epochs" => declared.total_epochs = record.number(field).filter(|total| *total > 0.0),
+                "total_steps" => declared.total_steps = record.number(field).filter(|total| *total > 0.0),
+                "pid" => pid = value.parse().ok().filter(|pid| *pid > 0),
+                "host" => host = Some(value),
+                "time" => time = record.number(field).filter(|time| *time > EARLIEST_DATE),
+                "status" => declared.status = record.number(field).map_or(0, as_a_shell_reports),
+                param if param.starts_with("params/") => {
+                    let hash = crc32fast::hash(format!("{param}={value}").as_bytes());
+                    declared.params = Some(declared.params.unwrap_or(0).wrapping_add(hash));
+                }
                 other => declared.stated.modes.extend(other.strip_prefix("modes/").map(name).zip(as_mode)),
             }
         }
         declared.stated.modes.splice(..0, declared.stated.metric.clone().zip(mode));
+        declared.process = pid.map(|pid| Identity { pid, host, time });
         declared
     }
 
@@ -58,13 +85,35 @@ impl Declaration {
         self.framework.is_some()
     }
 
+    /// The last epoch and step that are planned.
+    pub fn plan(&self) -> (Option<f64>, Option<f64>) {
+        (self.total_epochs, self.total_steps)
+    }
+
+    /// Whether the hyperparameters are the same, where both give any.
+    pub fn has_params_of(&self, other: &Self) -> bool {
+        self.params.zip(other.params).is_none_or(|(ours, theirs)| ours == theirs)
+    }
+
+    pub fn process(&self) -> Option<&Identity> {
+        self.process.as_ref()
+    }
+
+    /// With which its process exits.
+    pub fn status(&self) -> u8 {
+        self.status
+    }
+
     pub fn is_same_fit(&self, other: &Self) -> bool {
         self.id.is_some() && self.id == other.id
     }
 
     /// These words of a fit, with its `earlier` ones filling what they leave open.
     pub fn over(mut self, earlier: &Self) -> Self {
-        self.resume = earlier.resume;
+        self.resume = earlier.resume.or(self.resume.filter(|&resumes| resumes));
+        self.total_epochs = self.total_epochs.or(earlier.total_epochs);
+        self.total_steps = self.total_steps.or(earlier.total_steps);
+        self.params = self.params.or(earlier.params);
         self.framework = self.framework.or_else(|| earlier.framework.clone());
         self.stated.metric = self.stated.metric.or_else(|| earlier.stated.metric.clone());
         let is_open = |(name, _): &&(String, Mode)| self.stated.modes.iter().all(|(given, _)| given != name);
@@ -72,4 +121,9 @@ impl Declaration {
         self.stated.modes.extend(modes);
         self
     }
+}
+
+/// Python gives a death by signal as its negative.
+fn as_a_shell_reports(status: f64) -> u8 {
+    (if status < 0.0 { 128.0 - status } else { status }) as u8
 }

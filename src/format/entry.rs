@@ -66,6 +66,8 @@ pub enum Announcement {
     /// One training is over, and other folds may follow.
     Summary,
     End,
+    /// Its process is over.
+    Exit(Box<Declaration>),
 }
 
 /// Why a row's values are not counted.

@@ -382,6 +382,7 @@ impl FieldReader {
             Control::Stopped => Some(Announcement::Stopped),
             Control::Summary => Some(Announcement::Summary),
             Control::End => Some(Announcement::End),
+            Control::Exit => Some(Announcement::Exit(Box::new(Declaration::of(record, &self.keys)))),
             Control::Recap | Control::Settings => None,
         };
         match control {

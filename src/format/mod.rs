@@ -30,7 +30,7 @@ use std::sync::Arc;
 use regex::bytes::Regex;
 
 pub use console::without_escapes;
-pub use declaration::Declaration;
+pub use declaration::{Declaration, Identity};
 pub use dialect::EntryReader;
 pub use document::Flaw;
 pub use entry::{Announcement, Entry, LineNumber, Precision, Stamp, Tag, Void, Wording};

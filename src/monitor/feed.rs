@@ -129,6 +129,29 @@ impl Feed {
         self.source.rest(may_stay_open);
     }
 
+    /// Reads the log again if these would sort its rows otherwise, or need numbers that were passed over.
+    pub fn set_overrides(&mut self, overrides: &Overrides, now: Instant) {
+        let old = std::mem::replace(&mut self.template.overrides, overrides.clone());
+        let mut names = [&overrides.metric, &overrides.train, &overrides.x, &overrides.by].into_iter().flatten();
+        let is_short = |unwanted: &mut Unwanted| {
+            let is_known =
+                |name| self.log.catalog().find(name).is_some_and(|id| !unwanted(self.log.catalog().name(id)));
+            names.any(|name| !is_known(name) && (unwanted(name) || !self.log.runs().is_empty()))
+        };
+        let was_short = old != *overrides && self.template.unwanted.take_if(is_short).is_some();
+        if was_short || (&old.x, &old.by) != (&overrides.x, &overrides.by) {
+            self.start_over(Update::Reread, now);
+            self.progress = Progress::Loading;
+        }
+    }
+
+    /// Forgets all that was read.
+    pub fn clear(&mut self) {
+        (self.base, self.reload, self.replaced) = Default::default();
+        self.log = self.begin_reading(Update::Replaced, self.log.hints(), false);
+        (self.concluded, self.progress) = (0, Progress::Loading);
+    }
+
     pub fn has_metrics(&self, log: &Log) -> bool {
         let named = self.template.overrides.metric.as_ref();
         log.catalog().has_metrics() || named.is_some_and(|name| log.catalog().find(name).is_some())

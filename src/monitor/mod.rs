@@ -4,6 +4,7 @@
 
 mod feed;
 mod front;
+mod guards;
 mod journal;
 mod likeness;
 mod moment;
@@ -12,11 +13,13 @@ mod news;
 mod schedule;
 mod search;
 mod settings;
+mod trainers;
 mod waker;
 mod watch;
 mod watches;
 
 pub use front::{Front, run};
+pub use guards::{Guard, Guards, Records, name_in, names_of, own_id};
 pub use journal::Entry;
 pub use moment::Moment;
 pub use settings::{Needs, Settings};

@@ -19,6 +19,7 @@ pub struct Narrator {
     states: FxHashMap<Topic, &'static str>,
     /// How many evaluations each run had when it was last held.
     holds: FxHashMap<usize, usize>,
+    has_followed_job: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,6 +30,8 @@ enum Topic {
     Reading,
     Loss(&'static str),
     Hold(usize),
+    Ignored(usize),
+    End,
 }
 
 impl Narrator {
@@ -68,6 +71,23 @@ impl Narrator {
             _ => status.trouble().map(|why| (why.code(), Event::Trouble(why))),
         };
         events.extend(self.change(Topic::Trouble, trouble));
+    }
+
+    /// Call last, when all is known of the trainer.
+    pub fn follow_job(&mut self, status: Status, events: &mut Vec<Event>) {
+        if status.has_stops() || self.states.keys().any(|topic| matches!(topic, Topic::Ignored(_))) {
+            for (at, verdict) in status.verdicts().enumerate() {
+                let is_news = status.standing(Some(&verdict)).is_some_and(|standing| !standing.is_old());
+                let event =
+                    |evaluations| Event::StopIgnored { bag: verdict.run().name().map(str::to_owned), evaluations };
+                let ignored = status.ignored_for(&verdict).filter(|_| is_news);
+                events.extend(self.change(Topic::Ignored(at), ignored.map(|count| ("", event(count)))));
+            }
+        }
+        let end = self.change(Topic::End, status.job_end().map(|end| ("", Event::JobEnded(end))));
+        // What was over at the first look is no news.
+        events.extend(end.filter(|_| (self.has_followed_job || status.is_new()) && status.has_ended_since()));
+        self.has_followed_job = true;
     }
 
     pub fn follow_decision(&mut self, run: usize, verdict: &Verdict, decision: &Decision) -> Option<Event> {

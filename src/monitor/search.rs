@@ -27,7 +27,7 @@ fn is_log(path: &Path, settings: &Settings) -> bool {
         return false;
     }
     let now = Moment::now();
-    let settings = Settings { arm: false, ..settings.clone() };
+    let settings = settings.only_reading();
     let mut watch = Watch::new(LogPath::file(path.to_owned()), &settings, Origin::Found, now);
     watch.poll(now, (size > MOST_BYTES_TRIED).then(|| now.instant() + TIME_TO_TRY));
     watch.status(now).is_loading() || watch.status(now).is_shown()

@@ -1,10 +1,12 @@
 //! What every watch of a monitor starts with.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use regex::bytes::Regex;
 
-use crate::control::StopConfig;
+use super::Records;
+use crate::control::{Amendment, Policy, StopConfig};
 use crate::format::Unwanted;
 use crate::naming::Overrides;
 use crate::rule::Rule;
@@ -18,6 +20,12 @@ pub struct Settings {
     pub unwanted: Option<Unwanted>,
     pub stop_config: StopConfig,
     pub arm: bool,
+    /// Where to look for the job's other guards. `None` looks for none.
+    pub records: Option<Records>,
+    /// If given, a job's own rule is followed, with these flags over it.
+    pub flags: Option<Amendment>,
+    /// What logs that turn up in these folders start with instead, and whether armed.
+    pub by_folder: Vec<(PathBuf, Policy, bool)>,
 }
 
 /// Which numbers a command will look at.
@@ -29,6 +37,36 @@ pub enum Needs {
 }
 
 impl Settings {
+    /// Not armed, and alone with its logs.
+    pub fn new(policy: Policy) -> Self {
+        Self {
+            rule: policy.rule,
+            overrides: policy.overrides,
+            pattern: None,
+            unwanted: None,
+            stop_config: StopConfig::default(),
+            arm: false,
+            records: None,
+            flags: None,
+            by_folder: Vec::new(),
+        }
+    }
+
+    /// For a look at another log, which nothing may come of.
+    pub fn only_reading(&self) -> Self {
+        Self { arm: false, records: None, by_folder: Vec::new(), ..self.clone() }
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy { rule: self.rule, overrides: self.overrides.clone() }
+    }
+
+    /// The policy that a log starts with, and whether it is armed.
+    pub(super) fn for_log(&self, log: &Path) -> (Policy, bool) {
+        let edited = self.by_folder.iter().rfind(|(folder, ..)| log.starts_with(folder));
+        edited.map_or_else(|| (self.policy(), self.arm), |(_, policy, is_armed)| (policy.clone(), *is_armed))
+    }
+
     /// Spares the conversion of numbers that are not needed. Their series get no points.
     pub fn needing(mut self, needs: Needs) -> Self {
         let overrides = self.overrides.clone();

@@ -1,11 +1,14 @@
 //! One log under one rule: reads it, judges it, asks the gate, and acts on the answer.
 
 mod act;
+mod ending;
+mod others;
 mod seen;
 mod status;
 
 use std::time::{Duration, Instant};
 
+use others::Others;
 use seen::Seen;
 pub use status::{Activity, Status, StopPhase};
 
@@ -13,14 +16,14 @@ use super::feed::{Change, Feed, Progress, Template};
 use super::journal::Journal;
 use super::narrator::Narrator;
 use super::news::{Author, CLOCK_SLACK, Flow, News, Piece};
+use super::trainers::Trainers;
 use super::{Moment, Settings};
-use crate::control::{Arming, Event, Look, Sight, Stops};
+use crate::control::{Arming, Event, Exit, Look, Policy, Sight, Stops};
 use crate::format::Keys;
-use crate::naming::{Basis, Overrides};
-use crate::rule::Rule;
+use crate::naming::Basis;
 use crate::source::{Files, Gap, Layout, LogPath, Source};
 use crate::store::{Added, RecordNumber};
-use crate::verdict::{Diagnostic, Judge, Terms, Verdict};
+use crate::verdict::{Diagnostic, Judge, Verdict};
 
 /// How often a running `--on-stop` command is looked at.
 const COMMAND_POLL: Duration = Duration::from_millis(20);
@@ -70,6 +73,8 @@ struct Sightings {
     gap: Option<(Gap, Instant)>,
     /// The trainer said that the job is over.
     end: Option<End>,
+    /// We sent the trainer a signal for its stop.
+    was_signalled: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -85,14 +90,31 @@ enum End {
     /// Before watching began, so the job may yet be started again.
     Old,
     Said,
-    Exited,
+}
+
+/// The trainer, if we started it.
+#[derive(Clone, Copy, PartialEq)]
+enum Child {
+    None,
+    Running,
+    Exited(Exit),
+}
+
+/// What the rule goes back to when an edited run is over.
+struct Fallback {
+    run: usize,
+    policy: Policy,
+    is_armed: bool,
 }
 
 pub struct Watch {
     path: LogPath,
     origin: Origin,
-    rule: Rule,
-    overrides: Overrides,
+    policy: Policy,
+    fallback: Option<Box<Fallback>>,
+    others: Option<Box<Others>>,
+    trainers: Trainers,
+    child: Child,
     feed: Feed,
     /// Why the log cannot be read.
     problem: Option<Diagnostic>,
@@ -125,26 +147,32 @@ impl Watch {
         began: Moment,
     ) -> Self {
         let file_stem = path.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Self {
+        let (policy, is_armed) = settings.for_log(&path.path);
+        let mut watch = Self {
             feed: Feed::new(
                 open,
                 Template { overrides: settings.overrides.clone(), file_stem, unwanted: settings.unwanted.clone() },
             ),
             stops: Stops::new(&path.path, matches!(path.layout, Layout::Pipe(_)), &settings.stop_config),
+            others: Others::new(&path, settings, origin).map(Box::new),
             path,
             origin,
-            rule: settings.rule,
-            overrides: settings.overrides.clone(),
+            switch: if is_armed && policy.rule.can_fire() { Switch::Untested } else { Switch::Off },
+            policy,
+            fallback: None,
+            trainers: Trainers::default(),
+            child: Child::None,
             problem: None,
             news: News::new(began),
             sightings: Sightings::default(),
             runs: Vec::new(),
-            switch: if settings.arm && settings.rule.can_fire() { Switch::Untested } else { Switch::Off },
             shares_stop: false,
             asked: Vec::new(),
             narrator: Narrator::default(),
             journal: Journal::default(),
-        }
+        };
+        watch.feed.set_overrides(&watch.policy.overrides, began.instant());
+        watch
     }
 
     pub fn status(&self, now: Moment) -> Status<'_> {
@@ -171,27 +199,27 @@ impl Watch {
     pub fn next_poll(&self, now: Moment) -> Option<Instant> {
         let command = self.stops.is_running_command().then(|| now.instant() + COMMAND_POLL);
         let quiet = self.news.arriving_until(now).filter(|_| self.switch != Switch::Off);
-        [self.feed.due(now.instant()), command, quiet].into_iter().flatten().min()
-    }
-
-    fn terms(&self) -> Terms<'_> {
-        Terms { rule: &self.rule, overrides: &self.overrides }
+        [self.feed.due(now.instant()), command, quiet, self.trainers.due()].into_iter().flatten().min()
     }
 
     fn verdict(&self, run: usize) -> Option<Verdict<'_>> {
         let log = self.feed.log();
-        Some(Verdict::new(log, log.runs().get(run)?, self.terms(), &self.runs.get(run)?.judge))
+        Some(Verdict::new(log, log.runs().get(run)?, self.policy.terms(), &self.runs.get(run)?.judge))
     }
 
     /// Reads what is new, until `deadline` at most, and acts on it. Returns whether anything changed.
     pub fn poll(&mut self, now: Moment, deadline: Option<Instant>) -> bool {
         // Before reading: the row that made another watcher stop is then sure to be seen too.
         let mut events = Vec::from_iter(self.look_for_stop(None, now));
+        self.trainers.look(now);
+        if self.sightings.stage == Stage::Unread {
+            self.heed_others(now, false, &mut events);
+        }
         let (change, problem) = match self.feed.read(now.instant(), deadline) {
             Ok(change) => (change, self.feed.log().is_full().then_some(Diagnostic::TooManyRuns)),
             Err(problem) => (Change::Nothing, Some(Diagnostic::Unreadable(problem.to_string()))),
         };
-        let is_changed = change != Change::Nothing || problem != self.problem;
+        let mut is_changed = change != Change::Nothing || problem != self.problem;
         self.problem = problem;
         if change != Change::Nothing {
             self.absorb(change, now, &mut events);
@@ -200,9 +228,20 @@ impl Watch {
             self.test_place(now, false);
             self.act(now, &mut events);
             self.test_place(now, change != Change::Nothing);
+            is_changed |= self.follow_trainers(now);
+            is_changed |= self.heed_others(now, is_changed || !events.is_empty(), &mut events);
+            self.narrate(now, &mut events, Narrator::follow_job);
         }
         self.stops.collect_commands(&mut events);
         self.record(events) || is_changed
+    }
+
+    /// Returns whether one has come or gone.
+    fn follow_trainers(&mut self, now: Moment) -> bool {
+        let (log, before) = (self.feed.log(), self.trainers.presence());
+        let has_failed = log.exit().is_some_and(|(_, status)| status != 0);
+        self.trainers.follow(log.processes().declared(), self.feed.state().modified, has_failed, now);
+        self.trainers.presence() != before
     }
 
     /// Returns whether there were any.
@@ -239,15 +278,25 @@ impl Watch {
     }
 
     fn absorb(&mut self, change: Change, now: Moment, events: &mut Vec<Event>) {
+        if matches!(change, Change::Reread(_) | Change::Rewritten | Change::Replaced) {
+            self.forget_rivals();
+        }
+        let has_ended = |fallback: &mut Box<Fallback>| match change {
+            Change::Replaced => fallback.run < self.runs.len(),
+            _ => self.feed.log().runs().get(fallback.run).is_some_and(|run| run.is_superseded()),
+        };
+        let fallback = self.fallback.take_if(has_ended);
         match change {
             Change::Reread(_) | Change::Rewritten => self.runs.iter_mut().for_each(|run| run.judge.forget()),
             Change::Replaced => {
                 events.push(Event::LogReplaced);
-                (self.runs, self.asked) = Default::default();
+                (self.runs, self.asked, self.trainers) = Default::default();
+                self.fallback.iter_mut().for_each(|fallback| fallback.run = 0);
                 self.stops.forget_fileless();
             }
             _ => {}
         }
+        fallback.into_iter().for_each(|fallback| self.fall_back(*fallback, now, events));
         self.judge(|judge, run| judge.is_behind(run));
         if self.feed.progress() == Progress::Loading {
             return self.news.keep_waiting(now);
@@ -264,7 +313,7 @@ impl Watch {
     }
 
     fn judge(&mut self, is_due: impl Fn(&Judge, &crate::store::Run) -> bool) {
-        let (log, terms) = (self.feed.log(), Terms { rule: &self.rule, overrides: &self.overrides });
+        let (log, terms) = (self.feed.log(), self.policy.terms());
         self.runs.resize_with(log.runs().len(), Judged::default);
         for (Judged { judge, .. }, run) in self.runs.iter_mut().zip(log.runs()) {
             // A run with no evaluation yet takes the log's best name, which another run may have brought.
@@ -325,12 +374,13 @@ impl Watch {
         if was_there || (turns_up && (is_wary || is_stale())) {
             self.news.set_history(last_record);
         }
-        self.sightings.end = match (self.sightings.end, self.feed.log().ending()) {
-            (Some(End::Exited), _) => Some(End::Exited),
+        let log = self.feed.log();
+        let ended = log.exit().map(|(record, _)| record).or(log.ending().map(|(_, record)| record));
+        self.sightings.end = match (self.sightings.end, ended) {
             (_, None) => None,
             (Some(End::Said), _) if change != Change::Replaced => Some(End::Said),
             (Some(End::Old), _) if piece.evaluations == 0 && change == Change::Rewritten => Some(End::Old),
-            (_, Some((_, record))) => Some(if record > self.news.history() { End::Said } else { End::Old }),
+            (_, Some(record)) => Some(if record > self.news.history() { End::Said } else { End::Old }),
         };
         if !was_there && change != Change::State {
             self.sightings.grew = Some(now.instant());
@@ -363,4 +413,13 @@ impl Watch {
         }
         piece
     }
+}
+
+/// Each run whose counter was zeroed by hand, with the number of evaluations that it had then.
+fn resets(runs: &[Judged]) -> Vec<(usize, usize)> {
+    runs.iter().enumerate().flat_map(|(at, run)| run.judge.resets().iter().map(move |&count| (at, count))).collect()
+}
+
+fn resets_of(resets: &[(usize, usize)], run: usize) -> Vec<usize> {
+    resets.iter().filter(|reset| reset.0 == run).map(|reset| reset.1).collect()
 }

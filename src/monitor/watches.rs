@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::schedule::{self, Schedule};
 use super::search::Search;
 use super::{Moment, Origin, Settings, Status, Waker, Watch};
-use crate::control::{Command, Event};
+use crate::control::{Command, Event, Policy};
 use crate::source::{Layout, LogPath, Pipe};
 use crate::verdict::Diagnostic;
 use crate::{limits, text};
@@ -133,6 +133,16 @@ impl Monitor {
         true
     }
 
+    /// Searches the folders to their ends at once.
+    pub fn find_all(&mut self) {
+        self.adopt_folders();
+        for folder in self.folders().to_vec() {
+            for log in Search::default().find_all(&folder, &self.settings) {
+                self.add(log, Origin::FoundLater);
+            }
+        }
+    }
+
     fn is_full(&self) -> bool {
         self.known.len() > limits::LOGS + self.search.unread()
     }
@@ -153,6 +163,11 @@ impl Monitor {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    pub fn set_policy_for_later_logs(&mut self, folder: &Path, policy: Policy, is_armed: bool) {
+        self.settings.by_folder.retain(|(other, ..)| other != folder);
+        self.settings.by_folder.push((folder.to_owned(), policy, is_armed));
     }
 
     pub fn waker(&self) -> Waker {

@@ -6,7 +6,8 @@ use super::{Catalog, Class, Direction, Meaning, Mode, Role, SeriesId, mark, role
 use crate::text;
 
 /// What the user has settled about reading a log.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Overrides {
     pub metric: Option<String>,
     pub mode: Option<Mode>,

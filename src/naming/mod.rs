@@ -109,6 +109,7 @@ pub enum Control {
     Reset,
     Stopped,
     End,
+    Exit,
     /// The row sums up a training that is over.
     Summary,
     /// The row repeats an earlier result.

@@ -113,6 +113,7 @@ pub const CONTROLS: &[(Control, &str)] = &[
     (Control::Reset, "reset"),
     (Control::Stopped, "stopped"),
     (Control::End, "end run_end fit_end training_complete training_finished"),
+    (Control::Exit, "exit"),
     (Control::Recap, "best new_best best_model summary final final_eval early_stop early_stopping resume resumed"),
     (Control::Settings, "config hparams hyperparameters args"),
 ];

@@ -4,6 +4,10 @@ use std::fs::File;
 use std::io;
 use std::sync::mpsc::{self, Receiver};
 
+#[cfg(unix)]
+use signal_hook::consts::signal::*;
+
+use super::passing::Reach;
 use crate::monitor::Waker;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,39 +17,134 @@ pub enum Signal {
     Quit(u8),
     /// The process was suspended, and the screen may have been used meanwhile.
     Continued,
+    /// USR1 or USR2, by its number. Like the next, it is heard only for a trainer's sake.
+    User(i32),
+    Suspend,
 }
 
-pub struct Signals(Receiver<Signal>);
+pub struct Signals {
+    heard: Receiver<Signal>,
+    were_ignored: Vec<i32>,
+}
 
+#[cfg(unix)]
 impl Signals {
     /// Each signal wakes the loop, and so does a child's exit.
-    #[cfg(unix)]
     pub fn listen(waker: Waker) -> io::Result<Self> {
-        use signal_hook::consts::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-        let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGCONT, SIGCHLD])?;
-        let (sender, receiver) = mpsc::channel();
+        Self::listen_also(waker, &[])
+    }
+
+    pub fn listen_for_trainer(waker: Waker) -> io::Result<Self> {
+        Self::listen_also(waker, &[SIGUSR1, SIGUSR2, SIGTSTP])
+    }
+
+    fn listen_also(waker: Waker, more: &[i32]) -> io::Result<Self> {
+        let numbers = [&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGCONT, SIGCHLD], more].concat();
+        let were_ignored = numbers.iter().copied().filter(|&number| is_ignored(number)).collect();
+        let mut signals = signal_hook::iterator::Signals::new(numbers)?;
+        let (sender, heard) = mpsc::channel();
         std::thread::spawn(move || {
             for number in &mut signals {
                 let _ = match number {
                     SIGCHLD => Ok(()),
                     SIGHUP => sender.send(Signal::HangUp),
                     SIGCONT => sender.send(Signal::Continued),
+                    SIGTSTP => sender.send(Signal::Suspend),
+                    SIGUSR1 | SIGUSR2 => sender.send(Signal::User(number)),
                     _ => sender.send(Signal::Quit(128 + number as u8)),
                 };
                 waker.wake();
             }
         });
-        Ok(Self(receiver))
+        Ok(Self { heard, were_ignored })
     }
+}
 
-    #[cfg(not(unix))]
+#[cfg(not(unix))]
+impl Signals {
     pub fn listen(_: Waker) -> io::Result<Self> {
-        Ok(Self(mpsc::channel().1))
+        Ok(Self { heard: mpsc::channel().1, were_ignored: Vec::new() })
     }
 
-    pub fn take(&self) -> Option<Signal> {
-        self.0.try_recv().ok()
+    pub fn listen_for_trainer(waker: Waker) -> io::Result<Self> {
+        Self::listen(waker)
     }
+}
+
+impl Signals {
+    pub fn take(&self) -> Option<Signal> {
+        self.heard.try_recv().ok()
+    }
+
+    /// When we were started, as a script's background job ignores Ctrl-C.
+    pub fn were_ignored(&self) -> &[i32] {
+        &self.were_ignored
+    }
+}
+
+#[cfg(unix)]
+fn is_ignored(number: i32) -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: nix::libc::sigaction = std::mem::zeroed();
+        nix::libc::sigaction(number, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == nix::libc::SIG_IGN
+    }
+}
+
+/// The number of a signal called `TERM`, `sigterm` or `15`.
+#[cfg(unix)]
+pub fn parse_signal(name: &str) -> Result<i32, String> {
+    use nix::sys::signal::Signal;
+    let by_name = || format!("SIG{}", name.to_uppercase().trim_start_matches("SIG")).parse::<Signal>();
+    let signal = name.parse::<i32>().map_or_else(|_| by_name(), Signal::try_from);
+    signal.map(|signal| signal as i32).map_err(|_| "not a signal; try INT, TERM or USR1".to_owned())
+}
+
+#[cfg(not(unix))]
+pub fn parse_signal(_: &str) -> Result<i32, String> {
+    Err("this system has no signals; use --on-stop".to_owned())
+}
+
+/// Returns the signal's name.
+#[cfg(unix)]
+pub(super) fn send(pid: u32, number: i32, reach: Reach) -> io::Result<&'static str> {
+    let (signal, pid) = (nix::sys::signal::Signal::try_from(number)?, nix::unistd::Pid::from_raw(pid as i32));
+    match reach {
+        Reach::Process => nix::sys::signal::kill(pid, signal)?,
+        Reach::Group => nix::sys::signal::killpg(pid, signal)?,
+    }
+    Ok(signal.as_str())
+}
+
+#[cfg(not(unix))]
+pub(super) fn send(_: u32, _: i32, _: Reach) -> io::Result<&'static str> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Suspends a process group and us, and returns when both go on.
+pub(super) fn suspend_with(group: Option<u32>) {
+    // A group with no shell in its session is deaf to TSTP.
+    #[cfg(unix)]
+    {
+        let tell = |number| group.map(|group| send(group, number, Reach::Group));
+        tell(SIGSTOP);
+        let _ = signal_hook::low_level::raise(SIGSTOP);
+        tell(SIGCONT);
+    }
+    #[cfg(not(unix))]
+    let _ = group;
+}
+
+/// Ends this process as the signal ended the trainer, whose core is the only one worth having.
+pub fn die_of(number: i32) {
+    #[cfg(unix)]
+    {
+        let _ = nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0);
+        let _ = signal_hook::low_level::emulate_default_handler(number);
+    }
+    #[cfg(not(unix))]
+    let _ = number;
 }
 
 /// A terminal can go without a signal, if this process is not the one that its shell waits for.

@@ -1,47 +1,61 @@
-//! The trainer that `run` starts. It has its own session and writes to a file, so it outlives us.
+//! The command that `run` starts. It has its own session and its output goes to a file, so it outlives us.
 
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus};
+use std::time::Instant;
 
-use super::Transcript;
-use crate::control::{self, Event};
-use crate::monitor::Status;
+use super::passing::Passing;
+use super::relay::Relay;
+use super::stop_signal::StopSignal;
+use super::{Transcript, signals};
+use crate::control::{self, Exit};
+use crate::monitor::Monitor;
 
 pub struct Trainer {
     child: Child,
+    relay: Relay,
     output: PathBuf,
     transcript: Transcript,
-    /// To send, once, when the whole job is asked to stop.
-    signal: Option<i32>,
-    status: Option<u8>,
+    stop_signal: Option<StopSignal>,
+    passing: Passing,
+    was_interrupted: bool,
+    status: Option<ExitStatus>,
+}
+
+/// Gives it a session of its own, where it starts with these signals ignored.
+pub(super) fn detach(command: &mut Command, ignored: &[i32]) {
+    #[cfg(unix)]
+    {
+        let ignored = ignored.to_vec();
+        // SAFETY: `setsid` and `signal` are async-signal-safe, and the closure allocates nothing.
+        unsafe {
+            std::os::unix::process::CommandExt::pre_exec(command, move || {
+                ignored.iter().for_each(|&number| _ = nix::libc::signal(number, nix::libc::SIG_IGN));
+                Ok(nix::unistd::setsid().map(drop)?)
+            });
+        }
+    }
+    #[cfg(not(unix))]
+    let _ = (command, ignored);
 }
 
 impl Trainer {
-    pub fn start(mut command: Command, output: PathBuf, signal: Option<i32>) -> io::Result<Self> {
-        let file = File::options().append(true).create(true).open(&output)?;
-        command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
-        #[cfg(unix)]
-        // SAFETY: `setsid` is async-signal-safe, and the closure touches no memory.
-        unsafe {
-            std::os::unix::process::CommandExt::pre_exec(&mut command, || Ok(nix::unistd::setsid().map(drop)?));
-        }
-        Ok(Self { child: command.spawn()?, transcript: Transcript::new(output.clone()), output, signal, status: None })
-    }
-
-    /// The number of a signal called `TERM`, `sigterm` or `15`.
-    #[cfg(unix)]
-    pub fn parse_signal(name: &str) -> Result<i32, String> {
-        use nix::sys::signal::Signal;
-        let by_name = || format!("SIG{}", name.to_uppercase().trim_start_matches("SIG")).parse::<Signal>();
-        let signal = name.parse::<i32>().map_or_else(|_| by_name(), Signal::try_from);
-        signal.map(|signal| signal as i32).map_err(|_| "not a signal; try INT, TERM or USR1".to_owned())
-    }
-
-    #[cfg(not(unix))]
-    pub fn parse_signal(_: &str) -> Result<i32, String> {
-        Err("this system has no signals; use --on-stop".to_owned())
+    /// `signal` is for its stop. `ignored` are those that it would have been started without.
+    pub fn start(mut command: Command, output: PathBuf, signal: Option<i32>, ignored: &[i32]) -> io::Result<Self> {
+        let relay = Relay::start(&mut command, File::options().append(true).create(true).open(&output)?)?;
+        detach(&mut command, ignored);
+        Ok(Self {
+            passing: Passing::start(),
+            child: command.spawn()?,
+            relay,
+            transcript: Transcript::new(output.clone()),
+            output,
+            stop_signal: signal.map(StopSignal::new),
+            was_interrupted: false,
+            status: None,
+        })
     }
 
     pub fn id(&self) -> u32 {
@@ -61,40 +75,60 @@ impl Trainer {
         self.transcript.read(each)
     }
 
-    /// The signal that has yet to be sent.
-    pub fn signal(&self) -> Option<i32> {
-        self.signal
+    /// The stop's signal, if that has yet to be sent, and the process that it would go to now.
+    pub fn unsent_signal(&self) -> Option<(i32, u32)> {
+        let family = super::family::Family::of(self.id());
+        Some((self.stop_signal.as_ref()?.unsent(0)?, family.trainers().first()?.pid))
     }
 
     /// As a shell reports it, once it has exited.
     pub fn status(&self) -> Option<u8> {
-        self.status
+        self.status.map(code)
     }
 
-    /// Notes an exit, or sends the signal if it is due. Returns what its watch must be told.
-    pub fn tend(&mut self, watch: Status) -> Option<control::Command> {
+    /// The signal that it died of.
+    pub fn fatal_signal(&self) -> Option<i32> {
+        self.status.and_then(signal_of)
+    }
+
+    /// Passes on a signal that was sent to us.
+    pub fn pass(&mut self, signal: i32, now: Instant) {
+        self.was_interrupted = true;
+        self.passing.add(signal, now);
+    }
+
+    /// Suspends it and us, and returns when both go on.
+    pub fn suspend(&self) {
+        signals::suspend_with(self.status.is_none().then(|| self.id()));
+    }
+
+    /// When to call [`Self::tend`] at the latest.
+    pub fn due(&self, now: Instant) -> Option<Instant> {
+        let signal = self.stop_signal.as_ref().and_then(|signal| signal.due(now));
+        signal.into_iter().chain(self.passing.due()).min().filter(|_| self.status.is_none())
+    }
+
+    /// Sends the signals that are due. Returns how it left, once.
+    pub fn tend(&mut self, monitor: &mut Monitor) -> Option<Exit> {
         if self.status.is_some() {
             return None;
         }
         if let Ok(Some(status)) = self.child.try_wait() {
-            self.status = Some(code(status));
-            return Some(control::Command::TrainerExited(status));
+            self.status = Some(status);
+            self.relay.drain();
+            return Some(Exit { status: code(status), was_interrupted: self.was_interrupted });
         }
-        let signal = self.signal.take_if(|_| watch.is_stop_asked())?;
-        let failed = |error: io::Error| Event::SignalFailed { process: self.id(), why: error.to_string() };
-        Some(control::Command::Record(self.send(signal).map_or_else(failed, Event::Signalled)))
-    }
-
-    #[cfg(unix)]
-    fn send(&self, number: i32) -> io::Result<&'static str> {
-        let signal = nix::sys::signal::Signal::try_from(number)?;
-        nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.id() as i32), signal)?;
-        Ok(signal.as_str())
-    }
-
-    #[cfg(not(unix))]
-    fn send(&self, _: i32) -> io::Result<&'static str> {
-        Err(io::ErrorKind::Unsupported.into())
+        for (signal, reach) in self.passing.take(monitor.now().instant()) {
+            // It can only have exited meanwhile, which the next call finds.
+            let _ = signals::send(self.id(), signal, reach);
+        }
+        self.passing.renew();
+        let root = self.id();
+        for (at, event) in self.stop_signal.iter_mut().flat_map(|signal| signal.tend(monitor, root)).collect::<Vec<_>>()
+        {
+            monitor.tell(at, control::Command::Record(event));
+        }
+        None
     }
 
     /// Only for the demo, whose trainer is ours and has nothing to lose.
@@ -103,11 +137,15 @@ impl Trainer {
     }
 }
 
-/// As a shell reports it.
-fn code(status: ExitStatus) -> u8 {
+fn signal_of(status: ExitStatus) -> Option<i32> {
     #[cfg(unix)]
-    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        return 128 + signal as u8;
-    }
-    status.code().map_or(1, |code| u8::try_from(code).unwrap_or(1))
+    return std::os::unix::process::ExitStatusExt::signal(&status);
+    #[cfg(not(unix))]
+    status.code().and(None)
+}
+
+/// As a shell reports it.
+pub(super) fn code(status: ExitStatus) -> u8 {
+    let own = || status.code().map_or(1, |code| u8::try_from(code).unwrap_or(1));
+    signal_of(status).map_or_else(own, |signal| 128 + signal as u8)
 }

@@ -62,6 +62,11 @@ impl Transcript {
         Some(shown(&self.unfinished)).filter(|line| !line.is_empty())
     }
 
+    /// Whether that line is a progress bar.
+    pub fn is_redrawing(&self) -> bool {
+        memchr::memchr2(b'\r', b'\x08', &self.unfinished).is_some()
+    }
+
     pub fn last_lines(&self, count: usize) -> Vec<String> {
         let mut lines: Vec<_> =
             self.open_line().into_iter().chain(self.lines.iter().rev().cloned()).take(count).collect();

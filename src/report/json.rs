@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::control::Decision;
-use crate::monitor::Status;
+use crate::control::{Decision, JobEnd, Kind};
+use crate::monitor::{Guard, Status};
 use crate::naming::Mode;
 use crate::rule::Rule;
 use crate::text;
@@ -20,9 +20,44 @@ struct LogReport<'a> {
     #[serde(flatten)]
     latest: Option<RunReport<'a>>,
     runs: Vec<RunReport<'a>>,
+    guard: Option<GuardReport<'a>>,
+    ended: Option<JobEnd>,
     skipped_lines: usize,
     notices: Vec<String>,
     diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Serialize)]
+struct GuardReport<'a> {
+    alive: bool,
+    armed: bool,
+    kind: Kind,
+    host: &'a str,
+    pid: u32,
+    rule: &'a Rule,
+    /// Only if it was given.
+    metric: Option<&'a str>,
+    mode: Option<Mode>,
+}
+
+impl<'a> GuardReport<'a> {
+    fn new(guard: &'a Guard) -> Self {
+        let (keeper, policy) = (guard.keeper(), guard.policy());
+        Self {
+            alive: guard.is_alive(),
+            armed: guard.is_armed(),
+            kind: keeper.kind,
+            host: &keeper.host,
+            pid: keeper.pid,
+            rule: &policy.rule,
+            metric: policy.overrides.metric.as_deref(),
+            mode: policy.overrides.mode,
+        }
+    }
+}
+
+pub fn write_guard(out: &mut impl Write, guard: Option<&Guard>) -> io::Result<()> {
+    write_line(out, &guard.map(GuardReport::new))
 }
 
 #[derive(Serialize)]
@@ -102,6 +137,8 @@ pub fn write(out: &mut impl Write, watch: Status) -> io::Result<()> {
             .collect(),
         latest: runs.last().cloned(),
         runs,
+        guard: watch.guard().map(GuardReport::new),
+        ended: watch.job_end(),
         skipped_lines: watch.source().skipped,
         notices: notices.iter().map(ToString::to_string).collect(),
         diagnostics: held.into_iter().chain(notices).chain(advice).collect(),

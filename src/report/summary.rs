@@ -1,8 +1,8 @@
 //! Verdicts in plain lines: `check`, and the running account of `run`.
 
 use super::{Contender, Rank, aligned, all_runs, contenders};
-use crate::control::Decision;
-use crate::monitor::Status;
+use crate::control::{Decision, JobEnd, Liveness, Standing};
+use crate::monitor::{Guard, Status};
 use crate::naming::Mode;
 use crate::rule::Detector;
 use crate::text;
@@ -25,13 +25,16 @@ pub fn one(watch: Status) -> Vec<String> {
     let mut notices = watch.notices();
     if let Some(verdict) = watch.latest() {
         rows.push(("watching", watching(&verdict)));
-        rows.extend(judgement(&verdict));
+        rows.extend(judgement(watch, &verdict));
         if let Decision::Held(why) = watch.decision_if_armed(&verdict) {
             rows.push(("held", why.to_string()));
             notices.retain(|notice| *notice != why);
         }
         rows.extend(verdict.advice().into_iter().map(|advice| ("advice", advice.to_string())));
     }
+    rows.extend(watch.job_end().map(|end| ("ended", format!("the trainer {}", end.describe()))));
+    let guards = watch.living_guards().chain(watch.guard().filter(|guard| !guard.is_alive()));
+    rows.extend(guards.map(|other| ("guard", format!("{}: {}", guard(other), other.policy().describe()))));
     if let Some(file) = watch.standing(None).and_then(|standing| standing.file()) {
         rows.push(("stop file", format!("{}, written {}", text::path(file.path()), file.age())));
     }
@@ -70,7 +73,7 @@ fn in_full(point: &Point) -> String {
     format!("{} at {}", text::significant(point.value.0, 6), parts.join(", "))
 }
 
-fn judgement(verdict: &Verdict) -> Vec<(&'static str, String)> {
+fn judgement(watch: Status, verdict: &Verdict) -> Vec<(&'static str, String)> {
     let (Some(_), Some(newest)) = (verdict.detector(), verdict.newest()) else { return Vec::new() };
     let mut rows = vec![("rule", verdict.rule().describe()), ("newest", in_full(&newest))];
     rows.extend(verdict.best().map(|best| ("best", in_full(&best))));
@@ -81,17 +84,57 @@ fn judgement(verdict: &Verdict) -> Vec<(&'static str, String)> {
         "patience",
         format!("{}{}", counter(verdict), if verdict.tripped().is_some() { ", tripped" } else { "" }),
     ));
-    rows.push((
-        "stop",
-        verdict.stop().map_or("never tripped".to_owned(), |stop| {
-            let kept = stop.best.map(|best| format!(", keeping {}", best.describe())).unwrap_or_default();
-            format!("at {} ({}){kept}; saves {}", stop.at.place(), stop.reason.describe(), text::percent(stop.saved.0))
-        }),
-    ));
+    rows.push(("stop", stop(watch, verdict)));
     rows.extend(verdict.gap().map(|gap| {
         ("gap", format!("{}{}", text::value(gap.size), if gap.is_overfitting { ", overfitting" } else { "" }))
     }));
     rows
+}
+
+/// A stop or a saving is claimed only if the trainer really left early.
+fn stop(watch: Status, verdict: &Verdict) -> String {
+    let kept = |best: Option<Point>| best.map(|best| format!(", keeping {}", best.describe())).unwrap_or_default();
+    let standing = watch.standing(Some(verdict));
+    let reason = standing.and_then(Standing::reason).or(verdict.tripped());
+    let reason = reason.map(|reason| format!(" ({})", reason.describe())).unwrap_or_default();
+    let asked = standing.and_then(|standing| verdict.point(standing.asked_at()?)).map(|at| at.place());
+    let left_early = watch.job_end() == Some(JobEnd::Stopped)
+        || (watch.is_over() || verdict.run().is_over()) && watch.is_cut_short(verdict);
+    match (asked, watch.ignored_for(verdict), verdict.stop()) {
+        (asked, ..) if left_early && !matches!(watch.job_end(), Some(JobEnd::Crashed { .. })) => {
+            let at = asked.or(verdict.newest().map(|newest| newest.place())).unwrap_or_default();
+            let saved = verdict.progress().filter(|done| *done < 0.995);
+            let saved = saved.map(|done| format!("; saved {} of the plan", text::percent(1.0 - done)));
+            format!("at {at}{reason}{}{}", kept(verdict.best()), saved.unwrap_or_default())
+        }
+        (Some(at), Some(since), _) => {
+            format!("asked for at {at}{reason}, and ignored: {} followed", text::count(since, "evaluation"))
+        }
+        (Some(at), None, _) => format!("asked for at {at}{reason}{}", kept(verdict.best())),
+        (None, _, Some(stop)) => {
+            let saved = (stop.saved.0 > 0.0).then(|| format!("; would save {}", text::percent(stop.saved.0)));
+            format!(
+                "would be at {} ({}){}{}",
+                stop.at.place(),
+                stop.reason.describe(),
+                kept(stop.best),
+                saved.unwrap_or_default()
+            )
+        }
+        (None, _, None) => "never tripped".to_owned(),
+    }
+}
+
+/// Who it is, and whether it would stop the job.
+pub fn guard(guard: &Guard) -> String {
+    let state = match guard.liveness() {
+        Liveness::Alive if guard.is_armed() => "alive and armed",
+        Liveness::Alive => "alive, not armed",
+        Liveness::Silent => "not heard from",
+        Liveness::Dead if guard.is_lost() => "dead",
+        Liveness::Dead => "has exited",
+    };
+    format!("{}, {state}", guard.describe())
 }
 
 pub fn counter(verdict: &Verdict) -> String {

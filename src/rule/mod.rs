@@ -5,7 +5,7 @@ mod options;
 mod patience_table;
 mod style;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use detector::{Detector, Reason, Trip};
 pub use options::RuleOptions;
@@ -15,7 +15,7 @@ pub use style::RuleName;
 /// The patience that the counter runs against when none is given. It never fires.
 pub const PREVIEW_PATIENCE: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
     pub name: RuleName,
     /// Under `adaptive`, the cap.

@@ -1,7 +1,7 @@
 //! The rule as users give it: in flags, in the settings file, or on screen.
 
 use clap::Args;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::style::{Delta, ZeroPatience};
 use super::{PREVIEW_PATIENCE, Rule, RuleName};
@@ -12,7 +12,7 @@ const T_BOOST_RATIO: f64 = 1.5;
 const T_BOOST_DELTA: f64 = 0.0001;
 
 /// A setting whose spelling matters (`3` is not `3.0`), or that may be a word.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a number or \"off\"")]
 pub enum Setting {
     Whole(i64),
@@ -32,7 +32,7 @@ impl std::str::FromStr for Setting {
     }
 }
 
-#[derive(Args, Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[command(next_help_heading = "The rule")]
 #[serde(default, deny_unknown_fields)]
 pub struct RuleOptions {
@@ -203,6 +203,30 @@ impl RuleOptions {
 }
 
 impl Rule {
+    /// The options that give this rule.
+    pub fn options(&self) -> RuleOptions {
+        let whole = |count: usize| Some(i64::try_from(count).unwrap_or(i64::MAX));
+        let is_t_boost = self.name == RuleName::TBoost;
+        RuleOptions {
+            patience: if self.preview { None } else { whole(self.patience) },
+            min_delta: if self.min_delta_rel.is_some() { None } else { Some(self.min_delta) },
+            min_delta_rel: self.min_delta_rel,
+            adaptive: self.adaptive.map(Setting::Decimal).or(is_t_boost.then(|| Setting::Word("off".to_owned()))),
+            adaptive_floor: whole(self.adaptive_floor),
+            early_stopping: None,
+            start_from: whole(self.start_from),
+            baseline: self.baseline,
+            target: self.target,
+            diverge: self.diverge,
+            rule: Some(self.name),
+        }
+    }
+
+    /// A rule from a file is held to what flags may say.
+    pub fn deserialize_checked<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::deserialize(from)?.options().resolve().map_err(serde::de::Error::custom)
+    }
+
     /// Each flag of the rule, with the text that gives this rule's setting; empty where none is needed.
     pub fn flags(&self) -> [(&'static str, String); 10] {
         let shown = |value: Option<f64>| value.map(crate::text::exact).unwrap_or_default();

@@ -65,14 +65,19 @@ impl Files {
         Member { part, stream, next: 0 }
     }
 
+    /// A run's files follow one another instead.
+    fn is_merged(&self) -> bool {
+        !matches!(self.path.layout, Layout::FileOr(_))
+    }
+
     /// The time of a member's next record, after reading on if its batch is used up.
     #[inline]
     fn next_time(&mut self, at: usize) -> Result<Option<u64>, Problem> {
-        let is_one_of_many = self.members.len() > 1;
+        let (is_one_of_many, is_merged) = (self.members.len() > 1, self.is_merged());
         let Member { stream, next, .. } = &mut self.members[at];
         loop {
             if let Some(batch) = stream.batch().filter(|batch| *next < batch.len()) {
-                return Ok(Some(time(batch.record(*next))));
+                return Ok(Some(if is_merged { time(batch.record(*next)) } else { 0 }));
             }
             stream.advance(is_one_of_many)?;
             *next = 0;
@@ -122,7 +127,8 @@ impl Source for Files {
             // Event files are named by time, so one that sorts before another belongs before it.
             let is_older =
                 |part: &Part| self.members.iter().any(|member| member.part.name == part.name && *part < member.part);
-            if (known.is_empty() && !self.members.is_empty()) || new.iter().any(is_older) {
+            let has_lost = known.len() < self.members.len() && (known.is_empty() || !self.is_merged());
+            if has_lost || new.iter().any(is_older) {
                 return Ok(Update::Replaced);
             }
             let new: Vec<_> = new.into_iter().map(|part| self.member(part, None)).collect();
@@ -146,12 +152,12 @@ impl Source for Files {
         for at in 0..self.members.len() {
             queue.extend(self.next_time(at)?.map(|time| Reverse((time, at))));
         }
-        let mut since_clock = 0;
+        let (mut since_clock, is_merged) = (0, self.is_merged());
         let mut turn = queue.pop();
         while let Some(Reverse((_, at))) = turn {
             let member = &mut self.members[at];
             let Some(batch) = member.stream.batch() else { break };
-            let rival = queue.peek().map(|Reverse(rival)| *rival);
+            let rival = queue.peek().filter(|_| is_merged).map(|Reverse(rival)| *rival);
             let (first, end) = (member.next, batch.len().min(member.next + 4096));
             while member.next < end {
                 let record = batch.record(member.next);

@@ -12,6 +12,8 @@ use crate::naming;
 
 pub const RUN_LOG: &str = "metrics.jsonl";
 pub const RUN_OUTPUT: &str = "stopwatch-output.log";
+/// In a folder that `run` made, this one holds the logs of the runs that it continues.
+pub const EARLIER: &str = ".earlier";
 
 /// One log. Its stop file is its path with `.stop` added.
 #[derive(Clone)]
@@ -97,14 +99,20 @@ impl LogPath {
         Self { path, layout: Layout::File }
     }
 
+    /// Whether its folder is made for it alone.
+    pub fn has_own_folder(&self) -> bool {
+        matches!(self.layout, Layout::FileOr(_)) || self.path.ends_with("catboost_training.json")
+    }
+
     /// The log's files as they are now.
     pub(super) fn parts(&self, checkpoints: &mut Checkpoints) -> Vec<Part> {
         let unnamed = |path: PathBuf| Part { path, name: String::new() };
         let mut parts = match &self.layout {
-            Layout::FileOr(other) if !holds_rows(&self.path) => {
-                vec![unnamed(other.clone())]
+            Layout::FileOr(other) => {
+                let own = if holds_rows(&self.path) { &self.path } else { other };
+                children(&self.path.with_file_name(EARLIER)).into_iter().chain([own.clone()]).map(unnamed).collect()
             }
-            Layout::File | Layout::Pipe(_) | Layout::FileOr(_) => vec![unnamed(self.path.clone())],
+            Layout::File | Layout::Pipe(_) => vec![unnamed(self.path.clone())],
             Layout::Events => event_parts(&self.path),
             Layout::Mlflow => {
                 let metrics = self.path.join("metrics");

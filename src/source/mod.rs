@@ -21,7 +21,7 @@ pub use discover::would_find;
 pub use files::Files;
 pub use finder::{Finder, IsLog};
 pub use fs_watcher::FsWatcher;
-pub use layout::{Layout, LogPath, RUN_LOG, RUN_OUTPUT};
+pub use layout::{EARLIER, Layout, LogPath, RUN_LOG, RUN_OUTPUT};
 pub use pipe::Pipe;
 pub use tail::{Change, Tail};
 

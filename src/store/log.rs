@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::run::{Intake, Outcome};
 use super::run_index::RunIndex;
-use super::{Added, Ending, Notice, Notices, RecordNumber, Run};
+use super::{Added, Ending, Notice, Notices, Processes, RecordNumber, Run};
 use crate::format::{Announcement, Declaration, Entry, EntryReader, Keys, Origin, Record, Void, Wording};
 use crate::limits;
 use crate::naming::{Catalog, Overrides, SeriesId, Track};
@@ -57,6 +57,7 @@ pub struct Log {
     records: RecordNumber,
     /// How the whole job was said to be over, and by which record.
     ending: Option<(Ending, RecordNumber)>,
+    processes: Processes,
     /// The rank whose rows count.
     rank: Option<f64>,
     series_in_all_runs: usize,
@@ -78,6 +79,7 @@ impl Log {
             notices: Notices::default(),
             records: RecordNumber::default(),
             ending: None,
+            processes: Processes::default(),
             rank: None,
             series_in_all_runs: 0,
             unread: Vec::new(),
@@ -114,6 +116,15 @@ impl Log {
     pub fn ending(&self) -> Option<(Ending, RecordNumber)> {
         // Among bags, a bare acknowledgement may be one bag's, with others to come.
         self.ending.filter(|(ending, _)| *ending == Ending::Finished || !self.has_bags())
+    }
+
+    pub fn processes(&self) -> &Processes {
+        &self.processes
+    }
+
+    /// The record in which a trainer's process exited and its status, if nothing has come since.
+    pub fn exit(&self) -> Option<(RecordNumber, u8)> {
+        self.processes.exit().filter(|&(record, _)| record == self.records)
     }
 
     pub fn hints(&self) -> Hints {
@@ -320,6 +331,7 @@ impl Log {
         let owner = if entry.bag.is_empty() && self.index.ids_interleave() { &entry.run_id } else { &entry.bag };
         let concerned = match announcement {
             Announcement::Start(fit) => return self.start(fit, entry, number),
+            Announcement::Exit(row) => return self.processes.end(row, number),
             _ if !owner.is_empty() => Vec::from_iter(
                 self.runs().iter().rposition(|run| run.name().is_some_and(|name| name.as_bytes() == owner)),
             ),
@@ -358,6 +370,7 @@ impl Log {
     /// A start with a bag's field is that bag's alone.
     fn start(&mut self, fit: &Declaration, entry: &Entry, number: RecordNumber) {
         self.ending = None;
+        self.processes.start(fit, number);
         if fit.stated().metric.as_ref().is_some_and(|metric| !Overrides::default().may_judge_by(metric, false)) {
             self.require_every_number();
         }

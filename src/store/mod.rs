@@ -8,6 +8,7 @@ mod notice;
 mod overlap;
 mod place;
 mod points;
+mod processes;
 mod run;
 mod run_index;
 #[cfg(test)]
@@ -19,6 +20,7 @@ pub use column::{BLOCK, Column, Extent};
 pub use log::{Hints, Log};
 pub use notice::{Notice, Notices};
 pub use points::{Abandoned, Rows};
+pub use processes::{Declared, Processes};
 pub use run::{Checkpoint, Ending, Run};
 pub use series::{Added, RecordNumber, Revision, Series, is_precise, partition};
 

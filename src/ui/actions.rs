@@ -11,6 +11,7 @@ use super::keys::{self, Action, Scope};
 use super::{App, Exit, Owner, protects};
 use crate::chart::{self, SMOOTHING};
 use crate::control::{Command, Level};
+use crate::monitor::Status;
 use crate::report::picture::{self, Kind};
 
 const LONGEST_FILTER: usize = 100;
@@ -64,14 +65,16 @@ impl App {
             (Dialog::Stop, KeyCode::Char('y' | 'Y')) => self.stop(true),
             (Dialog::Stop, KeyCode::Char('A')) => self.stop(false),
             (Dialog::Quit, KeyCode::Char('s')) if has_trainer => {
-                self.stop(false);
+                self.stop_all();
                 self.is_leaving = true;
             }
             (Dialog::Quit, KeyCode::Char('l') | KeyCode::Null) if has_trainer => self.exit = Some(Exit::Asked),
             (Dialog::Quit, KeyCode::Char('y' | 'Y') | KeyCode::Null) if !has_trainer => self.exit = Some(Exit::Asked),
             (Dialog::Edit(editor), KeyCode::Enter) => self.commit(editor),
+            (Dialog::Confirm(proposal), KeyCode::Char('y' | 'Y')) => self.carry_out(*proposal),
             (Dialog::Filter, KeyCode::Esc | KeyCode::Null) => self.filter().clear(),
-            (Dialog::Stop | Dialog::Quit, _) | (_, KeyCode::Esc | KeyCode::Null | KeyCode::Enter) => {}
+            (Dialog::Stop | Dialog::Quit | Dialog::Confirm(_), _)
+            | (_, KeyCode::Esc | KeyCode::Null | KeyCode::Enter) => {}
             (Dialog::Edit(mut editor), _) => {
                 self.watch().into_iter().for_each(|watch| editor.press(key, watch.log()));
                 self.dialog = Some(Dialog::Edit(editor));
@@ -91,7 +94,7 @@ impl App {
     }
 
     pub(super) fn has_running_trainer(&self) -> bool {
-        self.trainer.as_ref().is_some_and(|trainer| trainer.status().is_none())
+        self.job.trainer().is_some_and(|trainer| trainer.status().is_none())
     }
 
     fn filter(&mut self) -> &mut String {
@@ -100,15 +103,25 @@ impl App {
 
     fn stop(&mut self, only_selected_bag: bool) {
         let Some((at, run)) = self.selection() else { return };
-        let is_bag =
-            only_selected_bag && self.monitor.status(at).log().runs().get(run).is_some_and(|run| run.name().is_some());
-        self.monitor.tell(at, Command::Stop(is_bag.then_some(run)));
+        let is_bag = only_selected_bag
+            && self.monitor().status(at).log().runs().get(run).is_some_and(|run| run.name().is_some());
+        self.stop_by_hand(at, is_bag.then_some(run));
+    }
+
+    /// Every run that the trainer's command has going.
+    fn stop_all(&mut self) {
+        let is_going = |(_, watch): &(usize, Status)| {
+            !watch.is_found() || (watch.is_shown() && watch.has_grown() && !watch.is_over())
+        };
+        let going: Vec<_> = self.monitor().statuses().enumerate().filter(is_going).map(|(at, _)| at).collect();
+        going.into_iter().for_each(|at| self.stop_by_hand(at, None));
     }
 
     fn commit(&mut self, editor: Box<Editor>) {
         match (self.selection(), editor.draft.is_ok()) {
             (Some((at, _)), true) => {
-                editor.draft.into_iter().for_each(|draft| self.monitor.tell(at, draft.into_command()))
+                let Editor { draft, guards, .. } = *editor;
+                draft.into_iter().for_each(|draft| self.propose(at, Command::Edit(draft.into_policy()), &guards))
             }
             _ => self.dialog = Some(Dialog::Edit(editor)),
         }
@@ -125,7 +138,7 @@ impl App {
             Action::Runs => self.toggle(View::Runs),
             Action::Info => self.toggle(View::Info),
             Action::Help => self.toggle(View::Help),
-            Action::Output if self.trainer.is_none() => {
+            Action::Output if self.job.trainer().is_none() => {
                 self.say(Level::Note, "the trainer's output is shown under: stopwatch-tui run -- COMMAND")
             }
             Action::Output => self.shows_output = !self.shows_output,
@@ -175,7 +188,7 @@ impl App {
         let Some((at, run)) = self.selection() else { return };
         // A table that sorts itself anew must not move another run under an open question.
         self.select((at, run));
-        let watch = self.monitor.status(at);
+        let watch = self.monitor().status(at);
         let verdict = watch.verdict(run);
         let bag = verdict.and_then(|verdict| verdict.run().name()).map(str::to_owned);
         let command = match action {
@@ -183,7 +196,7 @@ impl App {
                 self.selected.1 = self.selected.1.or(bag.map(|_| run));
                 return self.dialog = Some(Dialog::Stop);
             }
-            Action::Arm if watch.is_armed() => Command::Disarm,
+            Action::Arm if watch.is_armed() || watch.living_guards().any(|guard| guard.is_armed()) => Command::Disarm,
             Action::Arm => Command::Arm,
             Action::CancelStop if watch.standing(verdict.as_ref()).is_none() && watch.stop_failure().is_none() => {
                 return self.say(Level::Note, "there is no stop to withdraw");
@@ -204,13 +217,7 @@ impl App {
                 return (self.view, self.enlarged) = (Some(View::Chart), Vec::new());
             }
         };
-        match self.monitor.send(at, command) {
-            Err(why) if action == Action::Arm => {
-                self.say(Level::Warning, format!("not armed: {why} (e sets metric and mode too)"))
-            }
-            Err(why) => self.say(Level::Alert, why.to_string()),
-            Ok(()) => {}
-        }
+        self.propose(at, command, &[]);
     }
 
     fn toggle(&mut self, view: View) {
@@ -246,7 +253,7 @@ impl App {
     }
 
     fn quit(&mut self) {
-        let is_at_stake = self.has_running_trainer() || self.guards_folders() || self.monitor.shown().any(protects);
+        let is_at_stake = self.has_running_trainer() || self.guards_folders() || self.monitor().shown().any(protects);
         if is_at_stake && self.owner == Owner::User {
             self.dialog = Some(Dialog::Quit);
         } else {

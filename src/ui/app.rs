@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::editor::Editor;
 use super::panels::Geometry;
+use super::remote::Proposal;
 use super::{Look, Replay};
 use crate::chart::{self, Axis, Lens, Panel, Subject};
-use crate::control::{Arming, Level};
+use crate::control::{Arming, Delivery, Level};
+use crate::duty::Happening;
+use crate::job::Job;
 use crate::monitor::{Activity, Moment, Monitor, Status};
-use crate::process::Trainer;
 use crate::report::{self, Contender, Rank};
 use crate::text;
 use crate::verdict::Verdict;
@@ -37,6 +39,8 @@ pub enum Dialog {
     Quit,
     Edit(Box<Editor>),
     Filter,
+    /// A change that goes to the job's other guards too.
+    Confirm(Box<Proposal>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,12 +80,15 @@ pub enum Owner {
 
 /// Whether closing the screen would leave a job without the protection it has now.
 pub fn protects(watch: Status) -> bool {
-    matches!(watch.arming(), Arming::On | Arming::Waiting) && watch.needs_guard()
+    matches!(watch.arming(), Arming::On | Arming::Waiting)
+        && watch.needs_guard()
+        && !watch.living_guards().any(|guard| guard.is_armed())
 }
 
 pub struct App {
-    pub(super) monitor: Monitor,
-    pub(super) trainer: Option<Trainer>,
+    pub(super) job: Job,
+    /// Edits on their way to the guards that are named.
+    pub(super) deliveries: Vec<(String, Delivery)>,
     pub(super) owner: Owner,
     pub(super) replay: Option<Replay>,
     pub(super) look: Look,
@@ -117,14 +124,19 @@ pub struct App {
 }
 
 impl App {
+    /// A screen that keeps no record.
     pub fn new(monitor: Monitor, look: Look, lens: Lens) -> Self {
+        Self::of(Job::new(monitor, None), Owner::User, look, lens)
+    }
+
+    pub fn of(job: Job, owner: Owner, look: Look, lens: Lens) -> Self {
         Self {
-            monitor,
-            trainer: None,
+            job,
+            deliveries: Vec::new(),
             replay: None,
             look,
             lens,
-            owner: Owner::User,
+            owner,
             exit: None,
             clock_face: Vec::new(),
             view: None,
@@ -149,31 +161,26 @@ impl App {
         }
     }
 
-    /// The trainer writes the first log.
-    pub fn with_trainer(self, trainer: Trainer, owner: Owner) -> Self {
-        Self { trainer: Some(trainer), owner, ..self }
-    }
-
     pub fn replaying(self, replay: Replay) -> Self {
         Self { replay: Some(replay), ..self }
     }
 
     pub fn monitor(&self) -> &Monitor {
-        &self.monitor
+        self.job.monitor()
     }
 
     /// Reads on by hand, for a screen that no event loop drives.
     pub fn poll(&mut self, now: Moment) -> bool {
-        self.monitor.poll(now)
+        self.job.monitor_mut().poll(now)
     }
 
-    pub fn into_parts(self) -> (Monitor, Option<Trainer>) {
-        (self.monitor, self.trainer)
+    pub fn into_job(self) -> Job {
+        self.job
     }
 
     /// Call before exiting without dropping it.
-    pub fn release_pipes(&mut self) {
-        self.monitor.release_pipes();
+    pub fn close(&mut self) {
+        self.job.close();
     }
 
     /// Where the last frame put things, for the mouse and for paging.
@@ -182,7 +189,7 @@ impl App {
     }
 
     pub(super) fn now(&self) -> Instant {
-        self.monitor.now().instant()
+        self.monitor().now().instant()
     }
 
     pub(super) fn view(&self) -> View {
@@ -190,7 +197,7 @@ impl App {
     }
 
     pub(super) fn has_many_logs(&self) -> bool {
-        self.monitor.shown().nth(1).is_some()
+        self.monitor().shown().nth(1).is_some()
     }
 
     /// In the table, with nothing picked yet, the top row stands for the selection.
@@ -201,15 +208,15 @@ impl App {
         {
             return Some(top);
         }
-        let at = self.selected.0.or_else(|| self.monitor.statuses().position(Status::is_shown))?;
-        let newest = self.monitor.status(at).log().runs().len().saturating_sub(1);
+        let at = self.selected.0.or_else(|| self.monitor().statuses().position(Status::is_shown))?;
+        let newest = self.monitor().status(at).log().runs().len().saturating_sub(1);
         Some((at, self.selected.1.map_or(newest, |run| run.min(newest))))
     }
 
     pub(super) fn select(&mut self, (at, run): RunId) {
         // The newest unnamed run is followed into its successor.
         let is_followed = self
-            .monitor
+            .monitor()
             .status(at)
             .log()
             .runs()
@@ -219,12 +226,12 @@ impl App {
     }
 
     pub(super) fn watch(&self) -> Option<Status<'_>> {
-        self.selection().map(|(at, _)| self.monitor.status(at))
+        self.selection().map(|(at, _)| self.monitor().status(at))
     }
 
     /// Under the rule as it stands, at the replay's moment if there is one.
     pub(super) fn verdict_of(&self, (at, run): RunId) -> Option<Verdict<'_>> {
-        let verdict = self.monitor.status(at).verdict(run)?;
+        let verdict = self.monitor().status(at).verdict(run)?;
         Some(self.replay.as_ref().map_or(verdict, |replay| verdict.after(replay.evaluations())))
     }
 
@@ -239,14 +246,14 @@ impl App {
 
     pub(super) fn replay_length(&self) -> usize {
         self.selection()
-            .and_then(|(at, run)| self.monitor.status(at).verdict(run))
+            .and_then(|(at, run)| self.monitor().status(at).verdict(run))
             .map_or(0, |verdict| verdict.evaluations())
     }
 
     /// The rows of the table of runs, filtered and in order.
     pub(super) fn table(&self) -> Vec<(RunId, Contender<'_>)> {
         let (filter, wants_all) = (self.run_filter.to_lowercase(), !self.has_many_logs());
-        let watches = self.monitor.statuses().enumerate().filter(|(_, watch)| watch.is_shown());
+        let watches = self.monitor().statuses().enumerate().filter(|(_, watch)| watch.is_shown());
         let runs = watches.flat_map(|(at, watch)| report::all_runs(watch).map(move |run| ((at, run.run), run)));
         let is_listed = |run: &Contender| {
             (wants_all || !run.verdict.run().is_superseded())
@@ -287,7 +294,7 @@ impl App {
 
     pub(super) fn overlay_subject(&self, runs: &[RunId]) -> Subject<'_> {
         let runs = runs.iter().filter_map(|&id| {
-            Some(Contender { watch: self.monitor.status(id.0), run: id.1, verdict: self.verdict_of(id)? })
+            Some(Contender { watch: self.monitor().status(id.0), run: id.1, verdict: self.verdict_of(id)? })
         });
         let (verdicts, names): (Vec<_>, Vec<_>) = runs.map(|run| (run.verdict, run.name())).unzip();
         Subject::overlay(verdicts.into_iter().zip(report::distinctive(&names)))
@@ -297,7 +304,7 @@ impl App {
         let Some(watch) = self.watch() else { return Subject::default() };
         let phase = watch.stop_phase(Some(&verdict)).filter(|_| self.replay.is_none());
         let stopped_at = phase.filter(|(_, standing)| !standing.is_old()).map(|(_, standing)| standing.evaluations());
-        let is_real = watch.arming() == Arming::On && !verdict.rule().preview;
+        let is_real = watch.is_rule_in_force() && !verdict.rule().preview;
         Subject { is_going: self.is_going(watch, &verdict), is_real, stopped_at, ..Subject::of(verdict, panel) }
     }
 
@@ -337,27 +344,32 @@ impl App {
 
     /// Whether runs that are yet to appear would be guarded.
     pub fn guards_folders(&self) -> bool {
-        self.monitor.settings().arm && !self.monitor.folders().is_empty()
+        self.monitor().settings().arm && !self.monitor().folders().is_empty()
     }
 
     /// Takes in what the monitor's last poll found, and moves the clocks on. Returns whether the screen has changed.
     pub fn update(&mut self, has_read: bool) -> bool {
         let now = self.now();
-        let mut is_changed = has_read | self.tend_trainer();
+        let was_running = self.has_running_trainer();
+        let events = self.job.tend(has_read);
+        let mut is_changed = has_read | !events.is_empty() | self.tend_trainer(was_running) | self.await_answers();
         if is_changed {
             self.try_draft();
         }
         let length = self.replay.as_ref().map_or(0, |_| self.replay_length());
         is_changed |= self.replay.as_mut().is_some_and(|replay| replay.advance(now, length));
         is_changed |= self.flash.take_if(|flash| flash.2 <= now).is_some();
-        self.hear_news();
+        self.hear_news(events);
         let face = self.clock_face();
         is_changed | self.find_weights() | (std::mem::replace(&mut self.clock_face, face) != self.clock_face)
     }
 
     fn clock_face(&self) -> Vec<(Activity, Option<String>)> {
-        let watches: Vec<_> =
-            if self.view() == View::Runs { self.monitor.shown().collect() } else { self.watch().into_iter().collect() };
+        let watches: Vec<_> = if self.view() == View::Runs {
+            self.monitor().shown().collect()
+        } else {
+            self.watch().into_iter().collect()
+        };
         let countdown = self
             .closes_at
             .map(|time| (Activity::Finished, Some(time.saturating_duration_since(self.now()).as_secs().to_string())));
@@ -366,16 +378,14 @@ impl App {
 
     pub(super) fn next_change(&self) -> Option<Instant> {
         let replay = self.replay.as_ref().and_then(|replay| replay.next_change(self.replay_length()));
-        let output = self.trainer.as_ref().filter(|trainer| trainer.transcript().is_behind()).map(|_| self.now());
-        [replay, output, self.closes_at].into_iter().flatten().min()
+        let output = self.job.trainer().filter(|trainer| trainer.transcript().is_behind()).map(|_| self.now());
+        [replay, output, self.closes_at, self.job.due(), self.answers_due()].into_iter().flatten().min()
     }
 
-    fn tend_trainer(&mut self) -> bool {
-        let (now, Some(trainer)) = (self.now(), &mut self.trainer) else { return false };
-        let command = trainer.tend(self.monitor.status(0));
-        let is_changed = (trainer.read_output(|_| {}) && self.shows_output) | command.is_some();
-        let has_exited = command.is_some() && trainer.status().is_some();
-        command.into_iter().for_each(|command| self.monitor.tell(0, command));
+    fn tend_trainer(&mut self, was_running: bool) -> bool {
+        let (now, Some(trainer)) = (self.now(), self.job.trainer_mut()) else { return false };
+        let has_exited = was_running && trainer.status().is_some();
+        let is_changed = (trainer.read_output(|_| {}) && self.shows_output) | has_exited;
         if has_exited {
             let linger = if self.owner == Owner::Demo { DEMO_LINGER } else { LINGER };
             self.closes_at = Some(now + if self.is_leaving { Duration::ZERO } else { linger });
@@ -387,13 +397,14 @@ impl App {
         is_changed
     }
 
-    fn hear_news(&mut self) {
-        let has_many = self.has_many_logs();
-        let newest = self.monitor.take_events().into_iter().rfind(|(_, event)| event.level() == Level::Alert);
-        let alert = newest.map(|(at, event)| format!("{}: {event}", self.monitor.status(at).name()));
-        self.wants_bell |= alert.is_some() && !self.look.no_bell;
-        if let Some(text) = alert.filter(|_| has_many) {
-            self.say(Level::Alert, text);
+    fn hear_news(&mut self, events: Vec<Happening>) {
+        self.wants_bell |= !self.look.no_bell && events.iter().any(|(_, event)| event.level() == Level::Alert);
+        // What concerns the only log is among its own events.
+        let is_unseen =
+            |(at, event): &Happening| at.is_none() || (event.level() == Level::Alert && self.has_many_logs());
+        if let Some((at, event)) = events.into_iter().rfind(is_unseen) {
+            let name = at.map(|at| format!("{}: ", self.monitor().status(at).name()));
+            self.say(event.level(), format!("{}{event}", name.unwrap_or_default()));
         }
     }
 
@@ -416,7 +427,7 @@ impl App {
     pub(super) fn try_draft(&mut self) {
         let mut dialog = self.dialog.take();
         if let (Some(Dialog::Edit(editor)), Some(id)) = (&mut dialog, self.selection()) {
-            editor.try_on(self.monitor.status(id.0), self.verdict_of(id));
+            editor.try_on(self.job.monitor().status(id.0), self.verdict_of(id));
         }
         self.dialog = dialog;
     }

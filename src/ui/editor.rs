@@ -3,8 +3,8 @@
 use clap::{Parser, ValueEnum};
 use crossterm::event::{KeyCode, KeyEvent};
 
-use crate::control::Command;
-use crate::monitor::Status;
+use crate::control::Policy;
+use crate::monitor::{Guard, Status};
 use crate::naming::{Mode, Overrides};
 use crate::rule::{Rule, RuleName, RuleOptions};
 use crate::store::Log;
@@ -35,8 +35,8 @@ impl Draft {
         verdict.tried(Terms { rule: &self.rule, overrides: &self.overrides }, &self.judge)
     }
 
-    pub fn into_command(self) -> Command {
-        Command::Edit { rule: self.rule, metric: self.overrides.metric, mode: self.overrides.mode }
+    pub fn into_policy(self) -> Policy {
+        Policy { rule: self.rule, overrides: self.overrides }
     }
 }
 
@@ -46,6 +46,8 @@ pub struct Editor {
     /// The field is as it was, and typing replaces it.
     pub is_untouched: bool,
     pub draft: Result<Draft, String>,
+    /// The job's guards as they were when the form was opened.
+    pub guards: Vec<Guard>,
 }
 
 impl Editor {
@@ -56,7 +58,13 @@ impl Editor {
             ("metric", given.metric.clone().unwrap_or_default()),
             ("mode", given.mode.map_or("", Mode::name).to_owned()),
         ]);
-        Self { fields, at: 0, is_untouched: true, draft: Err(String::new()) }
+        Self {
+            fields,
+            at: 0,
+            is_untouched: true,
+            draft: Err(String::new()),
+            guards: watch.living_guards().cloned().collect(),
+        }
     }
 
     pub fn press(&mut self, key: KeyEvent, log: &Log) {

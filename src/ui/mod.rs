@@ -6,6 +6,7 @@ mod editor;
 pub mod keys;
 mod navigate;
 mod panels;
+mod remote;
 mod replay;
 mod session;
 mod terminal;

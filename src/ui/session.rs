@@ -11,7 +11,7 @@ use crossterm::event::{self, Event};
 use super::terminal::Screen;
 use super::{App, Exit, panels};
 use crate::monitor::{self, Front, Monitor, Waker};
-use crate::process::{self, Signal, Signals};
+use crate::process::{self, Signal, Signals, Trainer};
 
 /// New data may draw a few frames at once, and then one in this time. Keys always draw.
 const FRAME: Duration = Duration::from_millis(100);
@@ -51,7 +51,7 @@ struct Session<'a> {
 
 pub fn run(app: &mut App, signals: &Signals) -> io::Result<Exit> {
     let screen = Screen::open()?;
-    let keys = read_keys(app.monitor.waker());
+    let keys = read_keys(app.monitor().waker());
     Ok(monitor::run(&mut Session {
         app,
         signals,
@@ -79,14 +79,14 @@ impl Front for Session<'_> {
     type Exit = Exit;
 
     fn monitor(&mut self) -> &mut Monitor {
-        &mut self.app.monitor
+        self.app.job.monitor_mut()
     }
 
     fn turn(&mut self, is_changed: bool) -> ControlFlow<Exit, Option<Instant>> {
         if self.app.update(is_changed) {
             self.need = self.need.max(Need::Soon);
         }
-        let is_loading = !self.app.monitor.is_caught_up();
+        let is_loading = !self.app.monitor().is_caught_up();
         let has_loaded = std::mem::replace(&mut self.was_loading, is_loading) && !is_loading;
         if has_loaded && self.paid_until < Instant::now() + FRAME * (BURST + 1) {
             self.need = Need::Now;
@@ -103,8 +103,12 @@ impl Front for Session<'_> {
                 // A failure here means that the terminal has gone, which the next turn finds.
                 let _ = self.screen.take_back();
                 self.need = Need::Now;
-                self.app.monitor.waker().wake_for_everything();
+                self.app.monitor().waker().wake_for_everything();
             }
+            Some(Signal::User(number)) => {
+                self.app.job.trainer_mut().into_iter().for_each(|trainer| trainer.pass(number, Instant::now()))
+            }
+            Some(Signal::Suspend) => self.app.job.trainer().into_iter().for_each(Trainer::suspend),
             None => {}
         }
         if let Some(exit) = self.app.exit {

@@ -110,6 +110,8 @@ pub enum Diagnostic {
     Replacements(usize),
     #[error("{} of the file, each carrying on the run", text::count(*.0, "rotation"))]
     Rotations(usize),
+    #[error("the guard's record {path} cannot be read ({why}), so its rule is not known; a live guard writes it anew")]
+    DamagedRecord { path: String, why: String },
 
     // Advice.
     #[error("--mode goes against the name {metric}, which suggests {}", usual.name())]

@@ -101,6 +101,18 @@ impl Judge {
         self.doubt = OnceLock::from(None);
     }
 
+    /// The numbers of evaluations after which that was done.
+    pub fn resets(&self) -> &[usize] {
+        self.tally.own_resets()
+    }
+
+    /// As another process has them. It must catch up again.
+    pub fn set_resets(&mut self, resets: Vec<usize>) {
+        if resets != self.resets() {
+            (self.tally, self.judged) = (Tally::with_resets(resets), None);
+        }
+    }
+
     pub fn choice(&self) -> &Choice {
         &self.choice
     }

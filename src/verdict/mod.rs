@@ -146,7 +146,7 @@ impl<'a> Verdict<'a> {
     }
 
     pub fn was_reset_by_hand(&self) -> bool {
-        self.judge.tally().was_reset_by_hand()
+        !self.judge.resets().is_empty()
     }
 
     /// Any series of the run. The watched one is without the points that were set aside.
@@ -219,6 +219,16 @@ impl<'a> Verdict<'a> {
     pub fn misses_left(&self) -> usize {
         let warm_up = self.rule().start_from.saturating_sub(self.evaluations);
         self.patience().saturating_sub(self.wait()).max(1).saturating_add(warm_up)
+    }
+
+    /// How much of its declared plan the run has done. 1 is all of it.
+    pub fn progress(&self) -> Option<f64> {
+        let ((epochs, steps), rows) = (self.run.fit().plan(), self.run.rows());
+        let (first, last) = (rows.position(self.rows.min(1).checked_sub(1)?), self.run.frontier());
+        let by_steps = last.step().zip(steps).filter(|_| !self.run.steps_restart()).map(|(step, all)| step / all);
+        // Epochs may count from 0.
+        let done = |epoch: f64| epoch + f64::from(first.epoch() == Some(0.0) && !self.run.has_fractional_epochs());
+        by_steps.or(last.epoch().zip(epochs).map(|(epoch, all)| done(epoch) / all))
     }
 
     pub fn stop(&self) -> Option<Stop<'a>> {

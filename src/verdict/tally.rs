@@ -60,8 +60,12 @@ impl Tally {
         self.own_resets.extend(self.newest.map(|newest| newest.evaluations));
     }
 
-    pub fn was_reset_by_hand(&self) -> bool {
-        !self.own_resets.is_empty()
+    pub(super) fn own_resets(&self) -> &[usize] {
+        &self.own_resets
+    }
+
+    pub(super) fn with_resets(own_resets: Vec<usize>) -> Self {
+        Self { own_resets, ..Self::default() }
     }
 
     /// Whether the counter was zeroed after any of these numbers of evaluations.

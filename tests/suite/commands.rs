@@ -31,7 +31,7 @@ fn without_a_terminal_the_screen_prints_what_check_does() {
     assert_eq!(folder.run("run.jsonl -p 3").1, table);
     [
         "val_loss, lower is better",
-        "at epoch 8 (patience ran out), keeping 0.5000 at epoch 5; saves 20%",
+        "at epoch 8 (patience ran out), keeping 0.5000 at epoch 5; would save 20%",
         "overfitting",
         "0.1900 (38%) worse",
     ]

@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::guarding::{one_miss_from_stopping, shell};
-use crate::support::{Folder, Job, LOG, STOP, WORKED_EXAMPLE, assert_has, assert_says, outcome, rows, until};
+use crate::support::{Folder, Job, LOG, RECORD, STOP, WORKED_EXAMPLE, assert_has, assert_says, outcome, rows, until};
 
 const GUARD: &str = "run.jsonl --patience 3";
 
@@ -28,7 +28,7 @@ fn miss_until_stopped(folder: &Folder, log: &str, mut epoch: usize) {
 }
 
 #[track_caller]
-fn require(probe: &str) {
+pub fn require(probe: &str) {
     let works = shell(probe).output().is_ok_and(|output| output.status.success());
     assert!(works, "this machine cannot run `{probe}`; install what it needs");
 }
@@ -64,15 +64,15 @@ fn killed_at_any_moment_it_leaves_a_whole_stop_file_or_none() {
 #[test]
 fn killed_inside_the_stop_write_it_leaves_no_stop_file() {
     let folder = one_miss_from_stopping();
-    // The kernel kills it when the draft reaches 512 bytes.
+    // The kernel kills it when the draft reaches 2 kB.
     let mut guard = folder.start(shell(&format!(
-        "(ulimit -f 1; exec \"$BINARY\" guard {GUARD} --stop-content {}) 2>&1 | cat",
-        "x".repeat(4000)
+        "(ulimit -f 4; exec \"$BINARY\" guard {GUARD} --stop-content {}) 2>&1 | cat",
+        "x".repeat(8000)
     )));
     guard.wait_for("watching");
     folder.append(LOG, rows(8, &[0.58]));
     guard.status();
-    assert!(!folder.has(STOP) && folder.names().len() == 2);
+    assert!(!folder.has(STOP) && folder.names().len() == 3);
     let mut successor = folder.guard(GUARD);
     folder.append(LOG, rows(9, &[0.6]));
     assert_eq!(successor.status(), 0);
@@ -85,7 +85,7 @@ fn two_watchers_write_one_stop() {
     let (mut one, mut other) = (folder.guard(GUARD), folder.guard(GUARD));
     assert_next_miss_stops(&folder, &mut one);
     assert_eq!(other.status(), 0);
-    assert_eq!(folder.names(), [LOG, STOP]);
+    assert_eq!(folder.names(), [LOG, RECORD, "run.jsonl.guard.2", STOP]);
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn a_stop_needs_neither_hard_links_nor_renaming() {
         let mut guard =
             guard_under(&folder, &format!("set -f; exec strace -fqq -o /dev/null {lacks} sh -c \"$GUARD\""));
         assert_next_miss_stops(&folder, &mut guard);
-        assert_eq!(folder.names(), [LOG, STOP]);
+        assert_eq!(folder.names(), [LOG, RECORD, STOP]);
     }
 }
 

@@ -5,7 +5,9 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::support::{BINARY, Folder, LOG, STOP, TRAINER, WORKED_EXAMPLE, assert_has, assert_says, rows, until};
+use crate::support::{
+    BINARY, Folder, LOG, RECORD, STOP, TRAINER, WORKED_EXAMPLE, assert_has, assert_says, rows, until,
+};
 
 pub fn one_miss_from_stopping() -> Folder {
     Folder::with(LOG, rows(1, &WORKED_EXAMPLE[..7]))
@@ -18,14 +20,14 @@ pub fn shell(script: &str) -> Command {
 }
 
 #[test]
-fn it_waits_for_a_log_stops_the_trainer_and_leaves_nothing_else() {
+fn it_waits_for_a_log_stops_the_trainer_and_leaves_only_its_record() {
     let folder = Folder::new();
     let mut guard = folder.guard("run.jsonl --patience 3");
     guard.wait_for("not there yet");
     assert_eq!(folder.start(shell(TRAINER)).status(), 0);
     assert_eq!(guard.status(), 0);
     assert_has(&folder.json(STOP), json!({"at.epoch": 8, "best.epoch": 5}));
-    assert_eq!(folder.names(), ["left", LOG, STOP]);
+    assert_eq!(folder.names(), ["left", LOG, RECORD, STOP]);
 }
 
 #[test]
@@ -92,7 +94,7 @@ fn one_bag_is_stopped_while_the_other_goes_on() {
         echo '{"event": "end"}' >> run.jsonl"#;
     assert_eq!(folder.start(shell(trainer)).status(), 0);
     assert_eq!(guard.status(), 0);
-    assert_eq!(folder.names(), [LOG, "run.jsonl.stop.a%2F1"]);
+    assert_eq!(folder.names(), [LOG, RECORD, "run.jsonl.stop.a%2F1"]);
     let runs = &folder.check(LOG)["runs"];
     assert_eq!(runs[1]["evaluations"], runs[0]["evaluations"].as_u64().unwrap() + 5);
 }
@@ -142,7 +144,7 @@ fn a_trainer_s_own_convention_gets_facts_but_never_the_log_s_text_as_a_command()
         [folder.read("A"), folder.read("B"), folder.read("facts")],
         ["halt", "halt", &format!("patience 5 {name}\n")]
     );
-    assert_eq!(folder.names(), ["A", "B", "facts", LOG]);
+    assert_eq!(folder.names(), ["A", "B", "facts", LOG, RECORD]);
 }
 
 #[test]

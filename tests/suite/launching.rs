@@ -1,6 +1,7 @@
 //! `run` and `demo`.
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::json;
 
 use crate::support::terminal::Terminal;
@@ -101,17 +102,13 @@ fn quitting_can_leave_the_trainer_with_a_command_that_guards_it() {
 }
 
 #[test]
-fn a_terminated_monitor_signals_nothing_and_stop_finds_the_run() {
-    let folder = Folder::with(
-        "trainer",
-        "echo 'epoch 1 val loss 0.5'; for _ in $(seq 3000); do [ -e \"$STOPWATCH_STOP_FILE\" ] && touch obeyed && break; sleep 0.02; done",
-    );
-    let mut monitor = folder.start(folder.command(RUN));
-    monitor.wait_for("new best");
-    monitor.signal(Signal::SIGTERM);
-    assert_eq!(monitor.status(), 143);
+fn a_terminated_screen_signals_nothing_and_stop_finds_the_run() {
+    let (folder, mut terminal) = paused_on_screen();
+    kill(Pid::from_raw(terminal.child.id() as i32), Signal::SIGTERM).unwrap();
+    assert_eq!(terminal.status(), 143);
     assert_eq!(folder.run("stop stopwatch-runs/latest").0, 0);
-    until("the trainer to obey", || folder.has("obeyed"));
+    folder.write("go", "");
+    until("the trainer to obey", || folder.has("left"));
 }
 
 #[test]

@@ -3,10 +3,14 @@
 #[cfg_attr(not(unix), allow(dead_code))]
 mod support;
 
+#[cfg(unix)]
+mod alerts;
 mod commands;
 mod conformance;
 mod curves;
 mod diagnostics;
+#[cfg(unix)]
+mod editing;
 #[cfg(unix)]
 #[cfg_attr(not(target_os = "linux"), allow(unused))]
 mod faults;
@@ -18,12 +22,18 @@ mod guarding;
 mod history;
 #[cfg(unix)]
 mod launching;
+#[cfg(unix)]
+mod lifetimes;
 #[cfg(target_os = "linux")]
 mod limits;
 mod properties;
 mod reading;
 #[cfg(unix)]
+mod resuming;
+#[cfg(unix)]
 mod screen;
+#[cfg(unix)]
+mod signals;
 mod simulation;
 mod sources;
 mod tailing;

@@ -55,7 +55,8 @@ fn a_viewer_never_writes_whatever_the_settings_file_says() {
         let mut terminal = open(&folder, &format!("run.jsonl {flags}"), "epoch 7");
         folder.append(LOG, rows(8, &[0.6, 0.7, 0.8, 0.9, 1.0]));
         terminal.wait_for(counter);
-        assert_eq!(folder.names(), [LOG, "stopwatch.toml"]);
+        // Only what flags have armed keeps a record.
+        assert_eq!((folder.names().len(), folder.has(STOP)), (2 + usize::from(!flags.is_empty()), false));
     }
 }
 

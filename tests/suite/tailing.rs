@@ -68,7 +68,7 @@ fn a_run_that_recovers_within_one_read_is_not_stopped() {
 #[test]
 fn neither_a_step_back_a_repeat_an_edit_nor_an_ended_run_fires() {
     let (folder, mut watcher) = watching(&WORKED_EXAMPLE, 9);
-    watcher.send(Command::Edit { rule: settings(1, true).rule, metric: None, mode: None });
+    watcher.send(Command::Edit(settings(1, true).policy()));
     assert_eq!(lines_until_stop(&folder, &mut watcher, &(rows(10, &[0.7]) + "{\"epoch\": 9, \"loss\": 0.2}\n")), None);
     folder.append(LOG, rows(9, &[0.8]) + "{\"event\": \"end\"}\n");
     watcher.poll();

@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::{End, Switch, Watch};
-use crate::control::{Command, Decision, Event, Request};
+use super::{Child, Fallback, Stage, Switch, Watch};
+use crate::control::{Command, Decision, Event, Policy, Request};
 use crate::monitor::Moment;
 use crate::monitor::feed::Progress;
 use crate::monitor::narrator::Narrator;
+use crate::monitor::news::News;
 use crate::rule::Reason;
-use crate::verdict::{Diagnostic, Terms, Verdict};
+use crate::verdict::{Diagnostic, Verdict};
 
 /// A place that was writable is tested again no more often than this, and only while the log grows.
 const TEST_AGAIN: Duration = Duration::from_secs(10);
@@ -41,17 +42,17 @@ impl Watch {
         }
         self.stops.keep_failures(|bag| failed.iter().any(|failed| failed == bag));
         if let Some(reason) = self.stops.to_relay(self.status(now).fit()).filter(|_| self.switch != Switch::Off) {
-            let (log, terms) = (self.feed.log(), Terms { rule: &self.rule, overrides: &self.overrides });
+            let (log, terms) = (self.feed.log(), self.policy.terms());
             let latest = log
                 .runs()
                 .last()
                 .zip(self.runs.last())
                 .map(|(run, judged)| Verdict::new(log, run, terms, &judged.judge));
-            events.extend(self.stops.relay(&Request::new(reason, &self.rule, latest)));
+            self.stops.relay(&Request::new(reason, &self.policy.rule, latest), events);
         }
         // Words can wait for the stop.
         self.narrate(now, events, Narrator::follow_health);
-        let (log, terms) = (self.feed.log(), Terms { rule: &self.rule, overrides: &self.overrides });
+        let (log, terms) = (self.feed.log(), self.policy.terms());
         for (at, decision) in decisions.iter().enumerate() {
             let verdict = Verdict::new(log, &log.runs()[at], terms, &self.runs[at].judge);
             events.extend(self.narrator.follow_decision(at, &verdict, decision));
@@ -62,12 +63,12 @@ impl Watch {
     fn request(&mut self, run: Option<usize>, reason: Reason, now: Moment, events: &mut Vec<Event>) -> bool {
         // The trainer may have cleared the file since the last look.
         events.extend(self.look_for_stop(run, now));
-        let (log, terms) = (self.feed.log(), Terms { rule: &self.rule, overrides: &self.overrides });
+        let (log, terms) = (self.feed.log(), self.policy.terms());
         let at = run.or(self.runs.len().checked_sub(1));
         let verdict = at.map(|at| Verdict::new(log, &log.runs()[at], terms, &self.runs[at].judge));
         let bag = run.and(verdict).and_then(|verdict| verdict.run().name());
-        let runs_command = bag.is_none() || self.overrides.by.is_some();
-        self.stops.request(bag, &Request::new(reason, &self.rule, verdict), runs_command, now.instant(), events)
+        let runs_command = bag.is_none() || self.policy.overrides.by.is_some();
+        self.stops.request(bag, &Request::new(reason, &self.policy.rule, verdict), runs_command, now.instant(), events)
     }
 
     /// Tests that a stop could be written: until it could, and now and then while the log `has_grown`.
@@ -96,10 +97,14 @@ impl Watch {
     /// No command but a stop by hand stops a job: what came before one is history.
     pub fn send(&mut self, command: Command, now: Moment) -> Result<(), Diagnostic> {
         let mut events = Vec::new();
-        if matches!(command, Command::Arm | Command::Edit { .. } | Command::TrustCurve) {
+        if matches!(command, Command::Arm | Command::Edit(_) | Command::TrustCurve | Command::SetResets(_)) {
             self.news.set_history(self.feed.log().records());
         }
+        if matches!(command, Command::Arm | Command::Edit(_) | Command::TrustCurve | Command::Reset(_)) {
+            self.others.iter_mut().for_each(|others| others.stop_following());
+        }
         let outcome = self.obey(command, now, &mut events);
+        self.judge_rivals();
         self.record(events);
         outcome
     }
@@ -113,30 +118,44 @@ impl Watch {
                     self.switch = Switch::Off;
                     return Err(why);
                 }
-                self.rule.preview &= self.rule.can_fire();
+                self.policy.rule.preview &= self.policy.rule.can_fire();
                 self.judge_again(now);
                 let is_tripped = self.status(now).latest().is_some_and(|verdict| verdict.tripped().is_some());
-                Event::Armed { rule: self.rule, is_tripped }
+                Event::Armed { rule: self.policy.rule, is_tripped }
             }
             Command::Disarm => {
                 self.disarm(now);
                 Event::Disarmed
             }
-            Command::Edit { rule, metric, mode } => {
-                (self.rule, self.overrides.metric, self.overrides.mode) = (rule, metric, mode);
-                if rule.can_fire() {
-                    self.judge_again(now)
-                } else {
-                    self.disarm(now)
+            Command::Edit(policy) => {
+                self.set_policy(policy.clone(), now);
+                Event::RuleChanged(policy)
+            }
+            Command::AfterThisRun(then) => {
+                let runs = self.feed.log().runs();
+                let run = runs.len() - usize::from(!runs.is_empty() && self.status(now).is_unfinished());
+                if then.is_some() || self.fallback.is_none() {
+                    let (policy, is_armed) = then.unwrap_or((self.policy.clone(), self.switch != Switch::Off));
+                    self.fallback = Some(Box::new(Fallback { run, policy, is_armed }));
                 }
-                Event::RuleChanged(rule)
+                self.fallback.iter_mut().for_each(|fallback| fallback.run = run);
+                return Ok(());
+            }
+            Command::DropFlags => {
+                self.others.iter_mut().for_each(|others| others.drop_flags());
+                return Ok(());
+            }
+            Command::SetResets(resets) => {
+                self.set_resets(&resets);
+                self.judge_again(now);
+                return Ok(());
             }
             Command::Reset(run) => {
                 self.runs.get_mut(run).into_iter().for_each(|run| run.judge.reset());
                 Event::CounterReset
             }
             Command::TrustCurve => {
-                self.overrides.trust_curve = true;
+                self.policy.overrides.trust_curve = true;
                 self.judge_again(now);
                 Event::CurveTrusted
             }
@@ -147,21 +166,76 @@ impl Watch {
                 return Ok(());
             }
             Command::Cancel(bag) => {
-                self.disarm(now);
+                if self.switch != Switch::Off {
+                    self.obey(Command::Disarm, now, events)?;
+                }
+                return self.obey(Command::Withdraw(bag), now, events);
+            }
+            Command::Withdraw(bag) => {
                 self.asked.clear();
                 self.stops.cancel(bag.as_deref())?;
                 Event::StopWithdrawn
             }
-            Command::TrainerExited(status) => {
-                self.sightings.end = Some(End::Exited);
+            Command::ReadOn => {
+                let switch = std::mem::replace(&mut self.switch, Switch::Off);
+                self.poll(now, None);
+                self.switch = switch;
+                return Ok(());
+            }
+            Command::ReadAnew => {
+                self.feed.clear();
+                (self.runs, self.trainers, self.sightings.stage) = Default::default();
+                self.narrator = Narrator::default();
+                self.poll(now, None);
+                self.news = News::new(self.news.began());
+                return Ok(());
+            }
+            Command::TrainerStarted => {
+                self.child = Child::Running;
+                return Ok(());
+            }
+            Command::TrainerExited(exit) => {
+                self.child = Child::Exited(exit);
                 self.asked.clear();
                 self.poll(now, None);
-                Event::TrainerExited(status)
+                return Ok(());
             }
-            Command::Record(event) => event,
+            Command::Record(event) => {
+                self.sightings.was_signalled |= matches!(event, Event::Signalled(_));
+                event
+            }
         };
         events.push(event);
         Ok(())
+    }
+
+    pub(super) fn set_policy(&mut self, policy: Policy, now: Moment) {
+        self.feed.set_overrides(&policy.overrides, now.instant());
+        self.policy = policy;
+        if self.policy.rule.can_fire() { self.judge_again(now) } else { self.disarm(now) }
+    }
+
+    pub(super) fn set_resets(&mut self, resets: &[(usize, usize)]) {
+        self.runs.iter_mut().enumerate().for_each(|(at, run)| run.judge.set_resets(super::resets_of(resets, at)));
+    }
+
+    /// Call before the next run is judged.
+    pub(super) fn fall_back(
+        &mut self,
+        Fallback { policy, is_armed, .. }: Fallback,
+        now: Moment,
+        events: &mut Vec<Event>,
+    ) {
+        let (is_edited, was_armed) = (policy != self.policy, self.switch != Switch::Off);
+        events.extend((is_edited || is_armed != was_armed).then_some(Event::EditsEnded));
+        events.extend(is_edited.then(|| Event::RuleChanged(policy.clone())));
+        if is_armed != was_armed {
+            self.switch = if is_armed { Switch::Untested } else { Switch::Off };
+            events.push(if is_armed { Event::Armed { rule: policy.rule, is_tripped: false } } else { Event::Disarmed });
+        }
+        self.feed.set_overrides(&policy.overrides, now.instant());
+        self.policy = policy;
+        self.runs.iter_mut().for_each(|run| run.judge.forget());
     }
 
     fn disarm(&mut self, now: Moment) {
@@ -172,7 +246,9 @@ impl Watch {
 
     fn judge_again(&mut self, now: Moment) {
         self.judge(|_, _| true);
-        self.count_evaluations(Default::default());
+        if self.sightings.stage != Stage::Unread {
+            self.count_evaluations(Default::default());
+        }
         self.pin_metrics(now);
     }
 }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{End, Origin, Switch, Watch};
-use crate::control::{Arming, Decision, Input, Stall, Standing, decide};
+use super::{Origin, Switch, Watch};
+use crate::control::{Arming, Decision, Input, Policy, Stall, Standing, decide};
 use crate::monitor::feed::Progress;
-use crate::monitor::{Entry, Moment};
+use crate::monitor::{Entry, Guard, Moment};
 use crate::naming::Overrides;
 use crate::rule::Rule;
-use crate::source::{Gap, LogPath, State, Writing};
+use crate::source::{Gap, Layout, LogPath, State};
 use crate::store::{Log, Notice};
 use crate::text;
 use crate::verdict::{Diagnostic, Verdict};
@@ -42,11 +42,13 @@ pub enum StopPhase {
     /// Evaluations keep coming, so the trainer may not be polling.
     StillLogging,
     Acknowledged,
+    /// The run went on to its end all the same.
+    Ignored,
 }
 
 #[derive(Clone, Copy)]
 pub struct Status<'a> {
-    watch: &'a Watch,
+    pub(super) watch: &'a Watch,
     now: Moment,
 }
 
@@ -80,12 +82,30 @@ impl<'a> Status<'a> {
         self.watch.feed.log()
     }
 
+    pub fn is_pipe(self) -> bool {
+        matches!(self.watch.path.layout, Layout::Pipe(_))
+    }
+
+    /// Whether it is all that a folder has to show: its event files, its checkpoints, or what `run` wrote there.
+    pub fn is_whole_of(self, folder: &Path) -> bool {
+        self.path() == folder || (self.path().parent() == Some(folder) && self.watch.path.has_own_folder())
+    }
+
+    pub fn policy(self) -> &'a Policy {
+        &self.watch.policy
+    }
+
+    /// Each run whose counter was zeroed by hand, with the number of evaluations that it had then.
+    pub fn resets(self) -> Vec<(usize, usize)> {
+        super::resets(&self.watch.runs)
+    }
+
     pub fn rule(self) -> &'a Rule {
-        &self.watch.rule
+        &self.watch.policy.rule
     }
 
     pub fn overrides(self) -> &'a Overrides {
-        &self.watch.overrides
+        &self.watch.policy.overrides
     }
 
     pub fn verdict(self, run: usize) -> Option<Verdict<'a>> {
@@ -108,6 +128,11 @@ impl<'a> Status<'a> {
     /// It was met in a folder rather than asked for by name.
     pub fn is_found(self) -> bool {
         self.watch.origin != Origin::Named
+    }
+
+    /// It turned up in a folder after watching began.
+    pub fn is_new(self) -> bool {
+        self.watch.origin == Origin::FoundLater
     }
 
     /// A file met in a folder is shown only once it holds a curve.
@@ -199,18 +224,21 @@ impl<'a> Status<'a> {
 
     pub fn stop_phase(self, verdict: Option<&Verdict>) -> Option<(StopPhase, &'a Standing)> {
         let standing = self.standing(verdict)?;
-        let has_ended =
-            verdict.is_some_and(|verdict| verdict.run().ending().is_some()) || self.log().ending().is_some();
+        let has_ended = verdict.is_some_and(|verdict| verdict.run().ending().is_some()) || self.is_over();
         let comes_late = self.last_evaluation().is_some_and(|last| last > standing.noticed() + TIME_TO_LEAVE);
         let count = verdict.map_or(0, Verdict::evaluations);
         let phase = match () {
+            () if has_ended && verdict.is_some_and(|verdict| self.ignored_for(verdict).is_some()) => StopPhase::Ignored,
             () if has_ended => StopPhase::Acknowledged,
             () if standing.is_old() => StopPhase::Old,
-            () if self.watch.sightings.end == Some(End::Exited) => StopPhase::Acknowledged,
             () if count > standing.evaluations() + usize::from(!comes_late) => StopPhase::StillLogging,
             () => StopPhase::Requested,
         };
         Some((phase, standing))
+    }
+
+    pub(in crate::monitor) fn has_stops(self) -> bool {
+        self.watch.stops.has_any()
     }
 
     /// For one bag, or for the whole job.
@@ -231,36 +259,78 @@ impl<'a> Status<'a> {
         self.watch.stops.has_failed_command()
     }
 
-    /// Whether the run left early, so that its log cannot show what would have followed.
-    pub fn is_cut_short(self, verdict: &Verdict) -> bool {
-        let obeyed = |standing: &Standing| {
-            standing
-                .file()
-                .and_then(|file| file.content().evaluation)
-                .is_some_and(|at| verdict.evaluations().abs_diff(at) <= 1)
-        };
-        verdict.was_stopped() || self.standing(Some(verdict)).is_some_and(obeyed)
+    /// How many evaluations a run has made in spite of its stop, if that is more than a late look explains.
+    pub fn ignored_for(self, verdict: &Verdict) -> Option<usize> {
+        let standing = self.standing(Some(verdict)).filter(|_| !verdict.was_stopped())?;
+        let asked_at = standing.asked_at()?;
+        let has_had_time =
+            self.is_over() || self.last_evaluation().is_some_and(|last| last > standing.noticed() + TIME_TO_LEAVE);
+        verdict.evaluations().checked_sub(asked_at).filter(|&since| since > 1 && has_had_time)
+    }
+
+    /// Why the rule could not be armed, or would not judge, under another policy.
+    pub fn objection(self, policy: &Policy, is_armed: bool) -> Option<Diagnostic> {
+        let (catalog, verdict) = (self.log().catalog(), self.latest());
+        let has_evaluated = verdict.is_some_and(|verdict| verdict.evaluations() > 0);
+        if let Some(name) = policy.overrides.metric.as_ref().filter(|name| catalog.find(name).is_none())
+            && has_evaluated
+        {
+            let names = catalog.nearest_names(name).into_iter().map(str::to_owned).collect();
+            return Some(Diagnostic::MissingName { by: "--metric", name: name.clone(), names });
+        }
+        let judge = verdict.map(|verdict| verdict.trial(policy.terms()));
+        let tried = verdict.zip(judge.as_ref()).map(|(verdict, judge)| verdict.tried(policy.terms(), judge));
+        if is_armed { Arming::asked(tried.as_ref(), self.obstacle()).refusal() } else { None }
+    }
+}
+
+/// Others who guard the job.
+impl<'a> Status<'a> {
+    /// The strictest living one, or else the last that this run had.
+    pub fn guard(self) -> Option<&'a Guard> {
+        self.watch.guard()
+    }
+
+    pub fn living_guards(self) -> impl Iterator<Item = &'a Guard> {
+        self.watch.others.iter().flat_map(|others| others.guards().iter()).filter(|guard| guard.is_alive())
+    }
+
+    /// Whether the rule on show is the job's, and changes with it.
+    pub fn is_following(self) -> bool {
+        self.watch.others.as_ref().is_some_and(|others| others.is_following())
+    }
+
+    /// Whether we, or another, will stop the job under the very rule that is on show.
+    pub fn is_rule_in_force(self) -> bool {
+        let rivals = self.watch.others.as_ref().map_or(0, |others| others.rivals().len());
+        let is_armed =
+            self.arming() == Arming::On || self.living_guards().filter(|guard| guard.is_armed()).count() > rivals;
+        is_armed && !self.rule().preview
+    }
+
+    /// The armed guard whose own rule would stop a run soonest, unless the one in force is no later.
+    pub fn sooner(self, run: usize) -> Option<(&'a Guard, Verdict<'a>)> {
+        let ours = self.verdict(run)?;
+        let rivals = self.watch.others.as_ref()?.rivals().iter();
+        let left = |verdict: &Verdict| if verdict.rule().patience_trips() { verdict.misses_left() } else { usize::MAX };
+        rivals
+            .filter_map(|(guard, judges)| Some((guard, ours.tried(guard.policy().terms(), judges.get(run)?))))
+            .min_by_key(|(_, verdict)| left(verdict))
+            .filter(|(_, verdict)| !self.is_rule_in_force() || left(verdict) < left(&ours))
     }
 }
 
 /// Time.
 impl Status<'_> {
-    /// The one meaning of "the job is over": the log says so, its pipe has closed, or its trainer has exited.
-    pub fn is_over(self) -> bool {
-        self.watch.sightings.end.is_some() || self.source().writing == Writing::Closed
-    }
-
-    /// Whether a stop may still be called for. A job that was over before watching began may be started again.
-    pub fn needs_guard(self) -> bool {
-        let was_over = self.watch.sightings.end == Some(End::Old) && self.source().writing != Writing::Closed;
-        let is_done = self.is_stop_asked() || (self.is_over() && !was_over) || (self.is_found() && self.is_missing());
-        !is_done || self.stop_failure().is_some()
-    }
-
     /// Seconds since the log was written. Our own clock is used where it can be, as it never jumps.
     pub fn age(self) -> Option<f64> {
         let by_file = || Some(self.now.date().duration_since(self.source().modified?).unwrap_or_default());
         self.watch.sightings.grew.map(|grew| self.now.since(grew)).or_else(by_file).map(|age| age.as_secs_f64())
+    }
+
+    /// While we watched.
+    pub fn has_grown(self) -> bool {
+        self.watch.sightings.grew.is_some()
     }
 
     pub fn last_evaluation(self) -> Option<Instant> {
@@ -322,6 +392,10 @@ impl<'a> Status<'a> {
     /// Why the log cannot be read.
     pub fn problem(self) -> Option<&'a Diagnostic> {
         self.watch.problem.as_ref()
+    }
+
+    pub fn record_damage(self) -> Option<&'a Diagnostic> {
+        self.watch.others.as_ref()?.guards().damage()
     }
 
     /// What keeps the job from being judged or stopped as its user expects, other than a refusal to arm.
@@ -428,6 +502,7 @@ impl<'a> Status<'a> {
             log.hints().has_several_writers().then_some(Diagnostic::SeveralWriters),
             counted(counts.replacements, Diagnostic::Replacements),
             counted(counts.rotations, Diagnostic::Rotations),
+            self.record_damage().cloned(),
         ];
         let stored = log.notices().given().map(|(notice, count, line)| Diagnostic::Stored { notice, count, line });
         of_run.chain(of_source.into_iter().flatten()).chain(stored).collect()

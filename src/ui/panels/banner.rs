@@ -4,7 +4,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::{Scene, style_of};
-use crate::control::{Arming, Decision, Event};
+use crate::control::{Arming, Decision, Event, JobEnd, Liveness};
 use crate::monitor::{Status, StopPhase};
 use crate::text;
 use crate::ui::app::Dialog;
@@ -23,10 +23,11 @@ pub fn line(scene: Scene) -> Line<'static> {
     let about_log = || match scene.watch {
         Some(watch) => trouble(scene, watch)
             .or_else(|| stop(scene, watch))
+            .or_else(|| guard(scene, watch))
             .or_else(|| warning(scene, watch))
             .or_else(|| advice(scene, watch)),
         None => app
-            .monitor
+            .monitor()
             .is_caught_up()
             .then(|| ("no logs in this folder yet; they will show as they appear".to_owned(), theme::WARN)),
     };
@@ -50,7 +51,11 @@ fn trouble(scene: Scene, watch: Status) -> Sentence {
             .has_failed_command()
             .then(|| "the --on-stop command failed; check that the trainer has stopped".to_owned())
     };
-    failure.or_else(problem).or_else(vanished).or_else(command).map(|text| (text, theme::BAD))
+    let crash = || {
+        let end = watch.job_end().filter(|end| matches!(end, JobEnd::Crashed { .. }) && scene.app.replay.is_none());
+        end.map(|end| format!("the trainer {}", end.describe()))
+    };
+    failure.or_else(problem).or_else(vanished).or_else(command).or_else(crash).map(|text| (text, theme::BAD))
 }
 
 fn stop(scene: Scene, watch: Status) -> Sentence {
@@ -73,6 +78,7 @@ fn stop(scene: Scene, watch: Status) -> Sentence {
         StopPhase::StillLogging => {
             (format!("stop requested, but the trainer is still logging: it may not be polling {path}"), theme::BAD)
         }
+        StopPhase::Ignored => (format!("the stop{reason} was ignored, and the trainer ran on{keep}"), theme::WARN),
         StopPhase::Acknowledged if standing.is_old() => {
             (format!("stop acknowledged{reason}, written {age}{keep}"), theme::GOOD)
         }
@@ -80,10 +86,37 @@ fn stop(scene: Scene, watch: Status) -> Sentence {
     })
 }
 
+/// Where the job's other guards make it less safe, or give it less time, than the screen would suggest.
+fn guard(scene: Scene, watch: Status) -> Sentence {
+    let run = scene.app.selection().filter(|_| scene.app.replay.is_none() && !watch.is_over())?.1;
+    let text = match watch.guard() {
+        _ if let Some((guard, _)) = watch.sooner(run) => {
+            format!(
+                "{} stops this job under its own rule: {}; e changes it",
+                guard.describe(),
+                guard.policy().describe()
+            )
+        }
+        _ if watch.is_armed() => return None,
+        Some(guard) if !guard.is_alive() => {
+            let fate = match guard.liveness() {
+                Liveness::Silent => "has not been heard from, so it may be that",
+                _ if guard.is_lost() => "has died, so",
+                _ => "has exited, so",
+            };
+            format!("{} {fate} nothing guards this job; a arms this screen", guard.describe())
+        }
+        Some(_) => return None,
+        None => watch.record_damage()?.to_string(),
+    };
+    Some((text, theme::WARN))
+}
+
 fn warning(scene: Scene, watch: Status) -> Sentence {
     let (verdict, run) = (scene.verdict, scene.app.selection().map_or(0, |(_, run)| run));
     let arming = watch.arming_of(run);
-    let is_armed_and_going = arming == Arming::On && verdict.is_some_and(|verdict| !verdict.run().is_over());
+    let is_armed_and_going =
+        (arming == Arming::On || watch.is_rule_in_force()) && verdict.is_some_and(|verdict| !verdict.run().is_over());
     let text = match () {
         () if watch.is_loading() => return None,
         () if let Arming::Refused(why) = &arming => return Some((format!("not armed: {why}"), theme::BAD)),
@@ -120,7 +153,11 @@ fn warning(scene: Scene, watch: Status) -> Sentence {
 
 fn advice(scene: Scene, watch: Status) -> Sentence {
     let advice = scene.verdict?.advice().first().map(ToString::to_string);
-    let how_to_arm = (watch.arming() == Arming::Off && scene.app.replay.is_none())
-        .then(|| "nothing will be written unless you arm the rule".to_owned());
+    let how_to_arm = match watch.guard() {
+        _ if watch.is_armed() || scene.app.replay.is_some() => None,
+        Some(guard) if guard.is_alive() => Some(format!("{}: {}", guard.describe(), guard.policy().describe())),
+        Some(guard) => Some(format!("it ran under {}", guard.policy().describe())),
+        None => Some("nothing will be written unless you arm the rule".to_owned()),
+    };
     advice.or(how_to_arm).map(|text| (text, theme::QUIET))
 }

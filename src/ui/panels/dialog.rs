@@ -1,4 +1,4 @@
-//! The questions asked before a stop, and before quitting.
+//! The questions asked before a stop, a change to another guard's rule, and quitting.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Rect};
@@ -29,6 +29,9 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
             "Quitting ends the protection. The guard command that keeps it up without a screen is printed on the way out.".to_owned(),
             vec![("y", "quit"), ("n", "stay")],
         ),
+        (Some(Dialog::Confirm(proposal)), _) => {
+            (" Change the job's rule? ".to_owned(), proposal.describe(), vec![("y", "change it"), ("n", "leave it")])
+        }
         _ => return,
     };
     text = text::printable(&text).into_owned();

@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use super::{Scene, THICK, bar};
-use crate::control::Arming;
+use crate::control::{Arming, JobEnd};
 use crate::monitor::{Activity, Status, StopPhase};
 use crate::report::summary;
 use crate::text;
@@ -33,10 +33,19 @@ pub fn attention(app: &App, watch: Status, verdict: Option<&Verdict>) -> Option<
     let is_going = verdict.is_some_and(|verdict| app.is_going(watch, verdict));
     Some(match watch.stop_phase(verdict).filter(|_| app.replay.is_none()) {
         _ if watch.stop_failure().is_some() => ("STOP FAILED", theme::BAD),
+        _ if app.replay.is_none() && matches!(watch.job_end(), Some(JobEnd::Crashed { .. })) => {
+            ("× crashed", theme::BAD)
+        }
+        Some((StopPhase::Ignored, _)) => state(Activity::Finished),
         Some((StopPhase::Acknowledged, _)) => ("■ stopped", theme::WARN),
         Some((StopPhase::Requested | StopPhase::StillLogging, _)) => ("■ stopping", theme::BAD),
         _ if verdict.and_then(Verdict::not_finite).is_some() => ("× NaN", theme::BAD),
-        _ if is_going && watch.is_armed() && verdict.and_then(Verdict::doubt).is_some() => ("‖ held", theme::WARN),
+        _ if is_going
+            && (watch.is_armed() || watch.is_rule_in_force())
+            && verdict.and_then(Verdict::doubt).is_some() =>
+        {
+            ("‖ held", theme::WARN)
+        }
         _ if watch.activity() == Activity::Stalled => state(Activity::Stalled),
         _ if is_going
             && verdict.is_some_and(|verdict| verdict.wait() > 0 && verdict.wait() + 1 == verdict.patience()) =>
@@ -71,10 +80,23 @@ fn badge(scene: Scene, watch: Status) -> (Span<'static>, String) {
     let bag = scene.verdict.and_then(|verdict| verdict.run().name());
     let path = watch.stop_paths(bag).next().map_or("--on-stop".to_owned(), |path| text::path(&path));
     match (watch.stop_phase(scene.verdict.as_ref()), watch.arming()) {
+        _ if matches!(watch.job_end(), Some(JobEnd::Crashed { .. })) => (loud("CRASHED", theme::BAD), String::new()),
+        _ if watch.job_end().is_some_and(|end| end != JobEnd::Stopped)
+            && (watch.standing(None).is_some() || !watch.is_armed())
+            && watch.guard().is_some() =>
+        {
+            (loud("FINISHED", theme::QUIET), String::new())
+        }
         (Some((StopPhase::Acknowledged, _)), _) => (loud("STOPPED", theme::WARN), String::new()),
         (Some((StopPhase::Requested | StopPhase::StillLogging, _)), _) => (loud("STOPPING", theme::BAD), path),
         (_, Arming::On | Arming::Waiting) => (loud("ARMED", theme::GOOD), path),
         (_, Arming::Refused(_)) => (loud("NOT ARMED", theme::BAD), String::new()),
+        (_, Arming::Off) if watch.living_guards().any(|guard| guard.is_armed()) => {
+            (loud("GUARDED", theme::GOOD), String::new())
+        }
+        (_, Arming::Off) if watch.guard().is_some() && !watch.is_over() => {
+            (loud("UNGUARDED", theme::BAD), String::new())
+        }
         (_, Arming::Off) => {
             (Span::styled(if watch.rule().preview { "preview" } else { "disarmed" }, theme::QUIET), String::new())
         }
@@ -122,18 +144,19 @@ fn pace(watch: Status, verdict: &Verdict) -> Option<String> {
 }
 
 fn sweep_line(app: &App) -> Line<'static> {
-    let count = |holds: &dyn Fn(Status) -> bool| app.monitor.shown().filter(|&watch| holds(watch)).count();
+    let count = |holds: &dyn Fn(Status) -> bool| app.monitor().shown().filter(|&watch| holds(watch)).count();
     let mut spans = vec![Span::styled(format!(" {}  ", text::count(count(&|_| true), "log")), theme::STRONG)];
-    if app.monitor.is_caught_up() {
+    if app.monitor().is_caught_up() {
         spans.push(Span::styled(format!("● {} live", count(&|watch| watch.activity() == Activity::Live)), theme::GOOD));
         spans.push(Span::raw(format!(
             " · {} armed · {} stopped",
-            count(&protects),
+            count(&|watch| protects(watch)
+                || (watch.is_unfinished() && watch.living_guards().any(|guard| guard.is_armed()))),
             count(&|watch| watch.stop_phase(None).is_some())
         )));
     } else {
-        let loaded = app.monitor.statuses().filter(|watch| !watch.is_loading()).count();
-        spans.extend(progress(loaded as u64, app.monitor.statuses().len() as u64));
+        let loaded = app.monitor().statuses().filter(|watch| !watch.is_loading()).count();
+        spans.extend(progress(loaded as u64, app.monitor().statuses().len() as u64));
     }
     spans.into()
 }

@@ -17,8 +17,17 @@ fn hint(key: String, words: &str) -> [Span<'static>; 2] {
 
 fn wanted(scene: Scene) -> Vec<(Action, &'static str)> {
     let app = scene.app;
-    let arm =
-        (Action::Arm, if scene.watch.is_none_or(|watch| watch.arming() == Arming::Off) { "arm" } else { "disarm" });
+    let arm = (
+        Action::Arm,
+        if scene
+            .watch
+            .is_none_or(|watch| watch.arming() == Arming::Off && !watch.living_guards().any(|guard| guard.is_armed()))
+        {
+            "arm"
+        } else {
+            "disarm"
+        },
+    );
     let has_many_runs = app.has_many_logs() || scene.watch.is_some_and(|watch| watch.log().runs().len() > 1);
     let charts = [
         (Action::Cursor, "cursor"),

@@ -113,7 +113,7 @@ fn main_view(scene: Scene, area: Rect, buffer: &mut Buffer) -> Geometry {
     } else {
         verdict::one_line(scene, take_top(&mut left, 1), buffer);
     }
-    if let Some(trainer) = app.trainer.as_ref().filter(|_| app.shows_output && left.height >= 16) {
+    if let Some(trainer) = app.job.trainer().filter(|_| app.shows_output && left.height >= 16) {
         let height = (left.height / 5).clamp(5, 10);
         let inner = frame(" trainer ", take_bottom(&mut left, height), buffer);
         let lines = trainer.transcript().last_lines(inner.height.into()).into_iter().map(Line::from);

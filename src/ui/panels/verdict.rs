@@ -7,10 +7,11 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget, Wrap};
 
 use super::{Scene, THICK, frame, gauge, take_top};
-use crate::control::Arming;
-use crate::monitor::Status;
+use crate::control::{JobEnd, Liveness};
+use crate::monitor::{Status, StopPhase};
 use crate::naming::Mode;
 use crate::text;
+use crate::ui::app::Dialog;
 use crate::ui::theme;
 use crate::verdict::Verdict;
 
@@ -80,6 +81,18 @@ fn details(scene: Scene, verdict: &Verdict, width: usize) -> Vec<Line<'static>> 
             ]);
         }
     }
+    if let Some(guard) = scene.watch.filter(|_| scene.app.replay.is_none()).and_then(Status::guard) {
+        let (state, style) = match guard.liveness() {
+            Liveness::Alive if guard.is_armed() => ("● alive", theme::GOOD),
+            Liveness::Alive => ("○ not armed", theme::WARN),
+            Liveness::Silent => ("○ silent", theme::BAD),
+            Liveness::Dead if guard.is_lost() => ("× dead", theme::BAD),
+            Liveness::Dead => ("exited", theme::QUIET),
+        };
+        let host = text::keep_end(&text::printable(&guard.keeper().host), width.saturating_sub(LABEL));
+        lines.push(labelled("guard", [Span::raw(host)]));
+        lines.push(labelled("", [Span::raw(format!("{} ", guard.keeper().pid)), Span::styled(state, style)]));
+    }
     if let Some(gap) = verdict.gap() {
         let word = gap.is_overfitting.then(|| Span::styled(" ↑ overfitting", theme::WARN));
         lines.push(labelled("gap", [Span::raw(text::significant(gap.size, 2))].into_iter().chain(word)));
@@ -90,13 +103,26 @@ fn details(scene: Scene, verdict: &Verdict, width: usize) -> Vec<Line<'static>> 
 /// When it will stop, or where it would have.
 pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'static>> {
     let say = |text: String, style: Style| Line::styled(text, style);
-    let is_real = watch.arming() == Arming::On && !verdict.rule().preview;
-    let asked =
-        watch.stop_phase(Some(verdict)).filter(|(_, standing)| !standing.is_old() && scene.app.replay.is_none());
-    if let Some(at) = asked.and_then(|(_, standing)| verdict.point(standing.evaluations())) {
-        return vec![say(format!("stopped at {}", at.place()), theme::BAD)];
+    let is_live = scene.app.replay.is_none();
+    let is_editing = matches!(scene.app.dialog, Some(Dialog::Edit(_)));
+    let asked = watch.stop_phase(Some(verdict)).filter(|(phase, _)| *phase != StopPhase::Old && is_live);
+    let asked = asked.filter(|(_, standing)| !standing.is_old() || (watch.is_following() && !is_editing));
+    if let Some((phase, at)) = asked.and_then(|(phase, standing)| Some((phase, verdict.point(standing.asked_at()?)?))) {
+        let what = match phase {
+            StopPhase::Acknowledged if watch.job_end().is_none_or(|end| end == JobEnd::Stopped) => "stopped at",
+            StopPhase::Ignored => "ignored a stop at",
+            _ => "asked to stop at",
+        };
+        return vec![say(format!("{what} {}", at.place()), theme::BAD)];
     }
-    let is_going = scene.app.is_going(watch, verdict);
+    // The screen promises no more time than any live guard gives.
+    let sooner = scene.app.selection().and_then(|(_, run)| watch.sooner(run)).map(|(_, theirs)| theirs);
+    let sooner = sooner.filter(|_| is_live && !is_editing && !watch.is_over());
+    let is_guarded = watch.is_rule_in_force() || (is_editing && watch.living_guards().any(|guard| guard.is_armed()));
+    let is_real = sooner.is_some() || (is_guarded && is_live && !verdict.rule().preview);
+    let verdict = sooner.as_ref().unwrap_or(verdict);
+    let is_going = scene.app.is_going(watch, verdict)
+        || (is_real && !watch.is_armed() && !watch.is_over() && !verdict.run().is_over());
     match verdict.stop() {
         Some(stop) if !(is_going && is_real) => {
             let mut lines = vec![
@@ -119,7 +145,8 @@ pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'stat
             let time = watch.seconds_per_evaluation(verdict).map(|each| text::duration(each * left as f64));
             let style = if left == 1 && verdict.wait() > 0 { theme::WARN } else { theme::PLAIN };
             let detail = time.map_or("unless it improves".to_owned(), |time| format!("in {time} at the earliest"));
-            vec![say(format!("{verb} {when}"), style), say(detail, theme::QUIET)]
+            let whose = sooner.map(|theirs| say(format!("by the guard's patience {}", theirs.patience()), theme::WARN));
+            [say(format!("{verb} {when}"), style)].into_iter().chain(whose).chain([say(detail, theme::QUIET)]).collect()
         }
     }
 }

@@ -20,6 +20,7 @@ use stopwatch_tui::source::LogPath;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_stopwatch-tui");
 pub const LOG: &str = "run.jsonl";
+pub const RECORD: &str = "run.jsonl.guard";
 pub const STOP: &str = "run.jsonl.stop";
 /// Patience 3 stops this at epoch 8, and keeps epoch 5.
 pub const WORKED_EXAMPLE: [f64; 10] = [1.05, 0.78, 0.60, 0.52, 0.50, 0.51, 0.54, 0.58, 0.63, 0.69];
@@ -77,14 +78,7 @@ pub fn assert_says(text: &str, words: &str) {
 
 pub fn settings(patience: i64, arm: bool) -> Settings {
     let rule = RuleOptions { patience: Some(patience), ..RuleOptions::default() }.resolve().unwrap();
-    Settings {
-        rule,
-        overrides: Default::default(),
-        pattern: None,
-        unwanted: None,
-        stop_config: Default::default(),
-        arm,
-    }
+    Settings { arm, ..Settings::new(control::Policy { rule, overrides: Default::default() }) }
 }
 
 /// A watch that is polled by hand, on a clock that the test moves.
@@ -242,9 +236,18 @@ impl Folder {
     }
 }
 
+/// As a shell reports it.
+pub fn code(status: std::process::ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal;
+    }
+    status.code().unwrap()
+}
+
 pub fn outcome(output: Output) -> (i32, String, String) {
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap_or(-1), text(output.stdout), text(output.stderr))
+    (code(output.status), text(output.stdout), text(output.stderr))
 }
 
 /// A process that is killed when the test ends.
@@ -266,7 +269,7 @@ impl Job {
 
     pub fn status(&mut self) -> i32 {
         until("the process to exit", || self.child.try_wait().unwrap().is_some());
-        self.child.wait().unwrap().code().unwrap_or(-1)
+        code(self.child.wait().unwrap())
     }
 
     #[cfg(unix)]

@@ -101,7 +101,7 @@ impl Terminal {
     pub fn status(&mut self) -> i32 {
         self.until("the process to exit", |terminal| terminal.child.try_wait().unwrap().is_some());
         while self.read() {}
-        self.child.wait().unwrap().code().unwrap_or(-1)
+        super::code(self.child.wait().unwrap())
     }
 }
 

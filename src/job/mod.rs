@@ -1,0 +1,124 @@
+//! A monitor with all that goes with it: its duty to others and, under `run`, its trainer.
+
+mod earlier;
+mod identity;
+
+use std::time::Instant;
+
+pub use earlier::Earlier;
+pub use identity::identity;
+
+use crate::control::{Command, Event, Exit, JobEnd};
+use crate::duty::{Duty, Happening};
+use crate::monitor::{Monitor, Status};
+use crate::process::Trainer;
+
+pub struct Job {
+    monitor: Monitor,
+    duty: Option<Duty>,
+    trainer: Option<Trainer>,
+    /// Until the first evaluation shows whether one of them is being continued.
+    earlier: Option<Earlier>,
+}
+
+impl Job {
+    /// With no duty it writes no record, and sends no alert.
+    pub fn new(monitor: Monitor, duty: Option<Duty>) -> Self {
+        Self { monitor, duty, trainer: None, earlier: None }
+    }
+
+    /// The trainer writes the first log, or those in the monitor's folder.
+    pub fn with_trainer(mut self, trainer: Trainer, earlier: Option<Earlier>) -> Self {
+        if self.monitor.folders().is_empty() {
+            self.monitor.tell(0, Command::TrainerStarted);
+        }
+        Self { trainer: Some(trainer), earlier, ..self }
+    }
+
+    pub fn monitor(&self) -> &Monitor {
+        &self.monitor
+    }
+
+    pub fn monitor_mut(&mut self) -> &mut Monitor {
+        &mut self.monitor
+    }
+
+    pub fn trainer(&self) -> Option<&Trainer> {
+        self.trainer.as_ref()
+    }
+
+    pub fn trainer_mut(&mut self) -> Option<&mut Trainer> {
+        self.trainer.as_mut()
+    }
+
+    /// For what concerns no one log.
+    pub fn announce(&mut self, event: Event) {
+        self.duty.iter_mut().for_each(|duty| duty.announce(event.clone()));
+    }
+
+    /// Call at every turn. Returns what has happened.
+    pub fn tend(&mut self, is_changed: bool) -> Vec<Happening> {
+        self.look_for_resume();
+        let exit = self.trainer.as_mut().and_then(|trainer| trainer.tend(&mut self.monitor));
+        exit.into_iter().for_each(|exit| self.note_exit(exit));
+        match &mut self.duty {
+            Some(duty) => duty.tend(&mut self.monitor, is_changed || exit.is_some()),
+            None => self.monitor.take_events().into_iter().map(|(at, event)| (Some(at), event)).collect(),
+        }
+    }
+
+    /// When to call [`Self::tend`] at the latest.
+    pub fn due(&self) -> Option<Instant> {
+        let trainer = self.trainer.as_ref().and_then(|trainer| trainer.due(self.monitor.now().instant()));
+        trainer.into_iter().chain(self.duty.as_ref().and_then(Duty::due)).min()
+    }
+
+    /// Call before exiting. Returns what has happened.
+    pub fn close(&mut self) -> Vec<Happening> {
+        self.monitor.release_pipes();
+        self.duty.take().map(|mut duty| duty.close(&mut self.monitor)).unwrap_or_default()
+    }
+
+    fn look_for_resume(&mut self) {
+        let has_evaluated = |_: &mut Earlier| self.monitor.status(0).latest().is_some_and(|run| run.evaluations() > 0);
+        let Some(earlier) = self.earlier.take_if(has_evaluated) else { return };
+        let Some(adopted) = earlier.adopt(self.monitor.status(0), self.monitor.settings()) else { return };
+        if let Ok((_, record)) = &adopted {
+            self.monitor.tell(0, Command::ReadAnew);
+            if let Some((duty, record)) = self.duty.as_mut().zip(record.as_ref()) {
+                duty.inherit_from(&mut self.monitor, record);
+            }
+            self.monitor.waker().wake_for_everything();
+        }
+        self.monitor.tell(0, Command::Record(Event::Continuing(adopted.map(|(folder, _)| folder))));
+    }
+
+    fn note_exit(&mut self, exit: Exit) {
+        // The last logs may not have been found, or read to their ends.
+        self.monitor.find_all();
+        if self.monitor.folders().is_empty() {
+            self.monitor.tell(0, Command::TrainerExited(exit));
+            return self.look_for_resume();
+        }
+        let count = self.monitor.statuses().len();
+        (0..count).for_each(|at| self.monitor.tell(at, Command::ReadOn));
+        let is_ours = |(_, watch): &(usize, Status)| watch.is_shown() && watch.has_grown();
+        let mut ours: Vec<_> = self.monitor.statuses().enumerate().filter(is_ours).collect();
+        ours.sort_by_key(|(_, watch)| std::cmp::Reverse(watch.source().modified));
+        let is_open =
+            |watch: Status| watch.job_end().is_none() || watch.job_end() == Some(JobEnd::Crashed { status: None });
+        let ours: Vec<_> =
+            ours.into_iter().map(|(at, watch)| (at, is_open(watch), watch.job_end().is_some())).collect();
+        // The command's status can only be that of the run that it started last.
+        for (order, &(at, is_open, has_crashed)) in ours.iter().enumerate() {
+            if is_open && (!has_crashed || (order == 0 && exit.status != 0)) {
+                let status = if order == 0 { exit.status } else { 0 };
+                self.monitor.tell(at, Command::TrainerExited(Exit { status, ..exit }));
+            }
+        }
+        if !matches!(ours[..], [(_, true, _)]) && (ours.len() != 1 || exit.status != 0) {
+            let end = if exit.status == 0 { JobEnd::Finished } else { JobEnd::Crashed { status: Some(exit.status) } };
+            self.announce(Event::JobEnded(end));
+        }
+    }
+}
