@@ -9,6 +9,7 @@ import json
 import math
 import os
 import random
+import secrets
 import time
 from operator import mul
 from pathlib import Path
@@ -21,6 +22,10 @@ Row = tuple[list[float], float]
 def main() -> None:
     log_path = Path(os.environ.get("STOPWATCH_LOG", "run.jsonl"))
     stop_file = Path(os.environ.get("STOPWATCH_STOP_FILE", f"{log_path}.stop"))
+    if folder := os.environ.get("STOPWATCH_LOG_DIR"):  # One of many under `run --log FOLDER`.
+        log_path = Path(folder, f"train-{secrets.token_hex(4)}", "metrics.jsonl")
+        log_path.parent.mkdir(parents=True)
+        stop_file = Path(f"{log_path}.stop")
     # A name of this run's own, so that it cannot replace another's best weights.
     weights_path = Path(f"{log_path}.{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.weights")
 

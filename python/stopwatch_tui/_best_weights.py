@@ -43,7 +43,7 @@ class BestWeights:
     Args:
         metric, mode: Choose by this series, whatever the monitor watches.
         folder: Where each fit gets a place of its own for its weights; `<log>.best` by default.
-        start_from: Never keep the first N evaluations; the counterpart of `--start-from`.
+        start_from: Never keep the first N evaluations, even if a guard's warm-up is shorter.
         spare_bytes: Disk space for beaten records, one of which is the best under a minimum delta.
         restore: Whether `finish` loads the best weights, or only names their file.
         suffix: The ending that `save` needs its path to have.
@@ -156,7 +156,11 @@ class BestWeights:
         fits = self._keeper.predecessors(at, mark)
         if len(fits) > 1:
             names = ", ".join(fit.place.name for fit in fits)
-            say(f"cannot tell which fit this resumes, of {names}; give `resume` its place")
+            advice = "give `resume` its place"
+            if fits[0].place.parent != self._keeper.place.parent:
+                names = ", ".join(str(fit.place) for fit in fits)
+                advice = "name its run's folder with `run --resume`"
+            say(f"cannot tell which fit this resumes, of {names}; {advice}")
             return None
         return next(iter(fits), None)
 

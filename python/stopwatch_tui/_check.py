@@ -31,11 +31,13 @@ class Preference:
     def __post_init__(self) -> None:
         check_mode(self.mode)
 
-    def settle(self, stop: Stop | None = None) -> Preference:
-        """Fills the gaps from the stop, then from the flags that `run` was given."""
+    def settle(self, stop: Stop | None = None, guards: Preference | None = None) -> Preference:
+        """Fills the gaps from the stop, the guard's rule, then the flags that `run` was given."""
         metric, mode = self.metric, self.mode
         exported_mode: Any = os.environ.get("STOPWATCH_MODE") or None
         sources = [(os.environ.get("STOPWATCH_METRIC") or None, exported_mode)]
+        if guards:
+            sources.insert(0, (guards.metric, guards.mode))
         if stop and stop.metric:
             sources.insert(0, (stop.metric, stop.mode))
         for their_metric, their_mode in sources:
@@ -51,21 +53,17 @@ class Preference:
 
 def check(log: Path, preference: Preference) -> Verdict | None:
     """The output of `check --json`, or None after saying why there is none."""
-    command = [_program(), "check", str(log), "--json"]
+    arguments = [str(log), "--json"]
     if preference.metric:
-        command.append(f"--metric={preference.metric}")
+        arguments.append(f"--metric={preference.metric}")
     if preference.mode:
-        command.append(f"--mode={preference.mode}")
-    try:
-        done = subprocess.run(command, capture_output=True, check=True, timeout=_TIMEOUT_SECONDS)
-        verdict: Verdict = json.loads(done.stdout)
-    except subprocess.CalledProcessError as error:
-        say(f"`check` failed: {error.stderr.decode(errors='replace').strip()}")
-    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
-        say(f"cannot run `check` (STOPWATCH_BIN may name the program): {error}")
-    else:
-        return verdict
-    return None
+        arguments.append(f"--mode={preference.mode}")
+    return _ask("check", *arguments)
+
+
+def live_guard(log: Path) -> dict[str, Any] | None:
+    """The output of `rule`: None if no guard is alive."""
+    return _ask("rule", str(log))
 
 
 def check_row(values: Mapping[str, float], preference: Preference) -> Verdict | None:
@@ -78,6 +76,25 @@ def check_row(values: Mapping[str, float], preference: Preference) -> Verdict | 
     except OSError as error:
         say(f"cannot run `check`: {error}")
         return None
+
+
+def _ask(command: str, *arguments: str) -> dict[str, Any] | None:
+    try:
+        done = subprocess.run(
+            [_program(), command, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+            timeout=_TIMEOUT_SECONDS,
+        )
+        answer: dict[str, Any] | None = json.loads(done.stdout)
+    except subprocess.CalledProcessError as error:
+        say(f"`{command}` failed: {error.stderr.decode(errors='replace').strip()}")
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        say(f"cannot run `{command}` (STOPWATCH_BIN may name the program): {error}")
+    else:
+        return answer
+    return None
 
 
 def _program() -> str:

@@ -38,6 +38,8 @@ class Evaluation:
     values: dict[str, float]
     snapshot: Snapshot | None = None
     """The weights, for as long as they are held."""
+    number: float = math.inf
+    """Counted from 1 over the run, to tell whether it was in a warm-up."""
 
 
 def records(evaluations: Iterable[Evaluation], goal: Goal) -> list[Evaluation]:

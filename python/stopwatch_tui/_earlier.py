@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -39,6 +40,8 @@ class EarlierFit:
     resumed_at: Point | None = None
     reached: list[tuple[Point, int]] = field(default_factory=list)
     """Where it evaluated or resumed, with the count of evaluations up to there."""
+    is_count_known: bool = True
+    """False after a resume that found no record of the evaluations before it."""
     marks: set[int] = field(default_factory=set)
     kept: Point | None = None
     """What `finish` returned. None for a fit that never finished."""
@@ -61,10 +64,13 @@ def read_fit(place: Path) -> EarlierFit | None:
             fit.last_seen = row["time"]
             if "held" in row:
                 snapshot = Snapshot(place / row["path"], row["files"])
-                held[row["path"]] = Evaluation(Point(**row["held"]), row["values"], snapshot)
+                number = row.get("number") or math.inf
+                point = Point(**row["held"])
+                held[row["path"]] = Evaluation(point, row["values"], snapshot, number)
             elif "resumed" in row:
                 fit.resumed_at, fit.parent = Point(**row["resumed"]), row["parent"]
                 fit.command = frozenset(row["command"] or fit.command)
+                fit.is_count_known = row.get("is_count_known", True)
                 fit.reached.append((fit.resumed_at, row["count"]))
             elif "evaluated" in row:
                 fit.reached.append((Point(**row["evaluated"]), row["count"]))

@@ -1,6 +1,6 @@
 """Which series says what is best, and in which direction.
 
-The series is the first of: `metric=`, the stop's, the flag's, the framework's or the
+The series is the first of: `metric=`, the stop's, the guard's, the framework's or the
 `Stopwatch`'s, and the one that the monitor picks by name. Its direction comes from the same sources
 in the same order.
 """
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 
 from ._check import Preference, check_row
 from ._contenders import Goal
+from ._guard import Guard, Rule
 from ._messages import say
 from ._stop import Mode, Stop
 from ._stopwatch import Stopwatch
@@ -38,6 +39,8 @@ class Goals:
         self._asked = preference
         self._watch = watch
         self._stated = Stated()
+        self._guard = Guard(watch.path)
+        self._rule = Rule()
         self._seen: dict[str, float] = {}
         self._named: dict[str, Mode | None] = {}
         self._possible: list[Goal] | None = None
@@ -65,6 +68,12 @@ class Goals:
             self._seen.update(values)
             self._facts = facts
             self._possible = None
+        self._follow(self._guard.rule())
+
+    @property
+    def warm_up(self) -> int:
+        """How many evaluations the guard ignores at the start."""
+        return self._rule.start_from
 
     @property
     def possible(self) -> list[Goal]:
@@ -75,6 +84,7 @@ class Goals:
 
     def final(self, stop: Stop | None) -> Goal | None:
         """The goal to choose by, now that training is over."""
+        self._follow(self._guard.rule(is_last_look=True))
         metric, mode = self._settle(stop)
         if metric and mode:
             return Goal(metric, mode)
@@ -91,8 +101,17 @@ class Goals:
         binding = self._stated.metric if self._stated.is_binding else None
         return Preference(self._asked.metric or binding, self._asked.mode)
 
+    def _follow(self, rule: Rule) -> None:
+        if rule is not self._rule and rule != self._rule:
+            self._rule = rule
+            self._possible = None
+
     def _settle(self, stop: Stop | None = None) -> tuple[str | None, Mode | None]:
-        settled = self._preference.settle(stop)
+        rule = self._rule
+        # A folder's guard may watch a series that this fit does not have.
+        is_logged = rule.metric is None or rule.metric in self._seen
+        guards = Preference(rule.metric, rule.mode) if is_logged else None
+        settled = self._preference.settle(stop, guards)
         metric = settled.metric or self._stated.metric or self._facts.get("metric")
         return metric, settled.mode or self._known_modes().get(metric or "")
 

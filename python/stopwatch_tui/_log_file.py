@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import mmap
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
@@ -105,14 +105,33 @@ def parse_row(line: bytes) -> dict[str, Any]:
     return row if isinstance(row, dict) else {}
 
 
-def last_row(path: Path, opening: bytes = b"{") -> dict[str, Any]:
-    """The last row that opens so, or an empty one."""
-    try:
+def rows_backwards(path: Path, opening: bytes = b"{") -> Iterator[dict[str, Any]]:
+    """The rows that open so, the last first."""
+    # An empty file cannot be mapped.
+    with suppress(OSError, ValueError):
         if not path.is_file():  # Opening a named pipe would wait for a writer.
-            return {}
+            return
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-            text.seek(text.rfind(b"\n" + opening) + 1)
-            line = text.readline()
-    except (OSError, ValueError):  # An empty file cannot be mapped.
-        return {}
-    return parse_row(line) if line.startswith(opening) else {}
+            start = len(text)
+            while start > 0:
+                text.seek(start := text.rfind(b"\n" + opening, 0, start) + 1)
+                if (line := text.readline()).startswith(opening):
+                    yield parse_row(line)
+
+
+def last_row(path: Path, *, with_exits: bool = False) -> dict[str, Any]:
+    """Empty if there is none. A process's exit says nothing of how far its fit had got."""
+    return next(
+        (row for row in rows_backwards(path) if with_exits or row.get("event") != "exit"), {}
+    )
+
+
+def start_rows(path: Path) -> Iterator[dict[str, Any]]:
+    """The last first."""
+    return rows_backwards(path, b'{"event":"start"')
+
+
+def last_fit(path: Path, other_than: str | None = None) -> str | None:
+    """The id of the fit that began last in this log."""
+    ids = (row.get("id") for row in start_rows(path))
+    return next((fit for fit in ids if fit is None or fit != other_than), None)

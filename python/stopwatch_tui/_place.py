@@ -76,7 +76,8 @@ class Place:
     def hold(self, evaluation: Evaluation, snapshot: Snapshot) -> bool:
         path = snapshot.path.relative_to(self.path) if self._owns(snapshot) else snapshot.path
         fields = {"values": evaluation.values, "path": str(path), "files": snapshot.files}
-        return self.note(held=evaluation.point.position, **fields)
+        number = evaluation.number if math.isfinite(evaluation.number) else None
+        return self.note(held=evaluation.point.position, number=number, **fields)
 
     def release(self, snapshot: Snapshot) -> None:
         if self._owns(snapshot):

@@ -53,12 +53,14 @@ class Lock:
         self._path = path
         self._file: IO[bytes] | None = None
 
-    def take(self) -> None:
+    def take(self) -> bool:
         if sys.platform != "win32":
             with suppress(OSError):
                 self._file = self._path.open("wb")
                 # Not `flock`, which forked data loaders would go on holding.
                 fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return True
+        return False
 
     def release(self) -> None:
         if self._file:

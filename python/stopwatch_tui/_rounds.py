@@ -9,10 +9,12 @@ from typing import NamedTuple
 from ._check import Preference, check
 from ._contenders import Evaluation, Goal, best_of
 from ._goals import Goals, Stated
+from ._location import Location, earlier_logs
 from ._log_file import last_row, numbers
 from ._loop import Loop
 from ._messages import say
-from ._stop import Mode, Point, Stop, StrPath, log_path
+from ._ranks import Ranks
+from ._stop import Mode, Point, Stop, StrPath
 from ._stopwatch import Facts, Stopwatch
 
 _NUMBERED_SET = re.compile(r"valid(?:ation)?_(\d+)")
@@ -88,11 +90,14 @@ class Rounds:
                 self._watch.carry_on(total_steps=facts.get("total_steps"))
             return
         # A model may as well be carried on with other data; but not if its fit was cut off.
-        cut_off_at = last_row(log_path(self._log)).get("step")
-        self._is_resumed = isinstance(cut_off_at, int) and 0 < earlier_rounds <= cut_off_at + 1
+        location = Location(self._log, facts.get("params"), Ranks().is_leader)
+        lasts = [last] if (last := last_row(location.log)) else map(last_row, earlier_logs())
+        cut_off_at = [row["step"] for row in lasts if isinstance(row.get("step"), int)]
+        self._is_resumed = any(0 < earlier_rounds <= step + 1 for step in cut_off_at)
+        self._rounds_before_run = 0 if self._is_resumed else earlier_rounds
         resume = (self._is_resumed or None) if earlier_rounds else False
         facts = {"resume": resume, **facts}
-        self._watch = Stopwatch(self._log, **facts)
+        self._watch = Stopwatch(location, **facts)
         self.goals = Goals(self._preference, self._watch)
         self.is_stopped = False
 
@@ -119,11 +124,16 @@ class Rounds:
         stop = self._watch.stop or self._watch.requested()
         best = None
         if goal := self.goals.final(stop):
-            known = [*self._before(goal, stop), *self._history]
+            warm_up = self._rounds_before_run + self.goals.warm_up
+            judged = [old for old in self._history if (old.point.step or 0) > warm_up]
+            known = [*self._before(goal, stop), *judged]
             within = [old for old in known if (old.point.step or 0) <= rounds]
             best = best_of(within, goal, stop)
         if goal is None or best is None:
-            say(f"keeping all {rounds} rounds: no metric of known direction says which is best")
+            why = "no metric of known direction says which is best"
+            if goal and self.goals.warm_up:
+                why = "none with a score came after the guard's warm-up"
+            say(f"keeping all {rounds} rounds: {why}")
             return None
         return Best(int(best.point.step or 0), goal.metric, best.values[goal.metric])
 

@@ -7,9 +7,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Union
-from urllib.parse import quote
-
-from ._messages import say
 
 Mode = Literal["min", "max"]
 StrPath = Union[str, "os.PathLike[str]"]
@@ -71,6 +68,8 @@ class Stop:
     min_delta: float = 0
     min_delta_rel: float = 0
     """With `min_delta`, the gain that the rule asks of a new best."""
+    start_from: int = 0
+    """How many evaluations the rule ignored at the start."""
 
 
 def read_stop(path: Path, fit_id: str | None) -> Stop | None:
@@ -101,26 +100,9 @@ def read_stop(path: Path, fit_id: str | None) -> Stop | None:
         optimum=Point.from_json(fields.get("optimum")),
         min_delta=_number(rule.get("min_delta")) or 0,
         min_delta_rel=_number(rule.get("min_delta_rel")) or 0,
+        start_from=int(_number(rule.get("start_from")) or 0),
     )
 
 
 def _number(field: object) -> float | None:
     return field if isinstance(field, (int, float)) else None
-
-
-def log_path(log: StrPath | None) -> Path:
-    return Path(log or os.environ.get("STOPWATCH_LOG") or "run.jsonl").absolute()
-
-
-def locate(log: StrPath | None) -> tuple[Path, Path]:
-    """The log and its stop file, absolute so that they survive a change of directory."""
-    exported = os.environ.get("STOPWATCH_LOG")
-    path = log_path(log)
-    if exported and os.path.realpath(exported) != os.path.realpath(path):
-        say(f"logging to {path}, but `run` watches {exported}; pass it --log, or name no log here")
-        return path, Path(f"{path}.stop")
-    return path, Path(os.environ.get("STOPWATCH_STOP_FILE") or f"{path}.stop").absolute()
-
-
-def for_bag(path: Path, bag: str | int) -> Path:
-    return Path(f"{path}.{quote(str(bag), safe='')}")

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import copy
-import os
 import secrets
-import socket
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from ._exit import declare_process
+from ._location import Location, for_bag
 from ._log_file import LogFile
 from ._old_stops import OldStops
 from ._params import plain_params
 from ._ranks import Ranks, is_importing_script
-from ._stop import Mode, Point, Stop, StrPath, check_mode, for_bag, locate, read_stop
+from ._stop import Mode, Point, Stop, StrPath, check_mode, read_stop
+from ._throttle import Throttle
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -37,30 +38,44 @@ class Facts(TypedDict, total=False):
 class Stopwatch:
     """One fit: its log, and the stop file that ends it.
 
-    `log` defaults to `$STOPWATCH_LOG`, then `run.jsonl`. `facts` go in the log's start row.
-    Making a Stopwatch removes old stop files. In a distributed job every rank makes one and calls
-    it alike; only rank 0 writes.
+    `log` defaults to one of its own in `$STOPWATCH_LOG_DIR`, then `$STOPWATCH_LOG`, then
+    `run.jsonl`. `facts` go in the log's start row. Making a Stopwatch removes old stop files. In a
+    distributed job every rank makes one and calls it alike; only rank 0 writes.
     """
 
     def __init__(
-        self, log: StrPath | None = None, *, ranks: Ranks | None = None, **facts: Unpack[Facts]
+        self,
+        log: StrPath | Location | None = None,
+        *,
+        ranks: Ranks | None = None,
+        **facts: Unpack[Facts],
     ) -> None:
-        self.path, self.stop_file = locate(log)
         self.ranks = ranks or Ranks()
         self.stop: Stop | None = None
         """The stop that `should_stop` has seen."""
         self.id: str | None = None
         """Names the fit in the log and in its stop. Only the process that starts the fit has it."""
         self.bag_name: str | int | None = None
-        self._file = LogFile(self.path) if self.ranks.is_leader else None
-        self._run_stop_file: Path | None = None
-        self._old_stops: OldStops | None = None
         self._facts: dict[str, Any] = {}
         news = self._learn(facts)
+        is_leader = self.ranks.is_leader
+        params = self._facts.get("params", {})
+        self._location = log if isinstance(log, Location) else Location(log, params, is_leader)
+        self._file = LogFile(self.path) if is_leader else None
+        self._old_stops: OldStops | None = None
+        self._throttle = Throttle()
         if self._file and not is_importing_script():
             self.id = secrets.token_hex(6)  # Not from `random`, which trainers seed.
             self._old_stops = OldStops(self.stop_file)
-            self._start({**news, "pid": os.getpid(), "host": socket.gethostname()})
+            self._start({**news, **declare_process(self.path)})
+
+    @property
+    def path(self) -> Path:
+        return self._location.log
+
+    @property
+    def stop_file(self) -> Path:
+        return for_bag(self._location.stop_file, self.bag_name)
 
     @property
     def facts(self) -> Mapping[str, Any]:
@@ -80,8 +95,6 @@ class Stopwatch:
         """A bag, fold or trial in the same log, which is judged and stopped on its own."""
         bag = copy.copy(self)
         bag.bag_name = name
-        bag._run_stop_file = self._run_stop_file or self.stop_file
-        bag.stop_file = for_bag(bag._run_stop_file, name)
         bag.stop = None
         if self._old_stops:
             self._old_stops.remove(bag.stop_file)
@@ -89,8 +102,7 @@ class Stopwatch:
 
     def sibling(self, suffix: str) -> Path:
         """A path beside the log that is this run's, or this bag's, alone."""
-        path = Path(f"{self.path}{suffix}")
-        return path if self.bag_name is None else for_bag(path, self.bag_name)
+        return for_bag(Path(f"{self.path}{suffix}"), self.bag_name)
 
     def log(self, values: Mapping[str, object] | None = None, /, **more: object) -> None:
         """Appends a row. Tensors and NumPy scalars become numbers; other objects, null."""
@@ -113,8 +125,14 @@ class Stopwatch:
 
     def requested(self) -> Stop | None:
         """The stop on disk now. Neither acknowledged nor shared with other ranks."""
+        if self._throttle.is_due():
+            self._location.find_leaders()
+            self._location.refresh()
+        whole_file = self._location.stop_file
+        if self.bag_name is None:
+            return self._read(whole_file)
         stop = self._read(self.stop_file)
-        if stop is None and self._run_stop_file and (whole := self._read(self._run_stop_file)):
+        if stop is None and (whole := self._read(whole_file)):
             # The points in the run's stop file are not this bag's.
             return Stop(whole.reason, whole.metric, whole.mode)
         return stop

@@ -8,10 +8,11 @@ from typing import Protocol
 
 from ._best_weights import CallbackWeights, KeepOptions
 from ._earlier import EarlierFit
-from ._log_file import last_row
+from ._location import Location
+from ._log_file import last_fit
 from ._loop import Loop
 from ._ranks import Ranks
-from ._stop import Point, StrPath, log_path
+from ._stop import Point, StrPath
 from ._stopwatch import Facts, Stopwatch
 
 
@@ -86,13 +87,13 @@ class Training:
                 plan = self._shift(Point(facts.get("total_epochs"), facts.get("total_steps")))
                 self.watch.carry_on(total_epochs=plan.epoch, total_steps=plan.step)
             return False
+        location = Location(self._log, facts.get("params"), ranks.is_leader)
         if resumed and resumed.id and facts.get("resume"):
             # "true" would hand this fit the counter of whichever came last in the log.
-            latest = last_row(log_path(self._log), b'{"event":"start"').get("id")
-            facts = {**facts, "resume": latest in (None, resumed.id)}
+            facts = {**facts, "resume": last_fit(location.log) in (None, resumed.id)}
         self._offset = Point(0, 0)
         self._logged = (Point(), set())
-        watch = Stopwatch(self._log, ranks=ranks, **facts)
+        watch = Stopwatch(location, ranks=ranks, **facts)
         options: KeepOptions = {**(defaults or {}), **self._options}
         weights = CallbackWeights(
             watch, model.save, model.load, suffix=model.suffix, collective=True, **options

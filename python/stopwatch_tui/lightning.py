@@ -14,10 +14,12 @@ from lightning.pytorch.callbacks import Checkpoint, LambdaCallback
 from . import _torch
 from ._best_weights import KeepOptions
 from ._earlier import EarlierFit, find_fit, from_version_1
+from ._exit import Launcher
 from ._lightning_metrics import Metrics
 from ._lightning_model import Model, StrategyRanks
+from ._location import fixed_log, log_path, possible_logs
 from ._messages import say
-from ._stop import Point, StrPath, log_path
+from ._stop import Point, StrPath
 from ._stopwatch import Facts
 from ._training import Training
 
@@ -38,6 +40,7 @@ class StopwatchCallback(Callback):
         self._folder = Path(options.get("folder") or f"{log_path(log)}.best").absolute()
         self._loaded: dict[str, Any] | None = None
         self._fit: _Fit | None = None
+        self._launcher = Launcher(fixed_log(log), possible_logs)
 
     @property
     def stopped(self) -> bool:

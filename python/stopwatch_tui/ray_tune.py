@@ -10,7 +10,8 @@ from ray.tune.result import AUTO_RESULT_KEYS
 
 from ._check import Preference, check
 from ._contenders import Evaluation, Goal, best_of
-from ._stop import Mode, Point, StrPath, locate
+from ._location import fixed_log
+from ._stop import Mode, Point, StrPath
 from ._stopwatch import Stopwatch
 
 _BOOKKEEPING = {*AUTO_RESULT_KEYS, "done", "trial_id", "should_checkpoint", "checkpoint_dir_name"}
@@ -24,7 +25,7 @@ class StopwatchStopper(Stopper):
     """
 
     def __init__(self, log: StrPath | None = None) -> None:
-        self._log, _ = locate(log)
+        self._log = fixed_log(log)
         self._watch: Stopwatch | None = None
         self._trials: dict[str, Stopwatch] = {}
         self._iterations: dict[str, object] = {}
@@ -76,7 +77,7 @@ class StopwatchStopper(Stopper):
         """The stop's best, unless the iteration that ran while the stop was on its way beat it."""
         stop = self._trials[trial_id].stop if trial_id in self._trials else None
         named = preference.best_in(stop)
-        verdict = check(self._log, preference.settle(stop)) or {}
+        verdict = (self._log and check(self._log, preference.settle(stop))) or {}
         run = {run["name"]: run for run in verdict.get("runs", [])}.get(trial_id, {})
         logged = Point.from_json(run.get("best"))
         if not (named and logged):
@@ -89,6 +90,7 @@ class StopwatchStopper(Stopper):
         if self._watch is None:
             # No `framework`: a trainable reports what it likes, so its curves may be doubted.
             self._watch = Stopwatch(self._log, resume=self._is_restored)
+            self._log = self._watch.path
         return self._watch
 
     def __getstate__(self) -> dict[str, object]:

@@ -83,7 +83,7 @@ class _Bags:
     def best_rounds(self) -> dict[int, int]:
         """The best round of each bag that the rule stopped, the rounds run since included."""
         bests = {
-            name: best_of(self._curves[name], _GOAL, bag.stop)
+            name: best_of(self._curves[name][bag.stop.start_from :], _GOAL, bag.stop)
             for name, bag in self._bags.items()
             if bag.stop and bag.stop.best
         }

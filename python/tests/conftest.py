@@ -27,5 +27,5 @@ def pytest_configure():
 @pytest.fixture(autouse=True)
 def fresh_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("LOG", "STOP_FILE", "METRIC", "MODE"):
+    for name in ("LOG", "LOG_DIR", "STOP_FILE", "METRIC", "MODE", "EARLIER", "RESUME"):
         monkeypatch.delenv(f"STOPWATCH_{name}", raising=False)

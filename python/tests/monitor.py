@@ -15,17 +15,34 @@ FOR_EVER = 1_000_000
 
 
 @contextmanager
-def guard(*flags):
-    """Guards the log while the block trains, and expects the guard to leave by itself."""
-    command = [os.environ["STOPWATCH_BIN"], "guard", LOG, *flags]
+def guard(*flags, log=LOG):
+    """Guards the log while the block trains. A guard stays for as long as the trainer's process."""
+    command = [os.environ["STOPWATCH_BIN"], "guard", log, *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert any(line.startswith("watching") for line in process.stderr)
-            yield
-            _, errors = process.communicate(timeout=60)
-            assert process.returncode == 0, errors
+            yield process
+            assert process.poll() in (None, 0), process.stderr.read()
         finally:
             process.kill()
+
+
+def start_job(code, *arguments, **variables):
+    """A script in a process of its own, with pipes to hold it and hear from it."""
+    script = Path("job.py")
+    code = f"from plain_job import *\n{code}"
+    if not script.exists() or script.read_text() != code:
+        script.write_text(code)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    return subprocess.Popen(
+        [sys.executable, script, *arguments], env=os.environ | variables, **pipes
+    )
+
+
+def run_job(code, *arguments, **variables):
+    """Its exit status."""
+    with start_job(code, *arguments, **variables) as job:
+        return job.wait()
 
 
 def run(flags, *python_arguments):
@@ -62,9 +79,13 @@ def rows(log=LOG):
 
 
 def events(log=LOG):
-    """Without the checkpoints, and the start rows that only add to the first."""
-    found = [row for row in rows(log) if row.get("event") not in (None, "checkpoint")]
+    """Without checkpoints, exits, and the start rows that only add to the first."""
+    found = [row for row in rows(log) if row.get("event") not in (None, "checkpoint", "exit")]
     return [row["event"] for row in found if row["event"] != "start" or "pid" in row]
+
+
+def exits(log=LOG):
+    return [row for row in rows(log) if row.get("event") == "exit"]
 
 
 def declared(log=LOG):

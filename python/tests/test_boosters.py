@@ -178,10 +178,20 @@ def test_a_model_that_was_cut_off_is_resumed_to_its_best_from_before(booster):
     checkpoint = booster.fit(60, metric=booster.training_metric, mode="min", log="other.jsonl")
     with pytest.raises((MemoryError, catboost.CatBoostError)):
         booster.fit(100, at_round(63, raise_memory_error))
+    with LOG.open("a") as log:
+        print('{"event":"exit","pid":1,"status":1}', file=log)
     model = booster.fit(10, earlier=checkpoint)
     assert declared()[-1]["resume"] is True
     assert kept(booster, model) == logged_best(booster.metric)
     assert booster.rounds_in(model) < 60
+
+
+def test_a_guards_warm_up_is_never_the_best_round(booster):
+    with guard("--patience", "999", "--start-from", "55"):
+        model = booster.fit(60)
+    losses = series(booster.metric)
+    assert logged_best(booster.metric)[0] <= 55
+    assert booster.rounds_in(model) == min(range(56, 61), key=losses.get)
 
 
 def raise_memory_error():

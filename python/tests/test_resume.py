@@ -3,13 +3,12 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from monitor import write_stop
+from monitor import declared, rows, start_job, write_stop
 from plain_job import FOLDER, Job
 
 LATER = [0.7, 0.8]
@@ -24,12 +23,6 @@ def resumed_best(at, **options):
 @pytest.fixture(autouse=True)
 def one_script(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["job.py"])
-
-
-def start_job(code):
-    Path("job.py").write_text(f"from plain_job import *\n{code}")
-    command = [sys.executable, "job.py"]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
 def test_the_best_so_far_stays_even_if_it_came_after_the_checkpoint():
@@ -121,7 +114,7 @@ def test_a_fit_that_is_still_running_is_not_the_one_resumed():
     with start_job(runs_on) as other:
         other.stdout.readline()
         assert resumed_best(2) == 0.5
-        other.communicate(b"\n")
+        other.communicate("\n")
 
 
 def test_of_two_runs_that_were_cut_off_the_later_is_resumed():
@@ -203,3 +196,19 @@ def test_a_folder_of_version_1_is_resumed_and_left_whole(is_moved):
     assert (weights.read_text(), json.loads((FOLDER / ".index").read_text())) == ("2", index)
     Job().train(val_loss=LATER)
     assert resumed_best(20) == 0.7
+
+
+def test_a_resume_is_declared_before_its_first_evaluation():
+    Job().train(val_loss=[0.5, 0.6])
+    before = len(rows())
+    Job(resume_at=2).train(val_loss=LATER)
+    opening = [row.get("resume") or row.get("epoch") for row in rows()[before:]]
+    assert opening[:3] == [None, True, 3]
+
+
+def test_no_resume_is_declared_that_would_take_the_counter_of_another_fit_or_phase():
+    first = Job().train(val_loss=[0.5, 0.6])
+    Job().train(val_loss=[0.1, 0.2])
+    Job(resume_at=2, place=first.best.place).train(val_loss=LATER).finish()
+    Job(resume_at=4)
+    assert [fit.get("resume") for fit in declared()] == [None] * 4

@@ -5,6 +5,7 @@ import pickle
 import random
 import subprocess
 import sys
+import time
 from collections import UserDict
 from pathlib import Path
 
@@ -267,3 +268,14 @@ def test_the_monitor_understands_rows_checkpoints_and_resets():
             pass
     assert watch.stop.at.epoch == 5
     assert read_stop()["best"]["checkpoint"] == str(Path("2.pt").absolute())
+
+
+def test_polls_open_the_stops_folder_once_a_second_so_that_nfs_looks_again(monkeypatch):
+    clock, opened, real_open = [0.0], [], os.open
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    watch = Stopwatch()
+    monkeypatch.setattr(os, "open", lambda *args: opened.append(args[0]) or real_open(*args))
+    for clock[0] in (0, 0.5, 0.9, 1.1, 1.2):
+        assert not watch.should_stop()
+        assert not watch.bag(0).should_stop()
+    assert opened == [Path.cwd()] * 2

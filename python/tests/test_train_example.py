@@ -2,7 +2,7 @@ import json
 import runpy
 from pathlib import Path
 
-from monitor import best_at_stop, run
+from monitor import best_at_stop, events, run
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "train.py"
 
@@ -17,3 +17,13 @@ def test_the_plain_loop_stops_early_and_leaves_its_best_weights():
     (weights,) = log.parent.glob("*.weights")
     vars(network).update(json.loads(weights.read_text()))
     assert network.loss(example["make_data"]()[1]) == loss
+
+
+def test_it_takes_a_log_of_its_own_in_a_guarded_folder(monkeypatch):
+    monkeypatch.setenv("STOPWATCH_LOG_DIR", "sweep")
+    monkeypatch.setenv("STOPWATCH_LOG", "unused.jsonl")
+    main = runpy.run_path(EXAMPLE)["main"]
+    main.__globals__["EPOCHS"] = 1
+    main()
+    main()
+    assert [events(log) for log in Path().rglob("*.jsonl")] == [["end"], ["end"]]
