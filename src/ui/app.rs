@@ -12,7 +12,7 @@ use crate::chart::{self, Axis, Lens, Panel, Subject};
 use crate::control::{Arming, Delivery, Level};
 use crate::duty::Happening;
 use crate::job::Job;
-use crate::monitor::{Activity, Moment, Monitor, Status};
+use crate::monitor::{Activity, Moment, Monitor, Status, StopPhase};
 use crate::report::{self, Contender, Rank};
 use crate::text;
 use crate::verdict::Verdict;
@@ -229,10 +229,16 @@ impl App {
         self.selection().map(|(at, _)| self.monitor().status(at))
     }
 
-    /// Under the rule as it stands, at the replay's moment if there is one.
+    /// Under the rule that would stop it first, at the replay's moment if there is one.
     pub(super) fn verdict_of(&self, (at, run): RunId) -> Option<Verdict<'_>> {
-        let verdict = self.monitor().status(at).verdict(run)?;
-        Some(self.replay.as_ref().map_or(verdict, |replay| verdict.after(replay.evaluations())))
+        let watch = self.monitor().status(at);
+        let verdict = watch.verdict(run)?;
+        let is_stricter =
+            |theirs: &Verdict| theirs.watched() == verdict.watched() && theirs.misses_left() < verdict.misses_left();
+        Some(match &self.replay {
+            Some(replay) => verdict.after(replay.evaluations()),
+            None => watch.sooner(run).map(|(_, theirs)| theirs).filter(is_stricter).unwrap_or(verdict),
+        })
     }
 
     /// The selected run, under the rule being typed if there is one.
@@ -260,8 +266,9 @@ impl App {
                 && filter.split_whitespace().all(|word| run.name().to_lowercase().contains(word))
         };
         let mut rows: Vec<_> = runs.filter(|(_, run)| is_listed(run)).collect();
-        if let Some(replay) = &self.replay {
-            rows.iter_mut().for_each(|(_, run)| run.verdict = run.verdict.after(replay.evaluations()));
+        for (id, run) in rows.iter_mut().filter(|(_, run)| self.replay.is_some() || run.watch.sooner(run.run).is_some())
+        {
+            run.verdict = self.verdict_of(*id).unwrap_or(run.verdict);
         }
         let key = |run: &Contender| match self.order.0 {
             Order::State => f64::from(run.watch.activity() as u8),
@@ -302,10 +309,26 @@ impl App {
 
     pub(super) fn panel_subject<'a>(&'a self, verdict: Verdict<'a>, panel: &Panel) -> Subject<'a> {
         let Some(watch) = self.watch() else { return Subject::default() };
-        let phase = watch.stop_phase(Some(&verdict)).filter(|_| self.replay.is_none());
-        let stopped_at = phase.filter(|(_, standing)| !standing.is_old()).map(|(_, standing)| standing.evaluations());
-        let is_real = watch.is_rule_in_force() && !verdict.rule().preview;
+        let stopped_at = self.stop_of(watch, &verdict).filter(|stop| stop.0 != StopPhase::Ignored).map(|stop| stop.1);
+        let sooner = self.selection().and_then(|(_, run)| watch.sooner(run)).filter(|_| !self.is_editing());
+        let is_real = match sooner {
+            _ if self.replay.is_some() => false,
+            Some((_, theirs)) => theirs.rule() == verdict.rule() && theirs.watched() == verdict.watched(),
+            None => watch.is_rule_in_force() && !verdict.rule().preview,
+        };
         Subject { is_going: self.is_going(watch, &verdict), is_real, stopped_at, ..Subject::of(verdict, panel) }
+    }
+
+    pub(super) fn is_editing(&self) -> bool {
+        matches!(self.dialog, Some(Dialog::Edit(_)))
+    }
+
+    /// The stop that was really asked for, and at which evaluation. An old one is shown under its own rule only.
+    pub(super) fn stop_of(&self, watch: Status, verdict: &Verdict) -> Option<(StopPhase, usize)> {
+        let (phase, standing) = watch.stop_phase(Some(verdict)).filter(|_| self.replay.is_none())?;
+        let at = standing.asked_at()?;
+        let is_under_its_rule = || !self.is_editing() && verdict.stop().is_none_or(|stop| stop.at.evaluation == at);
+        (phase != StopPhase::Old && (!standing.is_old() || is_under_its_rule())).then_some((phase, at))
     }
 
     /// Whether more evaluations are expected.

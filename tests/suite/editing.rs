@@ -98,6 +98,7 @@ fn the_screen_promises_no_more_than_another_guard_gives_and_removes_its_own_reco
     let _guard = folder.guard("run.jsonl -p 12");
     let mut terminal = attach(&folder, "run.jsonl -p 30", "stops in 10 epochs");
     terminal.wait_for("by the guard's patience 12");
+    terminal.wait_for("2/12");
     until("its record", || folder.has("run.jsonl.guard.2"));
     assert_eq!(set(&folder, "run.jsonl -p 20").lines().count(), 2);
     terminal.wait_for("stops in 18 epochs");

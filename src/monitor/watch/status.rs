@@ -310,8 +310,11 @@ impl<'a> Status<'a> {
 
     /// The armed guard whose own rule would stop a run soonest, unless the one in force is no later.
     pub fn sooner(self, run: usize) -> Option<(&'a Guard, Verdict<'a>)> {
-        let ours = self.verdict(run)?;
         let rivals = self.watch.others.as_ref()?.rivals().iter();
+        if rivals.len() == 0 || self.is_over() {
+            return None;
+        }
+        let ours = self.verdict(run)?;
         let left = |verdict: &Verdict| if verdict.rule().patience_trips() { verdict.misses_left() } else { usize::MAX };
         rivals
             .filter_map(|(guard, judges)| Some((guard, ours.tried(guard.policy().terms(), judges.get(run)?))))

@@ -91,11 +91,7 @@ fn guard(scene: Scene, watch: Status) -> Sentence {
     let run = scene.app.selection().filter(|_| scene.app.replay.is_none() && !watch.is_over())?.1;
     let text = match watch.guard() {
         _ if let Some((guard, _)) = watch.sooner(run) => {
-            format!(
-                "{} stops this job under its own rule: {}; e changes it",
-                guard.describe(),
-                guard.policy().describe()
-            )
+            format!("the rule of {} comes first: {}", guard.describe(), guard.policy().describe())
         }
         _ if watch.is_armed() => return None,
         Some(guard) if !guard.is_alive() => {
@@ -159,5 +155,7 @@ fn advice(scene: Scene, watch: Status) -> Sentence {
         Some(guard) => Some(format!("it ran under {}", guard.policy().describe())),
         None => Some("nothing will be written unless you arm the rule".to_owned()),
     };
-    advice.or(how_to_arm).map(|text| (text, theme::QUIET))
+    let (first, second) =
+        if watch.living_guards().next().is_some() { (how_to_arm, advice) } else { (advice, how_to_arm) };
+    first.or(second).map(|text| (text, theme::QUIET))
 }

@@ -6,6 +6,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget, Wrap};
 
 use super::{Geometry, Scene, frame, style_of};
+use crate::control::Event;
+use crate::monitor::Entry;
 use crate::report::summary;
 use crate::ui::theme;
 
@@ -20,7 +22,9 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
     if let Some(watch) = scene.watch.filter(|_| scene.app.replay.is_none()) {
         let newest = scene.verdict.map_or(0, |verdict| verdict.evaluations());
         // Counts from before a step back, or from another run, must not put older entries on top.
-        let entries = watch.journal().rev().take(most).scan(newest, |limit, entry| {
+        // That a finished job has its stop file is no warning.
+        let is_worth_it = |entry: &&Entry| !(matches!(entry.event, Event::OldStopFile { .. }) && watch.is_over());
+        let entries = watch.journal().rev().filter(is_worth_it).take(most).scan(newest, |limit, entry| {
             *limit = entry.evaluations.min(*limit);
             Some((*limit, Line::styled(entry.event.to_string(), style_of(entry.event.level()))))
         });

@@ -126,7 +126,8 @@ fn activity(scene: Scene, watch: Status) -> (Vec<Span<'static>>, String) {
     match watch.activity() {
         Activity::Loading => (progress(watch.source().read, watch.source().size), String::new()),
         activity => {
-            let (words, style) = state(activity);
+            let has_crashed = matches!(watch.job_end(), Some(JobEnd::Crashed { .. }));
+            let (words, style) = if has_crashed { ("■ ended", theme::QUIET) } else { state(activity) };
             (
                 vec![Span::styled(words, style)],
                 watch.age().map(|age| format!(", {}", text::age(age))).unwrap_or_default(),

@@ -11,7 +11,6 @@ use crate::control::{JobEnd, Liveness};
 use crate::monitor::{Status, StopPhase};
 use crate::naming::Mode;
 use crate::text;
-use crate::ui::app::Dialog;
 use crate::ui::theme;
 use crate::verdict::Verdict;
 
@@ -81,7 +80,9 @@ fn details(scene: Scene, verdict: &Verdict, width: usize) -> Vec<Line<'static>> 
             ]);
         }
     }
-    if let Some(guard) = scene.watch.filter(|_| scene.app.replay.is_none()).and_then(Status::guard) {
+    if let Some(guard) =
+        scene.watch.filter(|watch| scene.app.replay.is_none() && !watch.is_over()).and_then(Status::guard)
+    {
         let (state, style) = match guard.liveness() {
             Liveness::Alive if guard.is_armed() => ("● alive", theme::GOOD),
             Liveness::Alive => ("○ not armed", theme::WARN),
@@ -89,9 +90,16 @@ fn details(scene: Scene, verdict: &Verdict, width: usize) -> Vec<Line<'static>> 
             Liveness::Dead if guard.is_lost() => ("× dead", theme::BAD),
             Liveness::Dead => ("exited", theme::QUIET),
         };
-        let host = text::keep_end(&text::printable(&guard.keeper().host), width.saturating_sub(LABEL));
-        lines.push(labelled("guard", [Span::raw(host)]));
-        lines.push(labelled("", [Span::raw(format!("{} ", guard.keeper().pid)), Span::styled(state, style)]));
+        let (state, room) = (Span::styled(state, style), width.saturating_sub(LABEL));
+        let host = Span::raw(format!(
+            "on {} ",
+            text::keep_end(&text::printable(&guard.keeper().host), room.saturating_sub(4))
+        ));
+        if host.width() + state.width() <= room {
+            lines.push(labelled("guard", [host, state]));
+        } else {
+            lines.extend([labelled("guard", [host]), labelled("", [state])]);
+        }
     }
     if let Some(gap) = verdict.gap() {
         let word = gap.is_overfitting.then(|| Span::styled(" ↑ overfitting", theme::WARN));
@@ -104,10 +112,10 @@ fn details(scene: Scene, verdict: &Verdict, width: usize) -> Vec<Line<'static>> 
 pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'static>> {
     let say = |text: String, style: Style| Line::styled(text, style);
     let is_live = scene.app.replay.is_none();
-    let is_editing = matches!(scene.app.dialog, Some(Dialog::Edit(_)));
-    let asked = watch.stop_phase(Some(verdict)).filter(|(phase, _)| *phase != StopPhase::Old && is_live);
-    let asked = asked.filter(|(_, standing)| !standing.is_old() || (watch.is_following() && !is_editing));
-    if let Some((phase, at)) = asked.and_then(|(phase, standing)| Some((phase, verdict.point(standing.asked_at()?)?))) {
+    let is_editing = scene.app.is_editing();
+    if let Some((phase, at)) =
+        scene.app.stop_of(watch, verdict).and_then(|(phase, at)| Some((phase, verdict.point(at)?)))
+    {
         let what = match phase {
             StopPhase::Acknowledged if watch.job_end().is_none_or(|end| end == JobEnd::Stopped) => "stopped at",
             StopPhase::Ignored => "ignored a stop at",
@@ -117,7 +125,7 @@ pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'stat
     }
     // The screen promises no more time than any live guard gives.
     let sooner = scene.app.selection().and_then(|(_, run)| watch.sooner(run)).map(|(_, theirs)| theirs);
-    let sooner = sooner.filter(|_| is_live && !is_editing && !watch.is_over());
+    let sooner = sooner.filter(|_| is_live && !is_editing);
     let is_guarded = watch.is_rule_in_force() || (is_editing && watch.living_guards().any(|guard| guard.is_armed()));
     let is_real = sooner.is_some() || (is_guarded && is_live && !verdict.rule().preview);
     let verdict = sooner.as_ref().unwrap_or(verdict);
