@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -80,3 +81,21 @@ def test_a_named_run_may_have_a_folder_of_version_1(launch):
     index = [{"epoch": 1, "step": None, "values": {"val_loss": 0.5}, "snapshot": str(weights)}]
     weights.with_name(".index").write_text(json.dumps(index))
     assert best(launch("old/metrics.jsonl", resume_at=2)) == 0.5
+
+
+@pytest.mark.parametrize("flags", [[], ["--log", "sweep/new"]])
+def test_the_real_run_hands_on_the_counter_and_the_best(flags):
+    code = """
+import os, plain_job
+if os.path.exists("checkpoint"):
+    job = plain_job.Job(resume_at=4).train(val_loss=[0.7])
+    while not job.watch.should_stop():
+        pass
+    os._exit(job.finish())
+open("checkpoint", "w")
+plain_job.Job().train(val_loss=[1.0, 0.3, 0.5, 0.6])
+os._exit(9)
+"""
+    Path("job.py").write_text(code)
+    command = [os.environ["STOPWATCH_BIN"], "run", "-p3", *flags, "--", sys.executable, "job.py"]
+    assert [subprocess.run(command, timeout=20).returncode for _ in range(2)] == [9, 2]

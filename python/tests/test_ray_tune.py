@@ -125,3 +125,12 @@ def test_a_stop_for_the_whole_run_ends_the_sweep_but_not_its_restoration():
     assert events()[-2:] == ["stopped", "end"]
     assert not pickle.loads(pickle.dumps(stopper)).stop_all()
     assert [fit["resume"] for fit in declared()] == [False, True]
+
+
+def test_in_a_guarded_folder_a_restored_sweep_keeps_the_log_that_it_took(monkeypatch):
+    monkeypatch.setenv("STOPWATCH_LOG_DIR", "sweeps")
+    stopper = StopwatchStopper()
+    stopper("a", {"training_iteration": 1, "val_loss": 0.5})
+    pickle.loads(pickle.dumps(stopper))("a", {"training_iteration": 2, "val_loss": 0.4})
+    (log,) = Path("sweeps").glob("*/metrics.jsonl")
+    assert series("val_loss", log=log, bag="a") == {1: 0.5, 2: 0.4}
