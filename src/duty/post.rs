@@ -61,8 +61,8 @@ impl Post {
     }
 
     /// A screen leaves the record of a finished job alone, since it will remove its own.
-    fn free_slot(&self, place: &Path, now: Instant) -> Option<PathBuf> {
-        control::slots(place).find(|slot| match Sighting::at(slot, None, now) {
+    fn free_slots(&self, place: &Path, now: Instant) -> impl Iterator<Item = PathBuf> {
+        control::slots(place).filter(move |slot| match Sighting::at(slot, None, now) {
             _ if self.kept.as_ref().is_some_and(|kept| kept.path() == slot && kept.is_in_place()) => true,
             Ok(Some(other)) if other.liveness() == Liveness::Alive => false,
             Ok(Some(other)) => self.record.keeper.kind != Kind::Screen || other.record().keeper.kind == Kind::Screen,
@@ -153,7 +153,8 @@ impl Post {
     }
 
     fn has_better_slot(&self, now: Instant) -> bool {
-        self.place().and_then(|place| self.free_slot(&place, now)).as_deref() != self.kept.as_ref().map(Kept::path)
+        self.place().and_then(|place| self.free_slots(&place, now).next()).as_deref()
+            != self.kept.as_ref().map(Kept::path)
     }
 
     /// Returns whether it has changed.
@@ -182,10 +183,11 @@ impl Post {
     fn write(&mut self, now: Instant) -> Option<Event> {
         self.beaten = now;
         let place = self.place()?;
-        let written = match self.free_slot(&place, now) {
-            Some(slot) => Kept::write(&slot, &self.record).map_err(|error| error.to_string()),
-            None => Err("too many others guard this job".to_owned()),
-        };
+        // In a folder such as /tmp, another user's old record cannot be replaced.
+        let written =
+            self.free_slots(&place, now).fold(Err("too many others guard this job".to_owned()), |written, slot| {
+                written.or_else(|_| Kept::write(&slot, &self.record).map_err(|error| error.to_string()))
+            });
         // One that is out of date must not pass for the truth.
         if let Some(old) = self.kept.take() {
             old.remove();

@@ -45,6 +45,10 @@ impl StopSignal {
         Self { number, served: FxHashSet::default(), waiting: Vec::new() }
     }
 
+    pub fn number(&self) -> i32 {
+        self.number
+    }
+
     /// Its number, unless it has been sent for this watch.
     pub fn unsent(&self, watch: usize) -> Option<i32> {
         let is_sent = self.served.contains(&watch) && self.waiting.iter().all(|waiting| waiting.watch != watch);

@@ -91,6 +91,13 @@ impl Trainer {
         self.status.and_then(signal_of)
     }
 
+    /// From now on a stop is followed by an interrupt, once.
+    pub fn insist(&mut self) {
+        let Ok(interrupt) = signals::parse_signal("INT") else { return };
+        self.stop_signal.take_if(|signal| signal.number() != interrupt);
+        self.stop_signal.get_or_insert_with(|| StopSignal::new(interrupt));
+    }
+
     /// Passes on a signal that was sent to us.
     pub fn pass(&mut self, signal: i32, now: Instant) {
         self.was_interrupted = true;

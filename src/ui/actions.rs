@@ -12,6 +12,7 @@ use super::{App, Exit, Owner, protects};
 use crate::chart::{self, SMOOTHING};
 use crate::control::{Command, Level};
 use crate::monitor::Status;
+use crate::process::Trainer;
 use crate::report::picture::{self, Kind};
 
 const LONGEST_FILTER: usize = 100;
@@ -65,8 +66,13 @@ impl App {
             (Dialog::Stop, KeyCode::Char('y' | 'Y')) => self.stop(true),
             (Dialog::Stop, KeyCode::Char('A')) => self.stop(false),
             (Dialog::Quit, KeyCode::Char('s')) if has_trainer => {
-                self.stop_all();
                 self.is_leaving = true;
+                self.press_on_leaving();
+            }
+            (Dialog::Quit, KeyCode::Char('i')) if has_trainer => {
+                self.is_leaving = true;
+                self.press_on_leaving();
+                self.job.trainer_mut().into_iter().for_each(Trainer::insist);
             }
             (Dialog::Quit, KeyCode::Char('l') | KeyCode::Null) if has_trainer => self.exit = Some(Exit::Asked),
             (Dialog::Quit, KeyCode::Char('y' | 'Y') | KeyCode::Null) if !has_trainer => self.exit = Some(Exit::Asked),
@@ -108,13 +114,17 @@ impl App {
         self.stop_by_hand(at, is_bag.then_some(run));
     }
 
-    /// Every run that the trainer's command has going.
-    fn stop_all(&mut self) {
-        let is_going = |(_, watch): &(usize, Status)| {
-            !watch.is_found() || (watch.is_shown() && watch.has_grown() && !watch.is_over())
-        };
-        let going: Vec<_> = self.monitor().statuses().enumerate().filter(is_going).map(|(at, _)| at).collect();
-        going.into_iter().for_each(|at| self.stop_by_hand(at, None));
+    /// Stops each run that the trainer's command has going or begins, and insists if it is ignored.
+    pub(super) fn press_on_leaving(&mut self) {
+        let is_going = |watch: Status| !watch.is_found() || (watch.is_shown() && watch.has_grown() && !watch.is_over());
+        let is_due = |watch: Status| is_going(watch) && !watch.is_stop_asked() && watch.stop_failure().is_none();
+        let due: Vec<_> =
+            self.monitor().statuses().enumerate().filter(|(_, watch)| is_due(*watch)).map(|(at, _)| at).collect();
+        due.into_iter().for_each(|at| self.stop_by_hand(at, None));
+        let is_deaf = |watch: Status| watch.latest().is_some_and(|verdict| watch.ignored_for(&verdict).is_some());
+        if self.monitor().statuses().any(|watch| is_going(watch) && is_deaf(watch)) {
+            self.job.trainer_mut().into_iter().for_each(Trainer::insist);
+        }
     }
 
     fn commit(&mut self, editor: Box<Editor>) {

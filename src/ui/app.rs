@@ -374,6 +374,9 @@ impl App {
     pub fn update(&mut self, has_read: bool) -> bool {
         let now = self.now();
         let was_running = self.has_running_trainer();
+        if self.is_leaving && was_running {
+            self.press_on_leaving();
+        }
         let events = self.job.tend(has_read);
         let mut is_changed = has_read | !events.is_empty() | self.tend_trainer(was_running) | self.await_answers();
         if is_changed {

@@ -88,6 +88,20 @@ fn quitting_can_stop_the_trainer() {
 }
 
 #[test]
+fn quitting_ends_a_trainer_that_ignores_stops_too() {
+    let evaluates = r#"epoch=$((epoch + 1)); echo "epoch $epoch val loss 0.$((9999 - epoch))""#;
+    for (work, key) in [(evaluates, "s"), (":", "i")] {
+        let trainer = format!("trap 'exit 5' INT; echo began; for _ in $(seq 3000); do {work}; sleep 0.02; done");
+        let folder = Folder::with("trainer", trainer);
+        let mut terminal = Terminal::start(folder.command(RUN), (100, 30));
+        terminal.wait_for("ARMED");
+        terminal.press_for("q", "interrupt it now");
+        terminal.press(key);
+        assert_eq!(terminal.status(), 5);
+    }
+}
+
+#[test]
 fn quitting_can_leave_the_trainer_with_a_command_that_guards_it() {
     let (folder, mut terminal) = paused_on_screen();
     terminal.press_for("q", "leave it running");

@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 use ratatui::text::Line;
 
-use super::{Scene, style_of};
+use super::{Scene, header, style_of};
 use crate::control::{Arming, Decision, Event, JobEnd, Liveness};
 use crate::monitor::{Status, StopPhase};
 use crate::text;
@@ -94,7 +94,7 @@ fn guard(scene: Scene, watch: Status) -> Sentence {
             format!("the rule of {} comes first: {}", guard.describe(), guard.policy().describe())
         }
         _ if watch.is_armed() => return None,
-        Some(guard) if !guard.is_alive() => {
+        Some(guard) if !guard.is_alive() && header::is_missed(watch, guard) => {
             let fate = match guard.liveness() {
                 Liveness::Silent => "has not been heard from, so it may be that",
                 _ if guard.is_lost() => "has died, so",

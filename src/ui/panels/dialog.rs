@@ -21,8 +21,8 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
         }
         (Some(Dialog::Quit), _) if app.has_running_trainer() => (
             " The trainer is still running ".to_owned(),
-            "If you leave it running, nothing guards it until you run the guard command, which is printed on the way out.".to_owned(),
-            vec![("s", "stop it and quit"), ("l", "leave it running"), ("n", "stay")],
+            "If it ignores a stop for two evaluations, it is interrupted as by Ctrl-C. If you leave it running, nothing guards it until you run the guard command, which is printed on the way out.".to_owned(),
+            vec![("s", "stop it and quit"), ("i", "interrupt it now"), ("l", "leave it running"), ("n", "stay")],
         ),
         (Some(Dialog::Quit), _) => (
             " Quit while armed? ".to_owned(),
@@ -39,10 +39,11 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
         .into_iter()
         .flat_map(|(key, words)| [Span::styled(key, theme::KEY), Span::raw(format!(" {words}   "))])
         .collect();
+    let answers_width = answers.width();
     let block =
         border().border_style(theme::WARN).title(Span::styled(title, theme::STRONG)).padding(Padding::symmetric(2, 1));
     let paragraph = Paragraph::new(vec![Line::from(text), Line::default(), answers]).wrap(Wrap { trim: true });
-    let width = area.width.min(64);
+    let width = area.width.min(if answers_width > 60 { 76 } else { 64 });
     let height = paragraph.line_count(width.saturating_sub(6)) as u16 + 4;
     let area = area.centered(Constraint::Length(width), Constraint::Length(height));
     Clear.render(area, buffer);

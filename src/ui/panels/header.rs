@@ -8,7 +8,7 @@ use ratatui::widgets::Widget;
 
 use super::{Scene, THICK, bar};
 use crate::control::{Arming, JobEnd};
-use crate::monitor::{Activity, Status, StopPhase};
+use crate::monitor::{Activity, Guard, Status, StopPhase};
 use crate::report::summary;
 use crate::text;
 use crate::ui::app::View;
@@ -71,6 +71,11 @@ pub fn title(app: &App) -> String {
     )
 }
 
+/// Whether a guard that is gone may have left its job running.
+pub fn is_missed(watch: Status, guard: &Guard) -> bool {
+    watch.is_unfinished() && !watch.is_over() && (guard.is_lost() || watch.activity() != Activity::Idle)
+}
+
 fn badge(scene: Scene, watch: Status) -> (Span<'static>, String) {
     let loud =
         |words: &str, style: Style| Span::styled(format!(" {words} "), style.patch(theme::CHOSEN).patch(theme::STRONG));
@@ -94,7 +99,12 @@ fn badge(scene: Scene, watch: Status) -> (Span<'static>, String) {
         (_, Arming::Off) if watch.living_guards().any(|guard| guard.is_armed()) => {
             (loud("GUARDED", theme::GOOD), String::new())
         }
-        (_, Arming::Off) if watch.guard().is_some() && !watch.is_over() => {
+        (Some((StopPhase::Old, _)), Arming::Off) if watch.guard().is_some() => {
+            (loud("STOP ASKED", theme::WARN), String::new())
+        }
+        (_, Arming::Off)
+            if watch.guard().is_some_and(|guard| (guard.is_alive() && !watch.is_over()) || is_missed(watch, guard)) =>
+        {
             (loud("UNGUARDED", theme::BAD), String::new())
         }
         (_, Arming::Off) => {
