@@ -26,8 +26,9 @@ const CLASSES: usize = 256;
 const ENTRIES_IN_A_CLASS: usize = 100;
 /// A sweep is taken for one once so many of its files have been read, and all but one in so many are logs.
 const LOGS_TO_TRUST: usize = 4;
-/// In one round, for entries that are alone of their kind, and again for the others.
-const VISITS: usize = 128;
+/// In one round, for entries that are alone of their kind, and for the others. This is what an idle search costs.
+const VISITS_TO_SINGLES: usize = 128;
+const VISITS_TO_OTHERS: usize = 64;
 /// A dataset has so many visits in one round out of so many.
 const VISITS_TO_A_DATASET: usize = 4;
 const ROUNDS_FOR_A_DATASET: usize = 16;
@@ -261,15 +262,15 @@ impl Kinds {
         let all = (0..self.kinds.len()).filter(|&at| self.kinds[at].len() > 0);
         let (alone, several): (Vec<_>, Vec<_>) = all.partition(|&at| self.kinds[at].len() == 1);
         let mut turns = Vec::new();
-        for mut lane in [alone, several] {
-            if lane.len() > VISITS {
-                let first = self.rounds * VISITS % lane.len();
+        for (mut lane, visits) in [(alone, VISITS_TO_SINGLES), (several, VISITS_TO_OTHERS)] {
+            if lane.len() > visits {
+                let first = self.rounds * visits % lane.len();
                 lane.rotate_left(first);
-                lane.truncate(VISITS);
+                lane.truncate(visits);
             }
             // What a small kind leaves of its share goes to the larger ones.
             lane.sort_by_key(|&at| (!self.is_dataset(KindId(at)), self.kinds[at].len()));
-            let end = turns.len() + VISITS;
+            let end = turns.len() + visits;
             for (done, &at) in lane.iter().enumerate() {
                 let share = (end.saturating_sub(turns.len()) / (lane.len() - done)).max(1);
                 self.take_turns(KindId(at), share, &mut turns);

@@ -152,7 +152,7 @@ fn a_sweep_that_was_laid_out_beforehand_loses_no_run_without_events() {
         assert!(search.has(&names(4321).1));
         search.wait(3);
         (0..limits::LOGS).for_each(|n| start_run(&folder, &names(n).1));
-        search.wait(90);
+        search.wait(190);
         assert_eq!(search.found.len(), limits::LOGS);
     }
 }
