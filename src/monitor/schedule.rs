@@ -15,6 +15,8 @@ const POLL_WITHOUT_EVENTS: Duration = Duration::from_millis(100);
 const POLL_FOR_EACH_LOG: Duration = Duration::from_millis(5);
 /// In a flood of events, pausing this long lets the kernel merge them.
 const FLOOD_PAUSE: Duration = Duration::from_millis(1);
+/// So many events for one path in a row are a flood. Unpacking a file makes a few, and pauses would put us behind.
+const FLOOD: usize = 16;
 
 pub struct Schedule {
     fs_watcher: FsWatcher,
@@ -31,14 +33,13 @@ pub fn absolute(path: &Path) -> PathBuf {
 
 impl Schedule {
     pub fn new(waker: Waker, now: Instant) -> Self {
-        let mut last = None;
+        let (mut last, mut repeats) = (None, 0);
         let fs_watcher = FsWatcher::new(move |path: Option<PathBuf>| {
             let Some(path) = path else { return waker.wake_for_everything() };
             waker.wake_for(path.clone());
-            if last
-                .as_ref()
-                .is_some_and(|(rung, then): &(PathBuf, Instant)| *rung == path && then.elapsed() < FLOOD_PAUSE)
-            {
+            let is_repeat = |(rung, then): &(PathBuf, Instant)| *rung == path && then.elapsed() < FLOOD_PAUSE;
+            repeats = if last.as_ref().is_some_and(is_repeat) { repeats + 1 } else { 0 };
+            if repeats >= FLOOD {
                 thread::sleep(FLOOD_PAUSE);
             }
             last = Some((path, Instant::now()));

@@ -101,6 +101,8 @@ pub struct Finder {
     turns: Vec<Turn>,
     next_round: Instant,
     to_watch: VecDeque<(Arc<Path>, Claim)>,
+    /// No watch can be added until the next call of [`miss_events`](Self::miss_events), or the next round.
+    is_watcher_busy: bool,
     /// The paths of events, as they are gathered and as they are seen to.
     heard: FxHashSet<PathBuf>,
     to_follow: Vec<PathBuf>,
@@ -132,6 +134,7 @@ impl Finder {
             turns: Vec::new(),
             next_round: now + ROUND,
             to_watch: VecDeque::new(),
+            is_watcher_busy: false,
             heard: FxHashSet::default(),
             to_follow: Vec::new(),
             next_hearing: now,
@@ -189,14 +192,13 @@ impl Finder {
     /// Some events were lost, so none vouches for a folder that has not been listed since.
     pub fn miss_events(&mut self, now: Instant) {
         self.missed = Some(now);
+        self.is_watcher_busy = false;
     }
 
     fn is_busy(&self) -> bool {
         self.kinds.has_unseen()
-            || !(self.tasks.is_empty()
-                && self.turns.is_empty()
-                && self.to_watch.is_empty()
-                && self.to_follow.is_empty())
+            || !(self.tasks.is_empty() && self.turns.is_empty() && self.to_follow.is_empty())
+            || !(self.to_watch.is_empty() || self.is_watcher_busy)
     }
 
     /// When [`find_more`](Self::find_more) has something to do.
@@ -220,6 +222,7 @@ impl Finder {
         if now >= self.next_round && self.turns.is_empty() {
             self.turns = self.kinds.next_round();
             self.next_round = now + ROUND;
+            self.is_watcher_busy = false;
         }
         if now >= self.next_hearing && self.to_follow.is_empty() && !self.heard.is_empty() {
             self.to_follow.extend(self.heard.drain());
@@ -245,7 +248,9 @@ impl Finder {
         if let Some(path) = self.to_follow.pop() {
             self.follow(&path, is_log);
         }
-        if let Some((folder, claim)) = self.to_watch.pop_front() {
+        if !self.is_watcher_busy
+            && let Some((folder, claim)) = self.to_watch.pop_front()
+        {
             self.watch(&folder, claim, events);
         }
         match self.turns.pop() {
@@ -438,7 +443,11 @@ impl Finder {
 
     fn watch(&mut self, folder: &Arc<Path>, claim: Claim, events: &mut FsWatcher) {
         let below = folder.strip_prefix(&self.root).unwrap_or(folder);
-        if events.watch_for_logs(&self.absolute_root.join(below), claim) {
+        let Some(holds) = events.watch_for_logs(&self.absolute_root.join(below), claim) else {
+            self.is_watcher_busy = true;
+            return self.to_watch.push_front((folder.clone(), claim));
+        };
+        if holds {
             if let Some(listed) = self.listed(folder) {
                 listed.hearing = Hearing::WatchedLate;
             }
@@ -451,7 +460,9 @@ impl Finder {
     fn follow(&mut self, path: &Path, is_log: &IsLog) -> Option<()> {
         if let Some((path, &Member { kind, ref state })) = self.members.get_key_value(path) {
             let path = path.clone();
-            if matches!(state, State::Listed(listed) if listed.hearing != Hearing::Unwatched) {
+            if matches!(state, State::Listed(listed) if listed.hearing != Hearing::Unwatched)
+                && !self.kinds.is_dataset(kind)
+            {
                 // It may have been made anew, and have lost its watch.
                 self.to_watch.push_back((path.clone(), Claim::Any));
             }

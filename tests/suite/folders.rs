@@ -217,6 +217,28 @@ fn an_event_in_a_nested_folder_finds_a_run_before_the_next_round() {
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_new_watch_does_not_wait_for_a_flood_of_events_to_end() {
+    use std::sync::{Arc, Mutex, mpsc};
+    let folder = Folder::with("other/notes.md", "");
+    // While the gate is held, the watcher's thread cannot get to the end of its events.
+    let (gate, (sender, calls)) = (Arc::new(Mutex::new(())), mpsc::channel());
+    let (held, shared) = (gate.lock().unwrap(), gate.clone());
+    let mut events = FsWatcher::new(move |path| {
+        if path.is_some() {
+            _ = sender.send(());
+            drop(shared.lock());
+        }
+    });
+    until("the first watch", || events.watch(&folder.path("")));
+    folder.write("a.jpg", "");
+    calls.recv().unwrap();
+    assert!(!events.watch(&folder.path("other")));
+    drop(held);
+    until("the second watch", || events.watch(&folder.path("other")));
+}
+
 #[test]
 fn a_log_that_is_left_out_for_the_limit_is_named() {
     let folder = Folder::new();
