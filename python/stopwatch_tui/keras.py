@@ -38,10 +38,16 @@ class StopwatchCallback(Callback):
         self.best: Point | None = None
         self._training = Training(log, options)
         self._others: list[Callback] = []
+        self._settings: dict[str, object] | None = None
 
     @property
     def stopped(self) -> bool:
         return self._training.is_stopped
+
+    def set_params(self, params: dict[str, Any]) -> None:
+        super().set_params(params)
+        # Before a backup or a schedule moves the learning rate: a restart is known by its params.
+        self._settings = _optimizer_params(self.model)
 
     def on_train_begin(self, logs: object = None) -> None:
         self._epoch: int | None = None
@@ -95,7 +101,11 @@ class StopwatchCallback(Callback):
             "framework": "keras",
             "resume": (is_restored or None) if epochs_done else False,
             "total_epochs": self.params.get("epochs"),
-            "params": _params(self.model, arguments.get("batch_size")),
+            "params": {
+                "batch_size": arguments.get("batch_size"),
+                **(self._settings or _optimizer_params(self.model)),
+                "parameters": self.model.count_params() if self.model.built else None,
+            },
         }
         model = self._network
         if self._training.begin(model, Point(epochs_done), facts) and epochs_done:
@@ -221,12 +231,12 @@ def _all_metrics(metrics: list[Any]) -> Iterator[Any]:
         yield from _all_metrics(getattr(metric, "metrics", []))
 
 
-def _params(model: keras.Model, batch_size: int | None) -> dict[str, object]:
-    params: dict[str, object] = {"batch_size": batch_size}
+def _optimizer_params(model: keras.Model | None) -> dict[str, object]:
+    params: dict[str, object] = {}
     if optimizer := getattr(model, "optimizer", None):
         optimizer = getattr(optimizer, "inner_optimizer", optimizer)
         # A learning-rate schedule need not be able to describe itself.
         with suppress(Exception):
             params |= optimizer.get_config()
         params |= {"name": None, "optimizer": type(optimizer).__name__}
-    return params | {"parameters": model.count_params() if model.built else None}
+    return params

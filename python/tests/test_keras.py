@@ -210,3 +210,16 @@ def test_a_restored_backup_ends_on_the_best_weights_from_before_the_crash(save_f
     best_before = min(series("val_loss", by="epoch").values())
     assert fit(StopwatchCallback(), backup(), epochs=14) == best_before
     assert declared()[-1]["resume"] is True
+
+
+def test_a_restart_has_the_same_params_though_its_learning_rate_has_moved():
+    def callbacks():
+        decay = keras.callbacks.LearningRateScheduler(lambda epoch, rate: rate / 2)
+        return keras.callbacks.BackupAndRestore("backup"), decay, StopwatchCallback()
+
+    with pytest.raises(MemoryError):
+        fit(*callbacks(), crash_at(2), epochs=3)
+    fit(*callbacks(), epochs=3)
+    first, second = declared()
+    assert first["params"] == second["params"]
+    assert first["params"]["learning_rate"] == pytest.approx(0.01)
