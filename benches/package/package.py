@@ -89,7 +89,7 @@ def measure(prepare: Callable[[], Callable[[], None]]) -> tuple[float, float, fl
         contextlib.redirect_stderr(io.StringIO()),
     ):
         work = prepare()
-        os.sync()
+
         before = time.perf_counter(), time.process_time() + sum(os.times()[2:4])
         work()
         after = time.perf_counter(), time.process_time() + sum(os.times()[2:4])
