@@ -11,6 +11,7 @@ pub struct Process {
     /// In whole seconds since 1970. Numbers are used again, so only the two together name a process.
     pub started: u64,
     pub parent: Option<u32>,
+    pub session: Option<u32>,
     pub name: String,
     pub arguments: Vec<String>,
     pub cpu_milliseconds: u64,
@@ -59,6 +60,7 @@ fn read(which: ProcessesToUpdate) -> Vec<Process> {
             pid: pid.as_u32(),
             started: process.start_time(),
             parent: process.parent().map(Pid::as_u32),
+            session: process.session_id().map(Pid::as_u32),
             name: process.name().to_string_lossy().into_owned(),
             arguments: process.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect(),
             cpu_milliseconds: process.accumulated_cpu_time(),

@@ -142,8 +142,13 @@ impl Guarding {
         if monitor.shown().any(is_needed) || !monitor.statuses().all(is_settled) || self.awaits_runs() {
             return None;
         }
-        for watch in monitor.shown().filter(|&watch| has_crashed(watch)) {
-            self.out.line(&format!("{}: a restart will not be guarded; to wait for one, pass --timeout", watch.name()));
+        for watch in monitor.shown().filter(|watch| !watch.log().processes().declared().is_empty()) {
+            let advice = if has_crashed(watch) {
+                "to wait for a restart, pass --timeout"
+            } else {
+                "to guard several, watch their folder"
+            };
+            self.out.line(&format!("{}: a trainer that starts later is not guarded; {advice}", watch.name()));
         }
         Some(self.status())
     }

@@ -11,7 +11,7 @@ use super::args::{Demo, Display, Judging, Run, Stopping};
 use super::lines::Lines;
 use super::settings::{Armer, File};
 use super::{Usage, refuse_unreadable, screen};
-use crate::control::{Arming, Kind, NOTIFY_VARIABLE};
+use crate::control::{Arming, Event, JobEnd, Kind, NOTIFY_VARIABLE};
 use crate::duty::{Alerts, Duty};
 use crate::job::{self, Earlier, Job};
 use crate::monitor::{Monitor, Origin, Settings};
@@ -190,9 +190,18 @@ impl Launch {
         let signals = Signals::listen_for_trainer(monitor.waker())?;
         let mut job = Job::new(monitor, duty);
         let program = self.command.get_program().to_string_lossy().into_owned();
-        let trainer = Trainer::start(self.command, self.folder.join(RUN_OUTPUT), self.signal, signals.were_ignored())
-            .inspect_err(|_| drop(job.close()))
-            .with_context(|| format!("cannot start {program} (is it on PATH, and executable?)"))?;
+        let trainer =
+            match Trainer::start(self.command, self.folder.join(RUN_OUTPUT), self.signal, signals.were_ignored()) {
+                Ok(trainer) => trainer,
+                Err(error) => {
+                    // As a shell has it.
+                    let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+                    super::complain(&format!("cannot start {program} (is it on PATH, and executable?): {error}"));
+                    job.announce(Event::JobEnded(JobEnd::Crashed { status: Some(status) }));
+                    job.close();
+                    return Ok(status);
+                }
+            };
 
         let (look, lens) = file.looks(display);
         let mut app = App::of(job.with_trainer(trainer, self.earlier), self.owner, look, lens);

@@ -18,6 +18,8 @@ use crate::ui::{Exit, Owner};
 const REPORT_EVERY: Duration = Duration::from_millis(200);
 /// A line that has not ended after this long may be a question, and is shown.
 const TIME_TO_END_LINE: Duration = Duration::from_millis(200);
+/// For a reader of our output that is slower than the trainer.
+const TIME_TO_CATCH_UP: Duration = Duration::from_millis(5);
 const LAST_LINES: usize = 8;
 
 pub struct Lines<'a> {
@@ -42,13 +44,14 @@ struct Echo {
 
 impl Echo {
     /// Shows what is new of a line.
-    fn show(&mut self, line: &str, has_ended: bool, out: &BackgroundWriter) {
+    fn show(&mut self, line: &str, has_ended: bool, text: &mut String) {
         let shown = std::mem::replace(&mut self.shown, if has_ended { String::new() } else { line.to_owned() });
-        let rest = line
-            .strip_prefix(&shown)
-            .or(shown.trim_end().eq(line).then_some(""))
-            .map_or(format!("\n{line}"), str::to_owned);
-        out.send((rest + if has_ended { "\n" } else { "" }).into_bytes());
+        match line.strip_prefix(&shown) {
+            Some(rest) => text.push_str(rest),
+            None if shown.trim_end() == line => {}
+            None => text.extend(["\n", line]),
+        }
+        text.extend(has_ended.then_some('\n'));
     }
 
     /// Makes way for a line of ours.
@@ -58,24 +61,25 @@ impl Echo {
         }
     }
 
-    /// Returns when to come back.
+    /// Passes on one piece, so that a flood delays neither a stop nor a signal. Returns when to come back.
     fn pass_on(&mut self, trainer: &mut Trainer, out: &BackgroundWriter) -> Option<Instant> {
         let (has_exited, now) = (trainer.status().is_some(), Instant::now());
-        if !has_exited && out.backlog() >= 1 << 20 {
-            return None;
+        if out.backlog() >= 1 << 20 {
+            return Some(now + TIME_TO_CATCH_UP);
         }
-        while trainer.read_output(|line| self.show(line, true, out)) {
+        let mut text = String::new();
+        let has_read = trainer.read_output(|line| self.show(line, true, &mut text));
+        let open = trainer.transcript().open_line().filter(|line| has_exited || *line != self.shown);
+        let is_question = now >= self.heard + TIME_TO_END_LINE && !trainer.transcript().is_redrawing();
+        if let Some(open) = open.as_ref().filter(|_| !has_read && (has_exited || is_question)) {
+            self.show(open, has_exited, &mut text);
+        }
+        out.send(text.into_bytes());
+        if has_read {
             self.heard = now;
-            if !has_exited {
-                return Some(now);
-            }
-            out.drain(TIME_TO_FLUSH);
+            return Some(now);
         }
-        let open = trainer.transcript().open_line().filter(|line| has_exited || *line != self.shown)?;
-        if has_exited || (now >= self.heard + TIME_TO_END_LINE && !trainer.transcript().is_redrawing()) {
-            self.show(&open, has_exited, out);
-        }
-        Some(self.heard + TIME_TO_END_LINE).filter(|&time| time > now)
+        open.map(|_| self.heard + TIME_TO_END_LINE).filter(|&time| time > now && !has_exited)
     }
 }
 
@@ -224,10 +228,8 @@ impl Front for Lines<'_> {
         progress.iter().for_each(|line| self.out.line(line));
         guard::tell(self.job.monitor(), events, &self.out);
         let has_exited = self.job.trainer().is_none_or(|trainer| trainer.status().is_some());
-        if has_exited {
-            self.echo = None;
-        }
-        if has_exited && !self.job.monitor().statuses().any(Status::is_running_command) {
+        self.echo.take_if(|_| has_exited && more.is_none());
+        if has_exited && self.echo.is_none() && !self.job.monitor().statuses().any(Status::is_running_command) {
             return Break(0);
         }
         Continue(more.into_iter().chain(self.job.due()).min())

@@ -149,6 +149,8 @@ pub enum Event {
     SignalFailed(String),
     /// The signal waits while the trainer writes a checkpoint.
     SignalDelayed,
+    /// The command has exited, and this process of its is guarded on.
+    LeftBehind(u32),
     JobEnded(JobEnd),
     /// The run in this folder is being continued, or why none is.
     Continuing(Result<PathBuf, String>),
@@ -272,6 +274,7 @@ impl Event {
             Self::Signalled(name) => format!("sent {name} to the trainer"),
             Self::SignalFailed(why) => format!("could not signal the trainer: {why}; stop it yourself"),
             Self::SignalDelayed => "the trainer is writing a checkpoint, and the signal waits for that".to_owned(),
+            Self::LeftBehind(pid) => format!("the command has exited, and left process {pid} running; guarding that"),
             Self::JobEnded(end) => format!("the trainer {}", end.describe()),
             Self::Continuing(Ok(folder)) => format!("continuing {}, with its counter and best", text::path(folder)),
             Self::Continuing(Err(why)) => format!(

@@ -68,6 +68,9 @@ pub struct LogRecord {
     /// With the number of records that the log had then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end: Option<(JobEnd, usize)>,
+    /// If it ended under an earlier guard, what that went by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_under: Option<Policy>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,7 +89,7 @@ pub enum JobEnd {
     /// It left early, at a stop.
     Stopped,
     Finished,
-    /// It exited with status 0 after a signal from outside, as on preemption.
+    /// It gave no error, but left on a signal from outside, as on preemption, or in the middle of a fit.
     Interrupted,
     Crashed {
         status: Option<u8>,
@@ -104,7 +107,7 @@ impl JobEnd {
         match self {
             Self::Stopped => "stopped early, as asked".to_owned(),
             Self::Finished => "finished".to_owned(),
-            Self::Interrupted => "exited on a signal, with status 0".to_owned(),
+            Self::Interrupted => "exited, and may not have finished".to_owned(),
             Self::Crashed { status: None } => "crashed: its process is gone, and it logged no end".to_owned(),
             Self::Crashed { status: Some(status) } => {
                 let signal = match status {

@@ -80,7 +80,9 @@ pub fn apply(
         monitor.set_policy_for_later_logs(root, record.policy.clone(), record.armed);
     }
     for (at, policy, is_armed) in plans {
-        monitor.tell(at, Command::Record(Event::EditedFrom(text::keep_end(&edit.host, 64))));
+        if !edit.changes.is_empty() {
+            monitor.tell(at, Command::Record(Event::EditedFrom(text::keep_end(&edit.host, 64))));
+        }
         impose(monitor, at, policy, is_armed, (path == root && root.is_dir()).then_some(record));
         let commands: Vec<_> = edit.changes.iter().flat_map(|change| commands(monitor.status(at), change)).collect();
         commands.into_iter().try_for_each(|command| monitor.send(at, command)).map_err(|why| why.to_string())?;

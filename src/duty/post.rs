@@ -1,5 +1,6 @@
 //! Keeps the record of one guarded log or folder.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -22,6 +23,8 @@ pub struct Post {
     /// As it should be on disk.
     record: Record,
     kept: Option<Kept>,
+    /// What the last guard said of the runs that had ended.
+    past: BTreeMap<String, LogRecord>,
     /// When the record may next be drawn up, and whether it may have gone out of date.
     rested: Instant,
     is_stale: bool,
@@ -44,7 +47,17 @@ impl Post {
             answers: Vec::new(),
         };
         let now = Instant::now();
-        Self { root, record, kept: None, rested: now, is_stale: true, looked: None, beaten: now, failure: None }
+        Self {
+            root,
+            record,
+            kept: None,
+            past: BTreeMap::new(),
+            rested: now,
+            is_stale: true,
+            looked: None,
+            beaten: now,
+            failure: None,
+        }
     }
 
     /// Some trainers refuse an output folder that is not empty, so the record waits outside one.
@@ -81,6 +94,13 @@ impl Post {
         };
         if let Some(last) = others.filter(is_forerunner).max_by_key(Sighting::beat) {
             self.inherit_from(monitor, last.record());
+            let ended = last.record().logs.iter().filter(|(_, log)| log.end.is_some());
+            let policy = |log: &LogRecord| {
+                log.ended_under.clone().or(log.policy.clone()).unwrap_or(last.record().policy.clone())
+            };
+            self.past = ended
+                .map(|(name, log)| (name.clone(), LogRecord { ended_under: Some(policy(log)), ..log.clone() }))
+                .collect();
         }
     }
 
@@ -170,10 +190,24 @@ impl Post {
             mark: watch.latest().as_ref().and_then(Mark::of),
             resets: watch.resets(),
             end: watch.job_end().map(|end| (end, watch.log().records().count())),
+            ended_under: None,
         };
-        let logs =
-            monitor.shown().filter_map(|watch| Some((monitor::name_in(&self.root, watch.path())?, entry(watch))));
-        let logs = logs.collect();
+        let with_past = |name: String, watch: Status| {
+            let is_unchanged = |past: &&LogRecord| {
+                past.end.is_some_and(|(_, records)| records == watch.log().records().count())
+                    && !watch.has_grown()
+                    && past.mark.as_ref().is_none_or(|mark| mark.is_in(watch.log()))
+            };
+            let entry = match self.past.get(&name).filter(is_unchanged) {
+                Some(past) => LogRecord { end: past.end, ended_under: past.ended_under.clone(), ..entry(watch) },
+                None => entry(watch),
+            };
+            (name, entry)
+        };
+        let logs = monitor
+            .shown()
+            .filter_map(|watch| Some(with_past(monitor::name_in(&self.root, watch.path())?, watch)))
+            .collect();
         let is_changed = logs != self.record.logs;
         (self.record.logs, self.is_stale) = (logs, false);
         self.rested = monitor.now().instant() + start.elapsed() * REST;

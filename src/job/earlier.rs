@@ -49,27 +49,29 @@ fn names_in(folder: &Path) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let entries = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
     let mut names: Vec<_> = entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-    names.sort();
+    // Within one second, `-10` comes after `-9`.
+    names.sort_by_cached_key(|name| name.split('-').map(|part| (part.len(), part.to_owned())).collect::<Vec<_>>());
     names
 }
 
 impl Earlier {
     /// `job` is the [`identity`](super::identity) of the command that will run in `own_folder`.
     pub fn beside(own_folder: &Path, job: &str) -> Self {
-        let (mut runs, mut continued) = (Vec::new(), Vec::new());
+        let (mut runs, mut continued, mut has_finished) = (Vec::new(), Vec::new(), false);
         let parent = control::folder(own_folder);
-        // A run is named by its time, so one that continues another comes first.
+        // A run is named by its time.
         for name in names_in(parent).into_iter().rev() {
             let folder = parent.join(&name);
             let Some(sighting) = sighting(&folder) else { continue };
             let record = sighting.record();
             let end = record.logs.values().next().and_then(|log| log.end);
             continued.extend(names_in(&folder.join(EARLIER)));
-            if end.is_none_or(|(end, _)| end.is_unfinished())
-                && sighting.liveness() != Liveness::Alive
-                && !is_training(&folder)
-            {
-                let is_same_job = record.keeper.job.as_deref() == Some(job);
+            let (is_same_job, is_unfinished) =
+                (record.keeper.job.as_deref() == Some(job), end.is_none_or(|(end, _)| end.is_unfinished()));
+            // A later run to its end has written over the checkpoints of those before it.
+            has_finished |= is_same_job && !is_unfinished;
+            if is_unfinished && sighting.liveness() != Liveness::Alive && !is_training(&folder) {
+                let is_same_job = is_same_job && !has_finished;
                 runs.push((name, Forerunner { folder, is_same_job, record: Some(record.clone()) }));
             }
         }
@@ -137,7 +139,8 @@ impl Earlier {
             },
             (Some(_), more) => Err(format!("{} unfinished runs of this command reach this far", more + 1)),
             (None, _) if count > 0 => {
-                Err("the unfinished runs that reach this far had other arguments or params".to_owned())
+                Err("the unfinished runs that reach this far had other arguments or params, or were run again"
+                    .to_owned())
             }
             (None, _) if says == Some(true) => Err("no unfinished run of this command reaches this far".to_owned()),
             (None, _) => return None,

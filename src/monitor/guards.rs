@@ -45,8 +45,11 @@ impl Guard {
         !self.is_alive() && !self.sighting.record().closed
     }
 
+    /// For a sub-folder, that of its first log.
     pub fn entry(&self) -> Option<&LogRecord> {
-        self.sighting.record().logs.get(&self.log)
+        let (logs, folder) = (&self.sighting.record().logs, || format!("{}/", self.log));
+        let below = || logs.range(folder()..).next().filter(|(name, _)| name.starts_with(&folder()));
+        logs.get(&self.log).or_else(|| Some(below()?.1))
     }
 
     pub fn policy(&self) -> &Policy {

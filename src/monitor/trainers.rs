@@ -65,6 +65,11 @@ impl Trainers {
         if self.presence == Presence::Leaving { self.leaving_until } else { None }
     }
 
+    /// The next look is not put off.
+    pub fn hurry(&mut self) {
+        self.looked = None;
+    }
+
     /// Call before reading, so that the last words of one that has died are sure to be seen.
     pub fn look(&mut self, now: Moment) {
         if self.alive.is_empty() || self.looked.is_some_and(|then| now.since(then) < LOOK_EVERY) {

@@ -75,9 +75,7 @@ impl Family {
     fn trainers_from<'a>(&'a self, process: &'a Process) -> Vec<&'a Process> {
         // A program that only waits for another is a wrapper too. A data loader's workers are not another.
         let is_own_program = |child: &&Process| {
-            child.arguments != process.arguments
-                && !child.arguments.iter().any(|word| word.contains("multiprocessing") || word.contains("loky"))
-                && self.work(child) > 2 * process.cpu_milliseconds
+            child.arguments != process.arguments && !is_worker(child) && self.work(child) > 2 * process.cpu_milliseconds
         };
         let below: Vec<_> = match () {
             () if is_one_of(LAUNCHERS, process) => Vec::new(),
@@ -116,6 +114,18 @@ impl Family {
     }
 }
 
+/// The busiest of those that a command has left running in its session.
+pub fn left_behind_by(root: u32) -> Option<Process> {
+    let left = host::processes()
+        .into_iter()
+        .filter(|process| process.session == Some(root) && !is_one_of(BYSTANDERS, process));
+    left.filter(|process| !is_worker(process)).max_by_key(|process| process.cpu_milliseconds)
+}
+
+fn is_worker(process: &Process) -> bool {
+    process.arguments.iter().any(|word| word.contains("multiprocessing") || word.contains("loky"))
+}
+
 /// The files that a process has open for writing, other than its output. Only Linux tells.
 pub fn written_by(process: &Process) -> Vec<PathBuf> {
     let descriptors = std::fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten().flatten();
@@ -136,7 +146,7 @@ mod tests {
         let process = |(&(parent, cpu_milliseconds, command), pid): (&(u32, u64, &str), u32)| {
             let arguments: Vec<_> = command.split(' ').map(str::to_owned).collect();
             let (name, parent) = (arguments[0].clone(), Some(parent));
-            Process { pid, started: 0, parent, name, arguments, cpu_milliseconds, is_suspended: false }
+            Process { pid, started: 0, parent, session: None, name, arguments, cpu_milliseconds, is_suspended: false }
         };
         Family::among(1, members.iter().zip(1..).map(process).collect())
     }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Instant;
 
-use super::passing::Passing;
+use super::family::{self, Family};
+use super::passing::{Passing, Reach};
 use super::relay::Relay;
 use super::stop_signal::StopSignal;
 use super::{Transcript, signals};
-use crate::control::{self, Exit};
+use crate::control::{self, Event, Exit};
+use crate::host::Process;
 use crate::monitor::Monitor;
 
 pub struct Trainer {
@@ -21,6 +23,8 @@ pub struct Trainer {
     stop_signal: Option<StopSignal>,
     passing: Passing,
     was_interrupted: bool,
+    /// What the command has left to train, now that it has exited itself.
+    heir: Option<Process>,
     status: Option<ExitStatus>,
 }
 
@@ -54,6 +58,7 @@ impl Trainer {
             output,
             stop_signal: signal.map(StopSignal::new),
             was_interrupted: false,
+            heir: None,
             status: None,
         })
     }
@@ -77,7 +82,7 @@ impl Trainer {
 
     /// The stop's signal, if that has yet to be sent, and the process that it would go to now.
     pub fn unsent_signal(&self) -> Option<(i32, u32)> {
-        let family = super::family::Family::of(self.id());
+        let family = Family::of(self.id());
         Some((self.stop_signal.as_ref()?.unsent(0)?, family.trainers().first()?.pid))
     }
 
@@ -120,22 +125,46 @@ impl Trainer {
         if self.status.is_some() {
             return None;
         }
+        let signals = self.passing.take(monitor.now().instant());
         if let Ok(Some(status)) = self.child.try_wait() {
-            self.status = Some(status);
-            self.relay.drain();
-            return Some(Exit { status: code(status), was_interrupted: self.was_interrupted });
-        }
-        for (signal, reach) in self.passing.take(monitor.now().instant()) {
+            let heir = self.heir.take().filter(Process::is_alive);
+            let may_train =
+                status.success() && signals.is_empty() && (self.passing.due().is_some() || !self.was_interrupted);
+            self.heir = may_train.then(|| self.find_heir(heir, monitor)).flatten();
+            if self.heir.is_none() {
+                signals.into_iter().for_each(|(signal, _)| drop(signals::send(self.id(), signal, Reach::Group)));
+                self.status = Some(status);
+                self.relay.drain();
+                return Some(Exit { status: code(status), was_interrupted: self.was_interrupted });
+            }
+        } else {
             // It can only have exited meanwhile, which the next call finds.
-            let _ = signals::send(self.id(), signal, reach);
+            signals.into_iter().for_each(|(signal, reach)| drop(signals::send(self.id(), signal, reach)));
         }
         self.passing.renew();
-        let root = self.id();
+        let root = self.heir.as_ref().map_or(self.id(), |heir| heir.pid);
         for (at, event) in self.stop_signal.iter_mut().flat_map(|signal| signal.tend(monitor, root)).collect::<Vec<_>>()
         {
             monitor.tell(at, control::Command::Record(event));
         }
         None
+    }
+
+    /// A launcher may put its trainer in the background and leave. A helper that outlasts a job is not waited for.
+    fn find_heir(&self, known: Option<Process>, monitor: &mut Monitor) -> Option<Process> {
+        if known.is_some() && (monitor.shown().next().is_none() || monitor.shown().any(|watch| watch.is_unfinished())) {
+            return known;
+        }
+        monitor.find_all();
+        let count = monitor.statuses().len();
+        (0..count).for_each(|at| monitor.tell(at, control::Command::ReadOn));
+        let declared = monitor.shown().filter(|watch| watch.has_grown()).find_map(|watch| watch.process()).cloned();
+        let is_yet_to_log = monitor.shown().all(|watch| !watch.has_grown() || watch.emptiness().is_some());
+        let heir = declared.or_else(|| family::left_behind_by(self.id()).filter(|_| is_yet_to_log))?;
+        if count > 0 && known.is_none_or(|known| known.pid != heir.pid) {
+            monitor.tell(0, control::Command::Record(Event::LeftBehind(heir.pid)));
+        }
+        Some(heir)
     }
 
     /// Only for the demo, whose trainer is ours and has nothing to lose.

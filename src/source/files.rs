@@ -20,6 +20,12 @@ struct Member {
     next: usize,
 }
 
+/// Why reading has stopped short of the end.
+enum Halt {
+    Late,
+    Problem(Problem),
+}
+
 pub struct Files {
     path: LogPath,
     pattern: Option<Regex>,
@@ -72,19 +78,73 @@ impl Files {
 
     /// The time of a member's next record, after reading on if its batch is used up.
     #[inline]
-    fn next_time(&mut self, at: usize) -> Result<Option<u64>, Problem> {
+    fn next_time(&mut self, at: usize, deadline: Option<Instant>) -> Result<Option<u64>, Halt> {
         let (is_one_of_many, is_merged) = (self.members.len() > 1, self.is_merged());
         let Member { stream, next, .. } = &mut self.members[at];
         loop {
             if let Some(batch) = stream.batch().filter(|batch| *next < batch.len()) {
                 return Ok(Some(if is_merged { time(batch.record(*next)) } else { 0 }));
             }
-            stream.advance(is_one_of_many)?;
+            stream.advance(is_one_of_many).map_err(Halt::Problem)?;
             *next = 0;
-            if stream.batch().is_none() {
-                return Ok(None);
+            match stream.batch() {
+                None => return Ok(None),
+                // A flood of warnings holds no record to stop at.
+                Some(batch)
+                    if batch.is_empty()
+                        && deadline.is_some_and(|deadline| Instant::now() >= deadline)
+                        && !stream.is_drained() =>
+                {
+                    return Err(Halt::Late);
+                }
+                Some(_) => {}
             }
         }
+    }
+
+    /// Several files are merged by their records' times, which puts a resume in its place.
+    fn merge(&mut self, deadline: Option<Instant>, take: &mut Take) -> Result<bool, Halt> {
+        let pipe = self.pipe();
+        let _turn = pipe.as_ref().map(|pipe| pipe.turn());
+        let mut queue = BinaryHeap::new();
+        for at in 0..self.members.len() {
+            queue.extend(self.next_time(at, deadline)?.map(|time| Reverse((time, at))));
+        }
+        let (mut since_clock, is_merged) = (0, self.is_merged());
+        let mut turn = queue.pop();
+        while let Some(Reverse((_, at))) = turn {
+            let member = &mut self.members[at];
+            let Some(batch) = member.stream.batch() else { break };
+            let rival = queue.peek().filter(|_| is_merged).map(|Reverse(rival)| *rival);
+            let (first, end) = (member.next, batch.len().min(member.next + 4096));
+            while member.next < end {
+                let record = batch.record(member.next);
+                if rival.is_some_and(|rival| rival < (time(record), at)) {
+                    break;
+                }
+                member.next += 1;
+                if take(&record).is_break() {
+                    return Ok(false);
+                }
+            }
+            since_clock += if member.next == batch.len() { 1024 } else { member.next - first };
+            turn = match self.next_time(at, deadline)?.map(|time| Reverse((time, at))) {
+                Some(next) => Some(
+                    queue
+                        .peek_mut()
+                        .filter(|first| **first > next)
+                        .map_or(next, |mut first| std::mem::replace(&mut *first, next)),
+                ),
+                None => queue.pop(),
+            };
+            if since_clock >= 1024 && turn.is_some() {
+                since_clock = 0;
+                if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -144,49 +204,12 @@ impl Source for Files {
         })
     }
 
-    /// Several files are merged by their records' times, which puts a resume in its place.
     fn read(&mut self, deadline: Option<Instant>, take: &mut Take) -> Result<bool, Problem> {
-        let pipe = self.pipe();
-        let _turn = pipe.as_ref().map(|pipe| pipe.turn());
-        let mut queue = BinaryHeap::new();
-        for at in 0..self.members.len() {
-            queue.extend(self.next_time(at)?.map(|time| Reverse((time, at))));
+        match self.merge(deadline, take) {
+            Ok(is_done) => Ok(is_done),
+            Err(Halt::Late) => Ok(false),
+            Err(Halt::Problem(problem)) => Err(problem),
         }
-        let (mut since_clock, is_merged) = (0, self.is_merged());
-        let mut turn = queue.pop();
-        while let Some(Reverse((_, at))) = turn {
-            let member = &mut self.members[at];
-            let Some(batch) = member.stream.batch() else { break };
-            let rival = queue.peek().filter(|_| is_merged).map(|Reverse(rival)| *rival);
-            let (first, end) = (member.next, batch.len().min(member.next + 4096));
-            while member.next < end {
-                let record = batch.record(member.next);
-                if rival.is_some_and(|rival| rival < (time(record), at)) {
-                    break;
-                }
-                member.next += 1;
-                if take(&record).is_break() {
-                    return Ok(false);
-                }
-            }
-            since_clock += if member.next == batch.len() { 1024 } else { member.next - first };
-            turn = match self.next_time(at)?.map(|time| Reverse((time, at))) {
-                Some(next) => Some(
-                    queue
-                        .peek_mut()
-                        .filter(|first| **first > next)
-                        .map_or(next, |mut first| std::mem::replace(&mut *first, next)),
-                ),
-                None => queue.pop(),
-            };
-            if since_clock >= 1024 && turn.is_some() {
-                since_clock = 0;
-                if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                    return Ok(false);
-                }
-            }
-        }
-        Ok(true)
     }
 
     fn rest(&mut self, may_stay_open: bool) {

@@ -118,6 +118,10 @@ impl Stream {
         self.tail.rest(false);
     }
 
+    pub fn is_drained(&self) -> bool {
+        self.tail.is_drained()
+    }
+
     fn has_unfinished_record(&self) -> bool {
         self.tail.is_drained() && !self.unfinished.trim_ascii().is_empty()
     }

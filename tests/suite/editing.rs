@@ -216,7 +216,7 @@ fn a_folder_costs_one_record_and_its_runs_can_be_edited_together_or_alone() {
     folder.write("runs/b/log.jsonl", rows(1, &WORKED_EXAMPLE[..7]));
     let _guard = folder.guard("runs -p 3");
     set(&folder, "runs -p 5");
-    set(&folder, "runs/b/log.jsonl -p 30");
+    assert_says(&set(&folder, "runs/b -p 30"), "patience 30");
     folder.write("runs/c/log.jsonl", rows(1, &WORKED_EXAMPLE[..7]));
     until("the new run", || folder.read("runs/.stopwatch-guard").contains("c/log.jsonl"));
     for run in ["b", "a", "c"] {

@@ -85,7 +85,7 @@ fn two_watchers_write_one_stop() {
     let (mut one, mut other) = (folder.guard(GUARD), folder.guard(GUARD));
     assert_next_miss_stops(&folder, &mut one);
     assert_eq!(other.status(), 0);
-    assert_eq!(folder.names(), [LOG, RECORD, "run.jsonl.guard.2", STOP]);
+    assert_eq!(folder.names().into_iter().filter(|name| !name.starts_with(RECORD)).collect::<Vec<_>>(), [LOG, STOP]);
 }
 
 #[test]

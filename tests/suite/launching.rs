@@ -61,7 +61,7 @@ fn a_trainer_s_own_log_may_lie_in_a_folder_it_has_yet_to_make() {
 #[test]
 fn failures_to_start_and_deaths_by_signal_are_reported() {
     let (status, _, error) = Folder::new().run("run -- no-such-program");
-    assert_eq!(status, 1);
+    assert_eq!(status, 127);
     assert_says(&error, "cannot start no-such-program");
     assert_eq!(Folder::new().run("run -- sh -c 'kill -9 $$'").0, 137);
 }

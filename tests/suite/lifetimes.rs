@@ -168,3 +168,45 @@ fn a_stop_by_hand_beside_its_own_log_reaches_a_trainer_under_run() {
     until("the trainer to leave", || folder.has("left"));
     assert_eq!(job.status(), 0);
 }
+
+#[test]
+fn a_death_behind_a_wrapper_is_a_crash_and_an_exit_in_mid_fit_is_no_finish() {
+    let trainer = format!(
+        r#"echo "{{\"event\": \"start\", \"pid\": $$}}" >> $STOPWATCH_LOG; printf '{}' >> $STOPWATCH_LOG
+        "$STOPWATCH_BIN" set $STOPWATCH_LOG; "$STOPWATCH_BIN" set $STOPWATCH_LOG; kill -9 $$"#,
+        rows(1, &[0.9, 0.8])
+    );
+    let folder = Folder::with("trainer", trainer);
+    assert_eq!(folder.run("run -p 3 -- sh -c 'sh trainer | cat'").0, 0);
+    assert_has(&folder.check("stopwatch-runs/latest"), json!({"ended.how": "crashed"}));
+    folder.write(LOG, start_row(7, "far") + &rows(1, &[0.9]) + "{\"event\": \"exit\"}\n");
+    assert_has(&folder.check(LOG), json!({"ended.how": "interrupted"}));
+}
+
+#[test]
+fn run_guards_a_trainer_that_its_launcher_left_behind_but_waits_for_no_helper() {
+    let folder = Folder::with("trainer", format!("until [ -e go ]; do sleep 0.02; done{TRAINER}"));
+    let mut job = folder.start(folder.command("run -p 3 -- sh -c 'sh trainer > out 2>&1 &'"));
+    job.wait_for("guarding that");
+    folder.write("go", "");
+    assert_eq!(job.status(), 0);
+    assert_has(&folder.check("stopwatch-runs/latest"), json!({"ended.how": "stopped"}));
+    let helper = "sh -c \"while [ -e go ]; do sleep 0.02; done\" > /dev/null 2>&1 &";
+    assert_eq!(folder.start(folder.command(&format!("run -p 3 -- sh -c '{helper} sh trainer'"))).status(), 0);
+}
+
+#[test]
+fn a_later_guard_leaves_finished_runs_under_their_own_rule() {
+    let folder = Folder::with("runs/stopped.jsonl", rows(1, &WORKED_EXAMPLE[..7]));
+    folder.write("runs/finished.jsonl", rows(1, &[0.9, 0.8]) + END);
+    let first = folder.guard("runs -p 3");
+    folder.append("runs/stopped.jsonl", rows(8, &[0.58]));
+    first.wait_for("stop requested");
+    drop(first);
+    for patience in [20, 30] {
+        let _later = folder.guard(&format!("runs -p {patience}"));
+        for log in ["runs/stopped.jsonl", "runs/finished.jsonl"] {
+            assert_has(&folder.check(log), json!({"patience": 3, "guard.rule.patience": patience}));
+        }
+    }
+}

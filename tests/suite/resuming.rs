@@ -126,3 +126,13 @@ fn a_job_that_left_cleanly_on_preemption_is_resumed_with_its_edit() {
     until("the record", || folder.check(LATEST)["patience"] == 30);
     assert_has(&finish(&folder, job).1, json!({"wait": 3, "ended.how": "finished"}));
 }
+
+#[test]
+fn a_crashed_run_is_not_continued_once_the_job_has_been_run_again() {
+    let folder = crashed("");
+    finish(&folder, start(&folder, RUN, rows(1, &[2.0, 1.9, 1.8, 1.7, 1.6]), "epoch 5"));
+    let (said, verdict) = finish(&folder, start(&folder, RUN, rows(6, &[1.5]), "new best"));
+    assert_has(&verdict, json!({"evaluations": 1}));
+    assert_says(&said, "or were run again");
+    assert_eq!(folder.read("earlier").trim(), "");
+}

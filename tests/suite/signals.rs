@@ -200,3 +200,16 @@ fn one_run_s_stop_signals_no_other() {
     folder.write("enough", "");
     assert_eq!((job.status(), folder.has("winner.signalled")), (0, false));
 }
+
+#[test]
+fn a_flood_of_warnings_holds_up_no_signal() {
+    let folder = Folder::with(
+        "trainer",
+        "while :; do yes 'Warning: corrupt JPEG data' | head -n 200000; touch flooding; sleep 0.01; done",
+    );
+    let mut command = folder.command("run -p 3 -- sh trainer");
+    let mut job = command.stdout(Stdio::null()).spawn().unwrap();
+    until("the flood", || folder.has("flooding"));
+    kill(pid(job.id()), Signal::SIGTERM).unwrap();
+    assert_eq!(job.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
+}

@@ -178,6 +178,7 @@ impl Watch {
             }
             Command::ReadOn => {
                 let switch = std::mem::replace(&mut self.switch, Switch::Off);
+                self.trainers.hurry();
                 self.poll(now, None);
                 self.switch = switch;
                 return Ok(());
@@ -197,6 +198,7 @@ impl Watch {
             Command::TrainerExited(exit) => {
                 self.child = Child::Exited(exit);
                 self.asked.clear();
+                self.trainers.hurry();
                 self.poll(now, None);
                 return Ok(());
             }

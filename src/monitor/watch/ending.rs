@@ -28,32 +28,30 @@ impl<'a> Status<'a> {
         let (log, trainers) = (self.log(), &self.watch.trainers);
         let by_choice = if self.has_left_early() { JobEnd::Stopped } else { JobEnd::Finished };
         let exit = log.exit().map(|(_, status)| status);
+        let has_died = trainers.has_vanished(log.processes().declared()) && log.ending().is_none();
         Some(match self.watch.child {
             Child::Running => return None,
-            Child::Exited(exit) if exit.status == 0 && exit.was_interrupted && by_choice != JobEnd::Stopped => {
-                JobEnd::Interrupted
-            }
-            // A wrapper script may hide its trainer's status.
-            Child::Exited(child) => self.by_status(if child.status == 0 { exit.unwrap_or(0) } else { child.status }),
+            Child::Exited(child) if child.status != 0 => self.by_status(child.status),
             Child::None if let Some(end) = self.recorded_end() => end,
             Child::None if trainers.has_declared_alive() => return None,
-            Child::None if let Some(status) = exit => self.by_status(status),
-            Child::None if trainers.has_vanished(log.processes().declared()) => match log.ending() {
-                None if !self.was_ended_by_force() => JobEnd::Crashed { status: None },
-                _ => by_choice,
-            },
+            // A wrapper script may hide its trainer's status, or its death.
+            _ if let Some(status @ 1..) = exit => self.by_status(status),
+            _ if has_died && !self.was_ended_by_force() => JobEnd::Crashed { status: None },
+            Child::Exited(child) if child.was_interrupted && by_choice != JobEnd::Stopped => JobEnd::Interrupted,
+            Child::Exited(_) => by_choice,
+            // Python does not tell its exit handlers of `sys.exit(1)`.
+            Child::None if exit.is_some() && log.ending().is_none() && by_choice != JobEnd::Stopped => {
+                JobEnd::Interrupted
+            }
+            Child::None if exit.is_some() || trainers.has_vanished(log.processes().declared()) => by_choice,
             Child::None if trainers.presence() == Presence::Undeclared && self.is_over() => by_choice,
             Child::None => return None,
         })
     }
 
+    /// For a status other than 0.
     fn by_status(self, status: u8) -> JobEnd {
-        match status {
-            0 if self.has_left_early() => JobEnd::Stopped,
-            0 => JobEnd::Finished,
-            _ if self.was_ended_by_force() => JobEnd::Stopped,
-            _ => JobEnd::Crashed { status: Some(status) },
-        }
+        if self.was_ended_by_force() { JobEnd::Stopped } else { JobEnd::Crashed { status: Some(status) } }
     }
 
     /// Whether a stop came with a command or a signal, after which any status is to be expected.

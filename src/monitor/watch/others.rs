@@ -99,7 +99,12 @@ impl Watch {
             let mut stored = self.stops.stored_policies(self.status(now).fit());
             stored.find(|(_, mark)| self.is_of_this_run(Some(mark))).map(|(policy, _)| policy)
         };
-        let of_job = guard.map(Guard::policy).or_else(by_stop);
+        // A later guard has no say in a run that was stopped, or over, before it came.
+        let status = self.status(now);
+        let is_past =
+            guard.is_none_or(|guard| !guard.is_alive()) || status.latest().is_some_and(|run| status.is_cut_short(&run));
+        let ended_under = || guard?.entry()?.ended_under.as_ref();
+        let of_job = by_stop().filter(|_| is_past).or_else(ended_under).or(guard.map(Guard::policy));
         let policy = of_job.and_then(|policy| policy.amended(flags).ok()).unwrap_or_else(|| own.clone());
         let resets = guard.and_then(Guard::entry).map(|entry| entry.resets.clone()).unwrap_or_default();
         if policy != self.policy || resets != self.status(now).resets() {
