@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 
 from ._contenders import Evaluation, Goal, best_of, worth_holding
@@ -13,7 +14,7 @@ from ._gaps import Gaps
 from ._goals import Goals
 from ._lineage import latest_attempt, predecessors
 from ._location import is_earlier_named
-from ._log_file import last_fit
+from ._log_file import start_rows
 from ._messages import in_words, say
 from ._place import Place
 from ._process import command, this_process
@@ -204,8 +205,9 @@ class Keeper:
     def _declare_resume(self, fit: EarlierFit) -> None:
         """Not after a fit that finished, where this may as well be a second phase."""
         if "resume" not in self._watch.facts and self._watch.bag_name is None and not fit.kept:
-            before = last_fit(self._watch.path, other_than=self._watch.id)
-            if before in (None, fit.id):
+            ids = (row.get("id") for row in start_rows(self._watch.path))
+            before = list(islice((old for old in ids if old != self._watch.id), 1))
+            if not before or (fit.id and before == [fit.id]):
                 self._watch.declare(resume=True)
 
     def _runs(self) -> EarlierRuns:

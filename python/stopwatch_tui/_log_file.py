@@ -129,9 +129,3 @@ def last_row(path: Path, *, with_exits: bool = False) -> dict[str, Any]:
 def start_rows(path: Path) -> Iterator[dict[str, Any]]:
     """The last first."""
     return rows_backwards(path, b'{"event":"start"')
-
-
-def last_fit(path: Path, other_than: str | None = None) -> str | None:
-    """The id of the fit that began last in this log."""
-    ids = (row.get("id") for row in start_rows(path))
-    return next((fit for fit in ids if fit is None or fit != other_than), None)

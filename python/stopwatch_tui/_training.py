@@ -9,7 +9,7 @@ from typing import Protocol
 from ._best_weights import CallbackWeights, KeepOptions
 from ._earlier import EarlierFit
 from ._location import Location
-from ._log_file import last_fit
+from ._log_file import start_rows
 from ._loop import Loop
 from ._ranks import Ranks
 from ._stop import Point, StrPath
@@ -90,7 +90,8 @@ class Training:
         location = Location(self._log, facts.get("params"), ranks.is_leader)
         if resumed and resumed.id and facts.get("resume"):
             # "true" would hand this fit the counter of whichever came last in the log.
-            facts = {**facts, "resume": last_fit(location.log) in (None, resumed.id)}
+            latest = next(start_rows(location.log), {}).get("id")
+            facts = {**facts, "resume": latest in (None, resumed.id)}
         self._offset = Point(0, 0)
         self._logged = (Point(), set())
         watch = Stopwatch(location, ranks=ranks, **facts)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from monitor import declared, rows, start_job, write_stop
+from monitor import LOG, declared, rows, start_job, write_stop
 from plain_job import FOLDER, Job
 
 LATER = [0.7, 0.8]
@@ -212,3 +212,8 @@ def test_no_resume_is_declared_that_would_take_the_counter_of_another_fit_or_pha
     Job(resume_at=2, place=first.best.place).train(val_loss=LATER).finish()
     Job(resume_at=4)
     assert [fit.get("resume") for fit in declared()] == [None] * 4
+
+
+def test_positions_decide_after_a_fit_that_declared_no_id():
+    LOG.write_text('{"event":"start"}\n{"epoch":2,"val_loss":0.5}\n{"event":"end"}\n')
+    assert "resume" not in Job(resume_at=2).watch.facts
