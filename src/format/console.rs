@@ -83,6 +83,8 @@ enum Progress {
     NoBar,
     Under,
     Full,
+    /// rich's, whose numbers may wrap onto the next line.
+    Panel,
 }
 
 fn progress(line: &[u8]) -> Progress {
@@ -99,7 +101,8 @@ fn progress(line: &[u8]) -> Progress {
     {
         return Progress::Under;
     }
-    Progress::NoBar
+    let has = |sign: &str| memchr::memmem::find(line, sign.as_bytes()).is_some();
+    if !line.is_ascii() && has("━") && has("it/s") { Progress::Panel } else { Progress::NoBar }
 }
 
 #[derive(Clone, Default)]
@@ -205,6 +208,7 @@ impl Scanner {
         batch.end_record(match bar {
             _ if seen.is_recap => Origin::Recap,
             Progress::Full => Origin::Bar,
+            Progress::Panel => Origin::Panel,
             _ => Origin::Console,
         });
         true

@@ -12,12 +12,13 @@ pub struct EntryReader {
     /// The newest time and value of each series, by its number. Kept only for writers that repeat themselves.
     newest: Vec<Option<(f64, f64)>>,
     rows_under_header: usize,
+    follows_panel: bool,
 }
 
 impl EntryReader {
     pub fn new(keys: Keys, overrides: &Overrides) -> Self {
         let fields = FieldReader::new(keys, overrides);
-        Self { fields, headings: Headings::default(), newest: Vec::new(), rows_under_header: 0 }
+        Self { fields, headings: Headings::default(), newest: Vec::new(), rows_under_header: 0, follows_panel: false }
     }
 
     /// Goes on with records whose fields are numbered anew.
@@ -47,7 +48,9 @@ impl EntryReader {
             }
             Origin::Row => {}
             Origin::Store => self.read_from_store(entry),
-            Origin::Console | Origin::Bar | Origin::Recap => self.read_from_console(record, catalog, entry),
+            Origin::Console | Origin::Bar | Origin::Panel | Origin::Recap => {
+                self.read_from_console(record, catalog, entry)
+            }
             // A script that writes its header before every row means nothing by it.
             Origin::Header if std::mem::take(&mut self.rows_under_header) > 2 => {
                 entry.announcement = Some(Announcement::Section)
@@ -106,10 +109,15 @@ impl EntryReader {
     }
 
     fn read_from_console(&mut self, record: &Record, catalog: &Catalog, entry: &mut Entry) {
+        // Epoch 1/8 ━━━ 3/12 30it/s train_loss: 0.021
+        //                           val_loss: 1.050
+        let is_wrapped = std::mem::replace(&mut self.follows_panel, record.origin == Origin::Panel)
+            && !entry.stamp.position.is_known();
+        let is_bar = is_wrapped || matches!(record.origin, Origin::Bar | Origin::Panel);
         self.headings.complete(record, entry);
         // A progress bar goes on showing the last validation result until there is another.
         entry.points.retain(|&(id, value)| {
-            let is_stale = |(_, last): (f64, f64)| record.origin == Origin::Bar && last.to_bits() == value.to_bits();
+            let is_stale = |(_, last): (f64, f64)| is_bar && last.to_bits() == value.to_bits();
             !(catalog.meaning(id).is_held_out() && self.newest(id).replace((0.0, value)).is_some_and(is_stale))
         });
     }

@@ -161,6 +161,8 @@ pub enum Origin {
     Console,
     /// A progress bar, which goes on showing old values.
     Bar,
+    /// The same, and the next line may be the rest of it.
+    Panel,
     /// Console text that reads like a reminder of an earlier result.
     Recap,
     /// A table's header, written again. It has no fields.

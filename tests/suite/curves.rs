@@ -3,7 +3,7 @@
 use serde_json::json;
 use stopwatch_tui::control::{Arming, Command};
 
-use crate::support::{LOG, STOP, assert_has, assert_says, rows};
+use crate::support::{Folder, LOG, STOP, assert_has, assert_says, rows};
 use crate::tailing::{lines_until_stop, watching};
 
 /// After how many lines an armed watch writes a stop. It must be armed still.
@@ -117,4 +117,18 @@ fn rows_without_evaluations_are_not_called_a_dead_trainer() {
         watcher.poll_after(std::time::Duration::from_secs(1));
     }
     assert_says(&watcher.told(), "rows come, but no evaluation");
+}
+
+#[test]
+fn a_result_that_a_live_panel_goes_on_showing_counts_once() {
+    for wrap in [" ", "\n                    "] {
+        let draw = |(epoch, batch): (usize, usize)| {
+            let (loss, shown) = (1.0 / (12 * epoch + batch) as f64, [1.05, 0.78, 0.6, 0.52][epoch - 1]);
+            format!(
+                "\r\x1b[2KEpoch {epoch}/8 ━━━━━━ {batch}/12 0:00:00 27.99it/s train_loss: {loss:.3}{wrap}val_loss: {shown:.3}"
+            )
+        };
+        let log: String = (1..=4).flat_map(|epoch| (0..=12).map(move |batch| (epoch, batch))).map(draw).collect();
+        assert_has(&Folder::with("log", log + "\n").check("log -p 3"), json!({"evaluations": 4, "stop": null}));
+    }
 }
