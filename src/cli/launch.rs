@@ -190,18 +190,23 @@ impl Launch {
         let signals = Signals::listen_for_trainer(monitor.waker())?;
         let mut job = Job::new(monitor, duty);
         let program = self.command.get_program().to_string_lossy().into_owned();
-        let trainer =
-            match Trainer::start(self.command, self.folder.join(RUN_OUTPUT), self.signal, signals.were_ignored()) {
-                Ok(trainer) => trainer,
-                Err(error) => {
-                    // As a shell has it.
-                    let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-                    super::complain(&format!("cannot start {program} (is it on PATH, and executable?): {error}"));
-                    job.announce(Event::JobEnded(JobEnd::Crashed { status: Some(status) }));
-                    job.close();
-                    return Ok(status);
-                }
-            };
+        let trainer = match Trainer::start(
+            self.command,
+            self.folder.join(RUN_OUTPUT),
+            job.monitor().settings().pattern.as_ref(),
+            self.signal,
+            signals.were_ignored(),
+        ) {
+            Ok(trainer) => trainer,
+            Err(error) => {
+                // As a shell has it.
+                let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+                super::complain(&format!("cannot start {program} (is it on PATH, and executable?): {error}"));
+                job.announce(Event::JobEnded(JobEnd::Crashed { status: Some(status) }));
+                job.close();
+                return Ok(status);
+            }
+        };
 
         let (look, lens) = file.looks(display);
         let mut app = App::of(job.with_trainer(trainer, self.earlier), self.owner, look, lens);

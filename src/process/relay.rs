@@ -10,7 +10,12 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use regex::bytes::Regex;
+
 use super::Thinner;
+
+/// The variable that brings it `--pattern`, whose matches it must keep.
+const PATTERN: &str = "STOPWATCH_RELAY_PATTERN";
 
 /// The trainer's own children may keep the pipe open for much longer.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
@@ -20,13 +25,14 @@ pub struct Relay(Option<Child>);
 impl Relay {
     /// Sends the command's output to `file`, which stays locked for as long as more may come.
     #[cfg(unix)]
-    pub fn start(command: &mut Command, file: File) -> io::Result<Self> {
+    pub fn start(command: &mut Command, file: File, pattern: Option<&Regex>) -> io::Result<Self> {
         let _ = file.try_lock();
         let (reader, writer) = io::pipe()?;
         let mut relay = Command::new("/bin/sh");
         // The program is named in a variable, so that `pkill -f stopwatch` spares the shell.
         relay.args(["-c", r#"trap '' HUP INT QUIT TERM USR1 USR2 ALRM XCPU; "$PROGRAM" relay || exec cat"#]);
         relay.env("PROGRAM", std::env::current_exe()?).env_remove(crate::control::NOTIFY_VARIABLE);
+        relay.env(PATTERN, pattern.map_or("", Regex::as_str));
         relay.stdin(reader).stdout(file).stderr(std::process::Stdio::null());
         super::trainer::detach(&mut relay, &[]);
         command.stdout(writer.try_clone()?).stderr(writer);
@@ -34,7 +40,7 @@ impl Relay {
     }
 
     #[cfg(not(unix))]
-    pub fn start(command: &mut Command, file: File) -> io::Result<Self> {
+    pub fn start(command: &mut Command, file: File, _: Option<&Regex>) -> io::Result<Self> {
         command.stdout(file.try_clone()?).stderr(file);
         Ok(Self(None))
     }
@@ -59,7 +65,9 @@ pub fn relay() {
             && sender.send(piece[..length].to_vec()).is_ok()
         {}
     });
-    let (mut thinner, mut out) = (Thinner::default(), Vec::new());
+    let pattern = std::env::var(PATTERN).ok().filter(|pattern| !pattern.is_empty());
+    let (mut thinner, mut out) =
+        (Thinner::with_pattern(pattern.and_then(|pattern| Regex::new(&pattern).ok())), Vec::new());
     loop {
         let piece = match thinner.due() {
             Some(due) => pieces.recv_timeout(due.saturating_duration_since(Instant::now())),

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Instant;
 
+use regex::bytes::Regex;
+
 use super::family::{self, Family};
 use super::passing::{Passing, Reach};
 use super::relay::Relay;
@@ -47,8 +49,14 @@ pub(super) fn detach(command: &mut Command, ignored: &[i32]) {
 
 impl Trainer {
     /// `signal` is for its stop. `ignored` are those that it would have been started without.
-    pub fn start(mut command: Command, output: PathBuf, signal: Option<i32>, ignored: &[i32]) -> io::Result<Self> {
-        let relay = Relay::start(&mut command, File::options().append(true).create(true).open(&output)?)?;
+    pub fn start(
+        mut command: Command,
+        output: PathBuf,
+        pattern: Option<&Regex>,
+        signal: Option<i32>,
+        ignored: &[i32],
+    ) -> io::Result<Self> {
+        let relay = Relay::start(&mut command, File::options().append(true).create(true).open(&output)?, pattern)?;
         detach(&mut command, ignored);
         Ok(Self {
             passing: Passing::start(),

@@ -213,3 +213,11 @@ fn a_flood_of_warnings_holds_up_no_signal() {
     kill(pid(job.id()), Signal::SIGTERM).unwrap();
     assert_eq!(job.wait().unwrap().signal(), Some(Signal::SIGTERM as i32));
 }
+
+#[test]
+fn a_bar_that_the_pattern_reads_is_kept() {
+    let folder = Folder::with("trainer", r"for n in $(seq 50); do printf '\r%s%%|#| q=%s' $n $n; done; echo");
+    let flags = r"--pattern 'q=(?P<val_acc>\d+)'";
+    folder.run(&format!("run {flags} -- sh trainer"));
+    assert_eq!(folder.check(&format!("stopwatch-runs/latest {flags}"))["evaluations"], 50);
+}
