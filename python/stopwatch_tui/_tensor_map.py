@@ -32,16 +32,59 @@ def map_path(folder: Path) -> Path:
     return folder.with_suffix(".map")
 
 
-def write_map(folder: Path, state: Mapping[str, Any], changing: Collection[str]) -> None:
-    """Of `state`, only the `changing` names must be found. The rest may be a frozen base model."""
-    plain = {name: tensor.detach() for name, tensor in state.items() if is_plain(tensor)}
-    pieces = _under_own_names(folder, plain)
-    if len(pieces) < len(plain):
-        pieces |= _by_content(folder, plain, plain.keys() - pieces.keys())
-    found = {name: (list(plain[name].shape), where) for name, where in pieces.items()}
-    lost = [name for name in state if name not in found and name in changing]
-    extra = {name: state[name].detach().cpu() for name in lost}
-    torch.save({"version": 1, "found": found, "extra": extra}, map_path(folder))
+class Mapper:
+    """Maps each save of one model. Most lie as the last did, and need no second search."""
+
+    def __init__(self) -> None:
+        self._last: _Layout | None = None
+
+    def write(self, folder: Path, state: Mapping[str, Any], changing: Collection[str]) -> None:
+        """Only the `changing` names must be found. The rest may be a frozen base model."""
+        plain = {name: tensor.detach() for name, tensor in state.items() if is_plain(tensor)}
+        headers = _headers(folder)
+        pieces, uniform = _under_own_names(folder, headers, plain)
+        owners = {_storage(plain[name]): where for name, where in pieces.items()}
+        tied = {name: _storage(plain[name]) for name in plain.keys() - pieces.keys()}
+        pieces |= {name: owners[storage] for name, storage in tied.items() if storage in owners}
+        is_simple = len(pieces) == len(state)
+        if len(pieces) < len(plain):
+            pieces |= _by_content(folder, plain, plain.keys() - pieces.keys())
+        found = {name: (list(plain[name].shape), where) for name, where in pieces.items()}
+        lost = [name for name in state if name not in found and name in changing]
+        extra = {name: state[name].detach().cpu() for name in lost}
+        torch.save({"version": 1, "found": found, "extra": extra}, map_path(folder))
+        self._last = _Layout(headers, map_path(folder).read_bytes(), uniform) if is_simple else None
+
+    def repeat(self, folder: Path) -> bool:
+        """Writes the last map again, if this save lies as that one did."""
+        last = self._last
+        if last is None or _headers(folder) != last.headers:
+            return False
+        for name, unproven in last.uniform.items():
+            with (folder / name).open("rb", buffering=0) as file:
+                if any(_samples(file, *place) != samples for place, samples in unproven):
+                    return False
+        map_path(folder).write_bytes(last.map)
+        return True
+
+
+class _Place(NamedTuple):
+    """Where a tensor's bytes begin and end, how wide each number is, and which are looked at."""
+
+    start: int
+    end: int
+    width: int
+    stride: int
+
+
+_Uniform = dict[str, list[tuple[_Place, bytes]]]
+"""By file, the tensors of one repeated number, in which a rearrangement would not have shown."""
+
+
+class _Layout(NamedTuple):
+    headers: Mapping[str, bytes]
+    map: bytes
+    uniform: _Uniform
 
 
 def read_state(folder: Path) -> dict[str, Any]:
@@ -56,32 +99,49 @@ def read_state(folder: Path) -> dict[str, Any]:
     return state
 
 
-def _under_own_names(folder: Path, plain: Mapping[str, Any]) -> dict[str, list[Piece]]:
+def _headers(folder: Path) -> dict[str, bytes]:
+    headers = {}
+    for path in folder.glob("*.safetensors"):
+        with path.open("rb") as file:
+            headers[path.name] = file.read(int.from_bytes(file.read(8), "little"))
+    return headers
+
+
+def _storage(tensor: Any) -> object:
+    return tensor.device, tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride()
+
+
+def _under_own_names(
+    folder: Path, headers: Mapping[str, bytes], plain: Mapping[str, Any]
+) -> tuple[dict[str, list[Piece]], _Uniform]:
     """Most tensors of most models. A few small reads confirm each, far faster than a search."""
     found = {}
-    for path in folder.glob("*.safetensors"):
-        with path.open("rb", buffering=0) as file:
-            header_size = int.from_bytes(file.read(8), "little")
-            for name, stored in json.loads(file.read(header_size)).items():
-                if name in plain and stored["shape"] == list(plain[name].shape):
-                    start, end = (8 + header_size + at for at in stored["data_offsets"])
-                    if _lies_at(plain[name].reshape(-1), file, start, end):
-                        found[name] = [(path.name, name)]
-    return found
+    uniform: _Uniform = defaultdict(list)
+    for file_name, header in headers.items():
+        with (folder / file_name).open("rb", buffering=0) as file:
+            for name, stored in json.loads(header).items():
+                if name not in plain or stored["shape"] != list(plain[name].shape):
+                    continue
+                flat, width = plain[name].reshape(-1), plain[name].element_size()
+                start, end = (8 + len(header) + at for at in stored["data_offsets"])
+                is_large = end - start > _SMALL_BYTES
+                stride = _stride(flat.numel(), _SAMPLES_BY_NAME) if is_large else 1
+                ours = flat[::stride].contiguous().view(torch.uint8).cpu().numpy().tobytes()
+                place = _Place(start, end, width, stride)
+                if end - start == flat.numel() * width and ours == _samples(file, *place):
+                    found[name] = [(file_name, name)]
+                    if len(ours) > width and ours[width:] == ours[:-width]:
+                        uniform[file_name].append((place, ours))
+    return found, uniform
 
 
-def _lies_at(flat: Any, file: IO[bytes], start: int, end: int) -> bool:
-    width = flat.element_size()
-    if end - start != flat.numel() * width:
-        return False
-    stride = _stride(flat.numel(), _SAMPLES_BY_NAME) if end - start > _SMALL_BYTES else 1
-    ours: bytes = flat[::stride].contiguous().view(torch.uint8).cpu().numpy().tobytes()
+def _samples(file: IO[bytes], start: int, end: int, width: int, stride: int) -> bytes:
     size = width if stride > 1 else max(end - start, 1)
-    theirs = []
+    samples = []
     for at in range(start, end, size * stride):
         file.seek(at)
-        theirs.append(file.read(size))
-    return ours == b"".join(theirs)
+        samples.append(file.read(size))
+    return b"".join(samples)
 
 
 def _by_content(

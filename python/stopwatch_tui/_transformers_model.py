@@ -16,7 +16,7 @@ from . import _torch
 from ._best_weights import NotSavedError
 from ._messages import say
 from ._ranks import Ranks
-from ._tensor_map import map_path, read_state, write_map
+from ._tensor_map import Mapper, map_path, read_state
 
 # What compiling, FSDP and activation checkpointing add to a tensor's name.
 _WRAPPERS = re.compile(r"(_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)\.")
@@ -44,20 +44,23 @@ class Model:
 
     suffix = ""
     can_load = True
+    is_sharded = False
 
     def __init__(self, trainer: Trainer, trainable_before: set[str]) -> None:
         self._trainer = trainer
         self._trainable_before = trainable_before
         self._can_export = True
+        self._mapper = Mapper()
 
     def save(self, path: Path) -> None:
-        state = self._gather()
+        # Every rank must help to gather a sharded model, whether or not rank 0 then needs it.
+        state = self._gather() if self.is_sharded else {}
         try:
             if self._can_export:
                 self._try_export(path, state)
-            if self._trainer.is_world_process_zero():
-                named = {_plain(name): value for name, value in state.items()}
-                write_map(path, named, self._changing())
+            if self._trainer.is_world_process_zero() and not self._mapper.repeat(path):
+                named = {_plain(name): value for name, value in (state or self._gather()).items()}
+                self._mapper.write(path, named, self._changing())
         except Exception as error:
             raise NotSavedError(error) from error
         finally:
@@ -121,6 +124,8 @@ class Model:
 
 class _ShardedModel(Model):
     """`save_model` may write nothing of it, or shards that only the same cluster can read."""
+
+    is_sharded = True
 
     def remember(self) -> None:
         return None

@@ -6,7 +6,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from stopwatch_tui._tensor_map import map_path, read_state, write_map
+from stopwatch_tui._tensor_map import Mapper, map_path, read_state
 
 HEADS, ROWS = 32, 256
 FOLDER = Path("weights")
@@ -22,7 +22,7 @@ def round_trip(state, saved):
     FOLDER.mkdir()
     saved = {name: tensor.contiguous() for name, tensor in saved.items()}
     safetensors.torch.save_file(saved, FOLDER / "model.safetensors")
-    write_map(FOLDER, state, changing=state)
+    Mapper().write(FOLDER, state, changing=state)
     torch.testing.assert_close(read_state(FOLDER), state, rtol=0, atol=0)
 
 
@@ -44,3 +44,17 @@ def test_what_the_library_saved_is_not_saved_again(prefix):
     }
     round_trip(state, {prefix + name: tensor for name, tensor in state.items()})
     assert map_path(FOLDER).stat().st_size < 4096
+
+
+@pytest.mark.parametrize("first", [torch.randn, torch.zeros])
+def test_a_map_is_repeated_unless_a_change_could_have_hidden_in_it(first):
+    mapper, change = Mapper(), CHANGES["rotary"] if first is torch.zeros else lambda weight: weight
+    for turn, weight in enumerate([first(ROWS, ROWS), torch.randn(ROWS, ROWS)]):
+        state, folder = {"weight": weight, "tied": weight}, Path(f"save-{turn}")
+        folder.mkdir()
+        safetensors.torch.save_file({"weight": change(weight)}, folder / "model.safetensors")
+        is_repeated = mapper.repeat(folder)
+        assert is_repeated == (turn == 1 and first is torch.randn)
+        if not is_repeated:
+            mapper.write(folder, state, changing=state)
+        torch.testing.assert_close(read_state(folder), state, rtol=0, atol=0)
