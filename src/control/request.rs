@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::naming::Mode;
-use crate::rule::{Reason, Rule};
+use crate::rule::{Reason, Rule, auto};
 use crate::verdict::{Point, Verdict};
 
 #[derive(Serialize)]
@@ -19,6 +19,9 @@ pub struct Request<'a> {
     metric: Option<&'a str>,
     mode: Option<Mode>,
     rule: &'a Rule,
+    /// The version of the model behind `auto`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<&'static str>,
     at: Option<Point<'a>>,
     best: Option<Point<'a>>,
     optimum: Option<Point<'a>>,
@@ -36,6 +39,7 @@ impl<'a> Request<'a> {
             metric: verdict.and_then(|verdict| verdict.metric()),
             mode: verdict.and_then(|verdict| verdict.mode()),
             rule,
+            model: rule.auto.then(auto::version),
             at: verdict.and_then(|verdict| verdict.newest()),
             best: verdict.and_then(|verdict| verdict.best()),
             optimum: verdict.and_then(|verdict| verdict.optimum()),

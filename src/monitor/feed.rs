@@ -9,6 +9,7 @@ use crate::format::{Keys, Unwanted};
 use crate::naming::Overrides;
 use crate::source::{Problem, Source, State, Update, Writing};
 use crate::store::{Hints, Log};
+use crate::verdict::Terms;
 
 /// A file that is written again in place takes this long at most to get back to where it was.
 const TIME_TO_REWRITE: Duration = Duration::from_millis(150);
@@ -130,7 +131,7 @@ impl Feed {
     }
 
     /// Reads the log again if these would sort its rows otherwise, or need numbers that were passed over.
-    pub fn set_overrides(&mut self, overrides: &Overrides, now: Instant) {
+    pub fn set_terms(&mut self, Terms { rule, overrides }: Terms, now: Instant) {
         let old = std::mem::replace(&mut self.template.overrides, overrides.clone());
         let mut names = [&overrides.metric, &overrides.train, &overrides.x, &overrides.by].into_iter().flatten();
         let is_short = |unwanted: &mut Unwanted| {
@@ -139,7 +140,8 @@ impl Feed {
             names.any(|name| !is_known(name) && (unwanted(name) || !self.log.runs().is_empty()))
         };
         let was_short = old != *overrides && self.template.unwanted.take_if(is_short).is_some();
-        if was_short || (&old.x, &old.by) != (&overrides.x, &overrides.by) {
+        let lacked_rate = rule.auto && self.template.unwanted.take_if(|unwanted| unwanted("lr")).is_some();
+        if was_short || lacked_rate || (&old.x, &old.by) != (&overrides.x, &overrides.by) {
             self.start_over(Update::Reread, now);
             self.progress = Progress::Loading;
         }

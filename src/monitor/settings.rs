@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use super::Records;
 use crate::control::{Amendment, Policy, StopConfig};
 use crate::format::Unwanted;
-use crate::naming::Overrides;
+use crate::naming::{Overrides, is_learning_rate};
 use crate::rule::Rule;
 
 #[derive(Clone)]
@@ -70,7 +70,11 @@ impl Settings {
     /// Spares the conversion of numbers that are not needed. Their series get no points.
     pub fn needing(mut self, needs: Needs) -> Self {
         let overrides = self.overrides.clone();
-        let unwanted = move |name: &str| !overrides.may_judge_by(name, needs == Needs::VerdictAndTimes);
+        // A guard may be told to use `auto` at any time, and a what-if always tries it.
+        let needs_rate = self.rule.auto || needs != Needs::Verdict;
+        let unwanted = move |name: &str| {
+            !(overrides.may_judge_by(name, needs == Needs::VerdictAndTimes) || (needs_rate && is_learning_rate(name)))
+        };
         self.unwanted = (needs != Needs::Everything).then(|| Arc::new(unwanted) as _);
         self
     }

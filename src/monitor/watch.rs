@@ -171,7 +171,7 @@ impl Watch {
             narrator: Narrator::default(),
             journal: Journal::default(),
         };
-        watch.feed.set_overrides(&watch.policy.overrides, began.instant());
+        watch.feed.set_terms(watch.policy.terms(), began.instant());
         watch
     }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Class, Meaning, Split, split_of_file};
+use super::{Class, Meaning, Split, is_learning_rate, split_of_file};
 use crate::{limits, text};
 
 /// A series' number within its log.
@@ -59,6 +59,7 @@ pub struct Catalog {
     measures: Vec<SeriesId>,
     train_loss: Option<SeriesId>,
     clock: Option<SeriesId>,
+    learning_rate: Option<SeriesId>,
 }
 
 impl Catalog {
@@ -89,6 +90,11 @@ impl Catalog {
     /// [`Self::train_loss`] or, in a log where no name is a known metric, the first series.
     pub fn clock(&self) -> Option<SeriesId> {
         self.clock
+    }
+
+    /// The first, where each group of parameters has its own.
+    pub fn learning_rate(&self) -> Option<SeriesId> {
+        self.learning_rate
     }
 
     /// Whether there is anything to watch, or a training metric to show.
@@ -149,7 +155,10 @@ impl Catalog {
             if self.track(id).is_some() {
                 continue;
             }
-            let Named { meaning, stands_apart, .. } = &mut self.series[id.index()];
+            let Named { name, meaning, stands_apart } = &mut self.series[id.index()];
+            if self.learning_rate.is_none() && is_learning_rate(name) {
+                self.learning_rate = Some(id);
+            }
             *stands_apart = is_apart && meaning.class == Class::Score && !meaning.is_reward();
             let is_marked = meaning.split.is_some() && meaning.is_measure;
             if is_marked || meaning.is_metric() {

@@ -171,6 +171,16 @@ pub fn words(name: &str) -> Vec<String> {
     found
 }
 
+/// `lr`, `train/learning_rate`, `lr-Adam` or `lr/pg0`.
+pub fn is_learning_rate(name: &str) -> bool {
+    let words = words(name);
+    let is_rate = words.iter().any(|word| word == "lr") || words.windows(2).any(|pair| pair == ["learning", "rate"]);
+    is_rate
+        && !words
+            .iter()
+            .any(|word| is_in(tables::NOT_RATES, word) || matches!(WORDS.get(word.as_str()), Some(Word::Metric { .. })))
+}
+
 fn push_words(token: &str, found: &mut Vec<String>) {
     let lower = token.to_lowercase();
     let letters = lower.trim_end_matches(|c: char| c.is_ascii_digit());

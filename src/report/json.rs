@@ -8,6 +8,7 @@ use crate::control::{Decision, JobEnd, Kind};
 use crate::monitor::{Guard, Status};
 use crate::naming::Mode;
 use crate::rule::Rule;
+use crate::rule::auto::{Forecast, Waiting};
 use crate::text;
 use crate::verdict::{Diagnostic, Number, Point, Stop, Verdict};
 
@@ -86,7 +87,24 @@ struct RunReport<'a> {
     optimum: Option<Point<'a>>,
     stop: Option<Stop<'a>>,
     gap: Option<Number>,
+    plan: Option<PlanReport>,
+    forecast: Option<Forecast>,
+    auto: Option<AutoReport>,
     advice: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
+struct PlanReport {
+    epochs: Option<Number>,
+    steps: Option<Number>,
+    progress: Option<f64>,
+}
+
+#[derive(Clone, Serialize)]
+struct AutoReport {
+    nearness: f64,
+    expected_gain: Option<f64>,
+    waiting_for: Option<Waiting>,
 }
 
 impl<'a> RunReport<'a> {
@@ -115,6 +133,17 @@ impl<'a> RunReport<'a> {
             optimum: verdict.optimum(),
             stop: verdict.stop(),
             gap: verdict.gap().map(|gap| Number(gap.size)),
+            plan: verdict.plan().map(|plan| PlanReport {
+                epochs: plan.epochs.map(Number),
+                steps: plan.steps.map(Number),
+                progress: plan.progress,
+            }),
+            forecast: verdict.forecast(),
+            auto: verdict.auto().map(|auto| AutoReport {
+                nearness: auto.nearness(),
+                expected_gain: auto.expected_gain(),
+                waiting_for: auto.waiting_for(),
+            }),
             advice: verdict.advice().iter().map(ToString::to_string).collect(),
         }
     }

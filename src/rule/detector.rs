@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Rule;
+use super::auto::{Assessment, LEAST_EVIDENCE, Waiting};
 use super::style::{Keep, NotFinite, Style, Test, ZeroPatience};
 use crate::naming::Mode;
 
@@ -13,6 +14,7 @@ const STAYS_NAN: usize = 2;
 #[serde(rename_all = "lowercase")]
 pub enum Reason {
     Patience,
+    Auto,
     Target,
     Diverged,
     Manual,
@@ -22,6 +24,7 @@ impl Reason {
     pub fn describe(self) -> &'static str {
         match self {
             Self::Patience => "patience ran out",
+            Self::Auto => "little left to gain",
             Self::Target => "target reached",
             Self::Diverged => "diverged",
             Self::Manual => "by hand",
@@ -50,6 +53,11 @@ pub struct Detector {
     not_finite_streak: usize,
     /// The newest evaluation was of a kind after which patience can run out.
     may_run_out: bool,
+    assessment: Option<Assessment>,
+    /// After a reset, no assessment counts until there are so many evaluations.
+    fresh_until: usize,
+    /// What `first_trip` would be without `auto`.
+    first_plain_trip: Option<Trip>,
     pub evaluations: usize,
     pub wait: usize,
     pub best: Option<usize>,
@@ -78,6 +86,9 @@ impl Detector {
             optimum_value: f64::INFINITY,
             not_finite_streak: 0,
             may_run_out: false,
+            assessment: None,
+            fresh_until: 0,
+            first_plain_trip: None,
             evaluations: 0,
             wait: 0,
             best: None,
@@ -108,7 +119,30 @@ impl Detector {
         self.may_run_out = !passes || self.style.zero_patience == ZeroPatience::StopsAtOnce;
         let ran_out = self.may_run_out && self.wait >= self.patience() && self.rule.patience_trips();
         self.tripped = crossed.or(ran_out.then_some(Reason::Patience));
+        if let Some(assessment) = self.assessment {
+            self.heed(assessment.after(value));
+        }
         self.first_trip = self.first_trip.or_else(|| self.trip());
+    }
+
+    /// Gives `auto`'s view of the evaluation that is to be fed next. It stands until another is given.
+    pub fn assess(&mut self, assessment: Assessment) {
+        let is_too_soon = self.evaluations + 1 < self.fresh_until && assessment.waiting_for().is_none();
+        self.assessment = Some(if is_too_soon { Assessment::waiting(Waiting::TooLittleEvidence) } else { assessment });
+    }
+
+    pub fn assessment(&self) -> Option<Assessment> {
+        self.assessment
+    }
+
+    fn heed(&mut self, assessment: Assessment) {
+        self.assessment = Some(assessment);
+        self.first_plain_trip = self.first_plain_trip.or_else(|| self.trip());
+        self.tripped = self.tripped.or(assessment.is_due().then_some(Reason::Auto));
+        // What was expected under a plan that has proved wrong is void.
+        if assessment.waiting_for() == Some(Waiting::PlanOvertaken) {
+            self.first_trip = self.first_plain_trip;
+        }
     }
 
     /// If so many finite values between `low` and `high` can only be plain misses, counts all but the
@@ -118,8 +152,9 @@ impl Detector {
         let (best, wait) = (one.min(other), self.wait + count);
         let can_gain = self.reference.is_none_or(|reference| best < reference || self.beats(best, reference))
             || best < self.best_value.max(self.optimum_value);
+        let plain_trip = if self.rule.auto { self.first_plain_trip } else { self.first_trip };
         let can_trip = self.crossed_threshold(one).or(self.crossed_threshold(other)).is_some()
-            || (self.first_trip.is_none() && wait >= self.patience())
+            || (self.rule.patience_trips() && plain_trip.is_none() && wait >= self.patience())
             || (self.wait < self.uncapped_patience() && wait >= self.uncapped_patience());
         if !can_gain && !can_trip && self.may_run_out {
             (self.evaluations, self.wait) = (self.evaluations + count - 1, wait - 1);
@@ -129,6 +164,10 @@ impl Detector {
     /// Zeroes the counter and keeps the best.
     pub fn reset(&mut self) {
         (self.wait, self.tripped, self.may_run_out) = (0, None, false);
+        self.fresh_until = self.evaluations + LEAST_EVIDENCE.max(self.evaluations / 10);
+        self.assessment = self
+            .assessment
+            .map(|assessment| Assessment::waiting(assessment.waiting_for().unwrap_or(Waiting::TooLittleEvidence)));
     }
 
     pub fn trip(&self) -> Option<Trip> {

@@ -1,5 +1,6 @@
 //! The early-stopping rule: a pure fold over values, which knows no file, clock or terminal.
 
+pub mod auto;
 mod detector;
 mod options;
 mod patience_table;
@@ -14,11 +15,13 @@ pub use style::RuleName;
 
 /// The patience that the counter runs against when none is given. It never fires.
 pub const PREVIEW_PATIENCE: usize = 5;
+/// The share of a run's improvement that `--auto` gives up on average, unless told otherwise.
+pub const DEFAULT_RISK: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rule {
     pub name: RuleName,
-    /// Under `adaptive`, the cap.
+    /// Under `adaptive` or `auto`, the cap.
     pub patience: usize,
     /// No patience was given.
     pub preview: bool,
@@ -30,12 +33,25 @@ pub struct Rule {
     pub baseline: Option<f64>,
     pub target: Option<f64>,
     pub diverge: Option<f64>,
+    // Records and stop files of earlier versions lack the rest.
+    #[serde(default)]
+    pub auto: bool,
+    #[serde(default = "default_risk")]
+    pub risk: f64,
+    #[serde(default)]
+    pub total_epochs: Option<f64>,
+    #[serde(default)]
+    pub total_steps: Option<f64>,
+}
+
+fn default_risk() -> f64 {
+    DEFAULT_RISK
 }
 
 impl Rule {
     /// Whether the user has given anything that may stop a job.
     pub fn can_fire(&self) -> bool {
-        !self.is_off() && (!self.preview || self.has_threshold())
+        !self.is_off() && (!self.preview || self.has_other_criterion())
     }
 
     /// LightGBM takes a patience of 0 to mean no stopping.
@@ -43,13 +59,13 @@ impl Rule {
         self.patience == 0 && self.name.style().zero_patience == style::ZeroPatience::TurnsOff
     }
 
-    fn has_threshold(&self) -> bool {
-        self.target.is_some() || self.diverge.is_some()
+    fn has_other_criterion(&self) -> bool {
+        self.auto || self.target.is_some() || self.diverge.is_some()
     }
 
-    /// Beside a threshold, a preview is only counted: it must not stand in the threshold's way.
+    /// Beside `auto` or a threshold, a preview is only counted: it must not stand in their way.
     pub fn patience_trips(&self) -> bool {
-        !(self.preview && self.has_threshold())
+        !(self.preview && self.has_other_criterion())
     }
 
     /// The settings that differ from doing nothing, for people.
@@ -61,6 +77,12 @@ impl Rule {
             None if !self.patience_trips() => "no patience".to_owned(),
             None => format!("patience {}{}", self.patience, if self.preview { " (preview)" } else { "" }),
         };
+        let auto = format!("auto, risk {}", crate::text::exact(self.risk));
+        let criteria = match (self.auto, self.preview) {
+            (true, true) => auto,
+            (true, false) => format!("{auto}, {patience}"),
+            (false, _) => patience,
+        };
         let given = [
             ("min delta", Some(self.min_delta).filter(|&delta| delta != 0.0)),
             ("relative delta", self.min_delta_rel),
@@ -68,11 +90,13 @@ impl Rule {
             ("baseline", self.baseline),
             ("target", self.target),
             ("diverge", self.diverge),
+            ("total epochs", self.total_epochs),
+            ("total steps", self.total_steps),
         ];
         let rest: String = given
             .into_iter()
             .filter_map(|(name, value)| Some(format!(", {name} {}", crate::text::exact(value?))))
             .collect();
-        format!("{}, {patience}{rest}", self.name)
+        format!("{}, {criteria}{rest}", self.name)
     }
 }

@@ -1,10 +1,11 @@
 //! The rule as users give it: in flags, in the settings file, or on screen.
 
 use clap::Args;
+use clap::builder::BoolishValueParser;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::style::{Delta, ZeroPatience};
-use super::{PREVIEW_PATIENCE, Rule, RuleName};
+use super::{DEFAULT_RISK, PREVIEW_PATIENCE, Rule, RuleName};
 
 const ADAPTIVE_CAP: usize = 500;
 const ADAPTIVE_FLOOR: usize = 50;
@@ -69,6 +70,24 @@ pub struct RuleOptions {
     /// Decide exactly as this framework does [default: classic]
     #[arg(long, value_name = "NAME", ignore_case = true)]
     pub rule: Option<RuleName>,
+    // These are left out of an edit that does not give them, since a guard of an earlier version would refuse it.
+    /// Stop when little more is expected, with no patience to pick; --auto=off turns it off
+    #[arg(long, value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auto: Option<bool>,
+    /// The share of a run's improvement that --auto gives up on average; implies --auto [default: 0.01]
+    #[arg(long, value_name = "R", allow_hyphen_values = true)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub risk: Option<f64>,
+    /// How many epochs are planned, if the log does not say
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_epochs: Option<f64>,
+    /// How many steps are planned, if the log does not say
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_steps: Option<f64>,
 }
 
 fn at_least(flag: &str, given: Option<i64>, least: i64) -> Result<Option<usize>, String> {
@@ -77,6 +96,13 @@ fn at_least(flag: &str, given: Option<i64>, least: i64) -> Result<Option<usize>,
             Err(format!("--{flag} must be a whole number of at least {least}, not {number}"))
         }
         _ => Ok(given.map(|number| usize::try_from(number).unwrap_or(usize::MAX))),
+    }
+}
+
+fn total(flag: &str, given: Option<f64>) -> Result<Option<f64>, String> {
+    match given {
+        Some(total) if !(total > 0.0 && total.is_finite()) => Err(format!("--{flag} must be above 0, not {total}")),
+        _ => Ok(given),
     }
 }
 
@@ -97,6 +123,9 @@ impl RuleOptions {
         if ours.min_delta.or(ours.min_delta_rel).is_some() {
             (theirs.min_delta, theirs.min_delta_rel) = (None, None);
         }
+        if ours.total_epochs.or(ours.total_steps).is_some() {
+            (theirs.total_epochs, theirs.total_steps) = (None, None);
+        }
         Ok(Self {
             patience: ours.patience.or(theirs.patience),
             min_delta: ours.min_delta.or(theirs.min_delta),
@@ -109,12 +138,20 @@ impl RuleOptions {
             target: ours.target.or(theirs.target),
             diverge: ours.diverge.or(theirs.diverge),
             rule: ours.rule.or(theirs.rule),
+            auto: ours.auto.or(theirs.auto),
+            risk: ours.risk.or(theirs.risk),
+            total_epochs: ours.total_epochs.or(theirs.total_epochs),
+            total_steps: ours.total_steps.or(theirs.total_steps),
         })
     }
 
     pub fn gives_patience(&self) -> bool {
         let is_adaptive = self.adaptive.as_ref().is_some_and(|setting| !matches!(setting, Setting::Word(_)));
         is_adaptive || self.patience.is_some() || self.early_stopping.is_some() || self.rule == Some(RuleName::TBoost)
+    }
+
+    pub fn gives_auto(&self) -> bool {
+        self.auto.unwrap_or(self.risk.is_some())
     }
 
     pub fn without_patience(self) -> Self {
@@ -127,10 +164,11 @@ impl RuleOptions {
         }
     }
 
-    /// With `--early-stopping` turned into the flag that it stands for.
+    /// With `--early-stopping` turned into the flag that it stands for, and `--auto` where `--risk` implies it.
     fn expanded(mut self) -> Result<Self, String> {
         let conflict =
             |flag: &str| Err(format!("--early-stopping sets --{flag}, which is given another value; give one of them"));
+        self.auto = self.auto.or(self.risk.map(|_| true));
         match self.early_stopping.take() {
             None => {}
             Some(Setting::Whole(patience)) if self.patience.is_some_and(|given| given != patience) => {
@@ -186,6 +224,12 @@ impl RuleOptions {
             .map_or(Ok(is_t_boost.then_some(T_BOOST_RATIO)), |setting| ratio("adaptive", setting))?;
         let patience = at_least("patience", given.patience, i64::from(style.zero_patience == ZeroPatience::Refused))?;
         let patience = patience.or(given.gives_patience().then_some(ADAPTIVE_CAP));
+        let risk = given.risk.unwrap_or(DEFAULT_RISK);
+        if !(risk > 0.0 && risk < 1.0) {
+            return Err(format!(
+                "--risk is a share of the run's improvement, above 0 and below 1 (0.01 is 1%), not {risk}"
+            ));
+        }
         Ok(Rule {
             name,
             patience: patience.unwrap_or(PREVIEW_PATIENCE),
@@ -198,6 +242,10 @@ impl RuleOptions {
             baseline: given.baseline,
             target: given.target,
             diverge: given.diverge,
+            auto: given.gives_auto(),
+            risk: if given.gives_auto() { risk } else { DEFAULT_RISK },
+            total_epochs: total("total-epochs", given.total_epochs)?,
+            total_steps: total("total-steps", given.total_steps)?,
         })
     }
 }
@@ -219,6 +267,10 @@ impl Rule {
             target: self.target,
             diverge: self.diverge,
             rule: Some(self.name),
+            auto: self.auto.then_some(true),
+            risk: self.auto.then_some(self.risk),
+            total_epochs: self.total_epochs,
+            total_steps: self.total_steps,
         }
     }
 
@@ -228,7 +280,7 @@ impl Rule {
     }
 
     /// Each flag of the rule, with the text that gives this rule's setting; empty where none is needed.
-    pub fn flags(&self) -> [(&'static str, String); 10] {
+    pub fn flags(&self) -> [(&'static str, String); 14] {
         let shown = |value: Option<f64>| value.map(crate::text::exact).unwrap_or_default();
         let is_t_boost = self.name == RuleName::TBoost;
         let no_adaptive = if is_t_boost { "off" } else { "" };
@@ -246,6 +298,10 @@ impl Rule {
             ("target", shown(self.target)),
             ("diverge", shown(self.diverge)),
             ("rule", if self.name == RuleName::Classic { String::new() } else { self.name.to_string() }),
+            ("auto", if self.auto { "on" } else { "" }.to_owned()),
+            ("risk", shown(Some(self.risk).filter(|&risk| risk != DEFAULT_RISK))),
+            ("total-epochs", shown(self.total_epochs)),
+            ("total-steps", shown(self.total_steps)),
         ]
     }
 }

@@ -1,4 +1,5 @@
 //! Where a rule would stop under every patience, in one pass. Patience changes nothing else it does.
+//! `auto` is left out, so that each row shows what a patience alone would do.
 
 use super::{Detector, Reason, Trip};
 
@@ -31,7 +32,7 @@ impl PatienceTable {
         }
         let trip = Trip {
             evaluation: detector.evaluations,
-            reason: detector.tripped.unwrap_or(Reason::Patience),
+            reason: detector.tripped.filter(|&reason| reason != Reason::Auto).unwrap_or(Reason::Patience),
             best: detector.best,
         };
         if up_to == usize::MAX {

@@ -107,7 +107,8 @@ impl Verdict<'_> {
 
     fn on_short_patience(&self) -> Option<Diagnostic> {
         let (wait, patience) = (self.detector?.longest_recovery, self.patience());
-        (wait > 0 && wait >= patience).then_some(Diagnostic::ShortPatience { wait, patience })
+        (wait > 0 && wait >= patience && !(self.rule().auto && self.rule().preview))
+            .then_some(Diagnostic::ShortPatience { wait, patience })
     }
 
     fn on_last_weights(&self) -> Option<Diagnostic> {

@@ -56,6 +56,10 @@ pub enum Diagnostic {
     Hole,
     #[error("rows are coming faster than a trainer writes them, so this may be a copy that is not done")]
     Arriving,
+    #[error(
+        "the run has gone beyond its plan, so --auto will not stop it; give the real length with --total-epochs or --total-steps"
+    )]
+    PlanOvertaken,
 
     // Nothing is being judged.
     #[error("{0}")]

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 use super::curve::{Curve, Doubt, Evaluations, Filler, Sieve};
+use super::past::Past;
 use super::tally::Tally;
 use crate::naming::{Basis, Choice, Facts, Overrides, SeriesId};
 use crate::rule::Rule;
@@ -69,7 +70,8 @@ impl Judge {
             None => {}
         }
         let series = self.evaluations.as_ref().map_or(stored, Evaluations::series);
-        self.tally.catch_up(run, series, terms.rule, self.choice.mode(), unchanged);
+        let past = series.and_then(|series| Past::new(catalog, run, series, &self.choice, terms.rule));
+        self.tally.catch_up(run, series, past, terms.rule, self.choice.mode(), unchanged);
         self.doubt = if is_trusted { OnceLock::from(None) } else { OnceLock::new() };
     }
 

@@ -1,9 +1,13 @@
 //! What the rule makes of a run. The screen, `guard`, `check` and the stop file all read this.
 
 mod advice;
+mod assessments;
 mod curve;
 mod diagnostic;
 mod judge;
+mod outlook;
+mod past;
+mod plan;
 mod point;
 mod replay;
 mod tally;
@@ -12,6 +16,8 @@ mod whatif;
 pub use curve::{Filler, Shape};
 pub use diagnostic::Diagnostic;
 pub use judge::{Judge, Terms};
+pub use past::Past;
+pub use plan::Plan;
 pub use point::{Number, Point};
 pub use replay::Precedent;
 pub use whatif::{Outcome, WhatIf};
@@ -219,16 +225,6 @@ impl<'a> Verdict<'a> {
     pub fn misses_left(&self) -> usize {
         let warm_up = self.rule().start_from.saturating_sub(self.evaluations);
         self.patience().saturating_sub(self.wait()).max(1).saturating_add(warm_up)
-    }
-
-    /// How much of its declared plan the run has done. 1 is all of it.
-    pub fn progress(&self) -> Option<f64> {
-        let ((epochs, steps), rows) = (self.run.fit().plan(), self.run.rows());
-        let (first, last) = (rows.position(self.rows.min(1).checked_sub(1)?), self.run.frontier());
-        let by_steps = last.step().zip(steps).filter(|_| !self.run.steps_restart()).map(|(step, all)| step / all);
-        // Epochs may count from 0.
-        let done = |epoch: f64| epoch + f64::from(first.epoch() == Some(0.0) && !self.run.has_fractional_epochs());
-        by_steps.or(last.epoch().zip(epochs).map(|(epoch, all)| done(epoch) / all))
     }
 
     pub fn stop(&self) -> Option<Stop<'a>> {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::assessments::Assessments;
+use super::past::Past;
 use crate::naming::Mode;
 use crate::rule::{Detector, PatienceTable, Rule};
 use crate::store::{BLOCK, Run, Series};
@@ -15,6 +17,7 @@ pub struct Tally {
     marks: Vec<Detector>,
     newest: Option<Detector>,
     patiences: PatienceTable,
+    assessments: Assessments,
     /// The numbers of evaluations after which the log zeroed the counter, and the user did.
     logged_resets: Vec<usize>,
     own_resets: Vec<usize>,
@@ -26,6 +29,7 @@ impl Tally {
         &mut self,
         run: &Run,
         series: Option<&Series>,
+        past: Option<Past>,
         rule: &Rule,
         mode: Option<Mode>,
         unchanged: usize,
@@ -36,6 +40,7 @@ impl Tally {
         let moved = [resets.get(same), self.logged_resets.get(same)].into_iter().flatten().copied();
         let unchanged = moved.fold(unchanged.min(length), usize::min);
         self.logged_resets = resets;
+        let unchanged = self.assessments.catch_up(past, rule, unchanged);
         let Some(mode) = mode else { return self.newest = None };
         if !self.newest.is_some_and(|newest| newest.judges_as(rule, mode)) {
             (self.marks, self.newest) = (vec![Detector::new(*rule, mode)], None);
@@ -84,17 +89,26 @@ impl Tally {
     ) {
         let Some(values) = series.map(Series::values) else { return };
         let has_resets = self.is_reset_within(detector.evaluations..up_to);
+        let mut assessments = self.assessments.after(detector.evaluations);
         while detector.evaluations < up_to {
             let at = detector.evaluations;
             if has_resets && self.is_reset_within(at..at + 1) {
                 detector.reset();
             }
             // Most of a long run is waiting, and the column knows each block's range.
-            if at.is_multiple_of(BLOCK) && at + BLOCK <= up_to && !self.is_reset_within(at..at + BLOCK) {
+            let next_assessed = assessments.first().map_or(usize::MAX, |next| next.0);
+            if at.is_multiple_of(BLOCK)
+                && at + BLOCK <= up_to.min(next_assessed)
+                && !self.is_reset_within(at..at + BLOCK)
+            {
                 let extent = values.extent(at..at + BLOCK);
                 if extent.not_finite == 0 {
                     detector.skip_misses(BLOCK, extent.min, extent.max);
                 }
+            }
+            if next_assessed == detector.evaluations + 1 {
+                detector.assess(assessments[0].1);
+                assessments = &assessments[1..];
             }
             detector.feed(values.get(detector.evaluations));
             after_each(detector);

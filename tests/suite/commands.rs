@@ -238,7 +238,13 @@ fn an_export_reads_back_to_the_same_verdict() {
     for log in ["wandb/run-demo.wandb", "lightning-tensorboard/version_0", "t-boost-jsonl/bag1.jsonl"] {
         let log = json!(project("tests/data/logs").join(log));
         assert_eq!(folder.run(&format!("export {log} -o out.csv")).0, 0);
-        assert_eq!(folder.check("out.csv")["runs"], folder.check(&log.to_string())["runs"], "{log}");
+        // A table does not say that its run has ended, which is what makes a forecast certain.
+        let verdicts = |log: &str| {
+            let mut runs = folder.check(log)["runs"].take();
+            runs.as_array_mut().unwrap().iter_mut().for_each(|run| drop(run["forecast"].take()));
+            runs
+        };
+        assert_eq!(verdicts("out.csv"), verdicts(&log.to_string()), "{log}");
     }
 }
 

@@ -5,6 +5,7 @@ mod support;
 
 #[cfg(unix)]
 mod alerts;
+mod auto;
 mod commands;
 mod conformance;
 mod curves;

@@ -212,7 +212,7 @@ impl Watch {
     }
 
     pub(super) fn set_policy(&mut self, policy: Policy, now: Moment) {
-        self.feed.set_overrides(&policy.overrides, now.instant());
+        self.feed.set_terms(policy.terms(), now.instant());
         self.policy = policy;
         if self.policy.rule.can_fire() { self.judge_again(now) } else { self.disarm(now) }
     }
@@ -235,7 +235,7 @@ impl Watch {
             self.switch = if is_armed { Switch::Untested } else { Switch::Off };
             events.push(if is_armed { Event::Armed { rule: policy.rule, is_tripped: false } } else { Event::Disarmed });
         }
-        self.feed.set_overrides(&policy.overrides, now.instant());
+        self.feed.set_terms(policy.terms(), now.instant());
         self.policy = policy;
         self.runs.iter_mut().for_each(|run| run.judge.forget());
     }

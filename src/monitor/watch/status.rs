@@ -305,7 +305,7 @@ impl<'a> Status<'a> {
         let rivals = self.watch.others.as_ref().map_or(0, |others| others.rivals().len());
         let is_armed =
             self.arming() == Arming::On || self.living_guards().filter(|guard| guard.is_armed()).count() > rivals;
-        is_armed && !self.rule().preview
+        is_armed && (self.rule().auto || !self.rule().preview)
     }
 
     /// The armed guard whose own rule would stop a run soonest, unless the one in force is no later.
@@ -490,6 +490,7 @@ impl<'a> Status<'a> {
                 (!has_metric && self.missing_name().is_none()).then_some(Diagnostic::NoValidation),
                 verdict.no_direction(),
                 verdict.doubt(),
+                verdict.overtaken_plan(),
                 (has_metric && log.runs().len() > 1 && verdict.evaluations() == 0).then_some(Diagnostic::NoEvaluation),
                 verdict.added().is_open().then_some(Diagnostic::OpenRow),
             ];

@@ -23,8 +23,10 @@ pub use evaluations::Evaluations;
 pub use sieve::{Filler, Sieve};
 
 use crate::naming::{Direction, Mode};
-use crate::rule::{Detector, Reason};
+use crate::rule::{Detector, PREVIEW_PATIENCE, Reason};
 use crate::store::{Column, Run, Series};
+
+const LONGEST_AUTO_PATIENCE: usize = 500;
 
 /// The names are the codes in `check --json`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
@@ -89,7 +91,7 @@ impl Curve<'_> {
     pub fn doubt(&self, reason: Reason) -> Option<Doubt> {
         // A threshold is crossed by one value, so only what is wrong with that value can hold it.
         let of_value = self.wrong_way().or_else(|| self.before_training()).or_else(|| unchanged::doubt(self, reason));
-        if reason != Reason::Patience {
+        if !is_for_lack_of_gain(reason) {
             return of_value;
         }
         let of_curve = [unchanged::too_few_digits, turns::doubt, jump::doubt, objective::doubt];
@@ -143,7 +145,11 @@ impl Curve<'_> {
     }
 
     fn patience(&self) -> usize {
-        self.detector.patience().max(1)
+        match self.detector.tripped {
+            // It has none of its own, so another reading is given a tenth of the run to show a gain.
+            Some(Reason::Auto) => PREVIEW_PATIENCE.max(self.len() / 10).min(LONGEST_AUTO_PATIENCE),
+            _ => self.detector.patience().max(1),
+        }
     }
 
     fn lowest(&self, range: Range<usize>) -> f64 {
@@ -175,6 +181,10 @@ impl Curve<'_> {
         let start = evaluation.checked_sub(1).map_or(0, |before| self.trained_by(before)).min(end.checked_sub(1)?);
         Some(train.values().extent(start..end).mean().map_or(f64::NAN, |mean| mean * mode.sign()))
     }
+}
+
+fn is_for_lack_of_gain(reason: Reason) -> bool {
+    matches!(reason, Reason::Patience | Reason::Auto)
 }
 
 /// Signed so that lower is better. Infinite where no value is finite.

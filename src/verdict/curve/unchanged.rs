@@ -1,7 +1,7 @@
 //! A value that does not change while training goes on: carried forward, or a placeholder.
 
 use super::stairs::{first_stairs, inner, is_blank, stair_length};
-use super::{Curve, Doubt, Shape};
+use super::{Curve, Doubt, Shape, is_for_lack_of_gain};
 use crate::naming::Mode;
 use crate::rule::Reason;
 use crate::store::is_precise;
@@ -29,7 +29,7 @@ pub fn doubt(curve: &Curve, reason: Reason) -> Option<Doubt> {
     let is_staircase = longest_before > 1 && inner(&stairs).iter().all(|stair| stair.length > 1);
     let is_suspect = match start {
         _ if is_perfect => false,
-        _ if is_staircase && reason == Reason::Patience => {
+        _ if is_staircase && is_for_lack_of_gain(reason) => {
             if changes_since_best(curve) >= curve.patience() {
                 return None;
             }

@@ -1,0 +1,77 @@
+//! Whether a run is worth going on with.
+
+use super::features::Features;
+use super::guards::{Waiting, has_died};
+use super::model;
+use super::sketch::Sketch;
+
+/// What `--auto` makes of a run after one evaluation. It stands until the next bucket is full.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Assessment {
+    waiting: Option<Waiting>,
+    gain: Option<f64>,
+    nearness: f64,
+    /// A signed value that gains more than the risk allows, and so shows the assessment wrong.
+    refuted_below: f64,
+}
+
+impl Assessment {
+    pub fn of(sketch: &Sketch, risk: f64) -> Self {
+        let refuted_below = sketch.best() - risk * sketch.improvement();
+        let waiting = Waiting::of(sketch);
+        if waiting.is_none() && has_died(sketch) {
+            return Self { waiting, gain: Some(0.0), nearness: 1.0, refuted_below };
+        }
+        match (waiting, Features::of(sketch)) {
+            (None, Some(features)) => Self {
+                waiting,
+                gain: Some(model::gain(&features)),
+                nearness: model::nearness(&features, risk),
+                refuted_below,
+            },
+            _ => Self::waiting(waiting.unwrap_or(Waiting::FlatStart)),
+        }
+    }
+
+    pub fn waiting(why: Waiting) -> Self {
+        Self { waiting: Some(why), gain: None, nearness: 0.0, refuted_below: f64::NEG_INFINITY }
+    }
+
+    /// From 0 to 1, at which the rule is tripped. It is 0 while waiting.
+    pub fn nearness(&self) -> f64 {
+        self.nearness
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.nearness >= 1.0
+    }
+
+    /// What going on would add, as a share of the run's whole improvement. `None` while waiting.
+    pub fn expected_gain(&self) -> Option<f64> {
+        self.gain
+    }
+
+    pub fn waiting_for(&self) -> Option<Waiting> {
+        self.waiting
+    }
+
+    pub fn describe(&self) -> String {
+        match (self.waiting, self.gain) {
+            (Some(why), _) => why.describe().to_owned(),
+            (_, Some(gain)) if !self.is_due() => {
+                format!("about {} of its improvement is still to come", crate::text::percent(gain))
+            }
+            _ => "little left to gain".to_owned(),
+        }
+    }
+
+    /// As it stands once this signed value has come.
+    #[inline]
+    pub(in crate::rule) fn after(self, value: f64) -> Self {
+        if self.is_due() && value.is_finite() && value < self.refuted_below {
+            Self::waiting(Waiting::TooLittleEvidence)
+        } else {
+            self
+        }
+    }
+}

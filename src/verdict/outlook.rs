@@ -1,0 +1,36 @@
+//! Where a run is heading.
+
+use super::past::Past;
+use super::{Diagnostic, Verdict};
+use crate::rule::auto::{Assessment, Forecast, History, Waiting};
+use crate::store::Ending;
+
+impl<'a> Verdict<'a> {
+    /// The run as the model sees it.
+    pub fn past(&self) -> Option<Past<'a>> {
+        Past::new(self.catalog(), self.run, self.series()?, self.choice(), self.rule())
+    }
+
+    /// Under every rule. `None` on too little evidence. It is worked out at each call.
+    pub fn forecast(&self) -> Option<Forecast> {
+        let past = self.past()?;
+        let forecast = Forecast::of(&past, past.count_of(self.evaluations), self.mode()?)?;
+        let is_finished = self.run.ending() == Some(Ending::Finished) && self.rows == self.run.rows().len();
+        let best = past.lowest(0..past.count_of(self.evaluations)) * self.mode()?.sign();
+        Some(if is_finished { Forecast::certain(best) } else { forecast })
+    }
+
+    /// `None` unless the rule is `--auto`.
+    pub fn auto(&self) -> Option<Assessment> {
+        let is_ignored = (1..=self.rule().start_from).contains(&self.evaluations);
+        let unassessed = Assessment::waiting(if is_ignored { Waiting::WarmUp } else { Waiting::TooLittleEvidence });
+        self.rule().auto.then(|| self.detector.and_then(|detector| detector.assessment()).unwrap_or(unassessed))
+    }
+
+    /// That the run has gone beyond its plan, where that holds `--auto` back or a flag gave the plan.
+    pub fn overtaken_plan(&self) -> Option<Diagnostic> {
+        let (rule, progress) = (self.rule(), self.progress()?);
+        let matters = rule.auto || rule.total_epochs.or(rule.total_steps).is_some();
+        (matters && progress > 1.0).then_some(Diagnostic::PlanOvertaken)
+    }
+}

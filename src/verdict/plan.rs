@@ -1,0 +1,63 @@
+//! How long a run is meant to be, and how far it has come.
+
+use super::Verdict;
+use crate::rule::Rule;
+use crate::store::{Position, Run};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Plan {
+    pub epochs: Option<f64>,
+    pub steps: Option<f64>,
+    /// 1 is all of it. `None` if the log does not count in the plan's unit.
+    pub progress: Option<f64>,
+}
+
+/// Turns a run's positions into shares of its plan.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Yardstick {
+    epochs: Option<f64>,
+    steps: Option<f64>,
+    steps_restart: bool,
+    counts_epochs_from_zero: bool,
+}
+
+impl Yardstick {
+    /// A flag replaces all that the log says, which may be wrong in both units.
+    pub fn of(run: &Run, rule: &Rule) -> Option<Self> {
+        let (epochs, steps) = match (rule.total_epochs, rule.total_steps) {
+            (None, None) => run.fit().plan(),
+            given => given,
+        };
+        epochs.or(steps)?;
+        let begins_at_zero = !run.rows().is_empty() && run.rows().position(0).epoch() == Some(0.0);
+        Some(Self {
+            epochs,
+            steps,
+            steps_restart: run.steps_restart(),
+            counts_epochs_from_zero: begins_at_zero && !run.has_fractional_epochs(),
+        })
+    }
+
+    pub fn progress(&self, position: Position) -> Option<f64> {
+        let by_steps = position.step().zip(self.steps).filter(|_| !self.steps_restart).map(|(step, all)| step / all);
+        let epochs_done = position.epoch().map(|epoch| epoch + f64::from(self.counts_epochs_from_zero));
+        by_steps.or(epochs_done.zip(self.epochs).map(|(done, all)| done / all))
+    }
+}
+
+impl Verdict<'_> {
+    /// From the flags, or else from the log.
+    pub fn plan(&self) -> Option<Plan> {
+        let (yardstick, rows) = (Yardstick::of(self.run, self.rule())?, self.run.rows());
+        let is_replay = self.rows < rows.len();
+        let position =
+            self.rows.checked_sub(1).map(|last| if is_replay { rows.position(last) } else { self.run.frontier() });
+        let progress = position.and_then(|position| yardstick.progress(position));
+        Some(Plan { epochs: yardstick.epochs, steps: yardstick.steps, progress })
+    }
+
+    /// How much of its plan the run has done.
+    pub fn progress(&self) -> Option<f64> {
+        self.plan()?.progress
+    }
+}
