@@ -169,10 +169,13 @@ fn heights(strokes: &[Stroke], marks: &[Mark], x: Scale, lens: &Lens) -> Scale {
         bulk = widen(bulk, (lows.get(outliers).copied().unwrap_or(lowest), highs[highs.len() - 1 - outliers]));
     }
     for mark in marks.iter().filter(|mark| is_within(x.place(mark.x))) {
-        if let MarkKind::Best { value, .. } = mark.kind
-            && flatten(value).is_finite()
-        {
-            bulk = widen(bulk, (flatten(value), flatten(value)));
+        let (low, high) = match mark.kind {
+            MarkKind::Best { value, .. } => (flatten(value), flatten(value)),
+            MarkKind::Band(forecast) => (flatten(forecast.low), flatten(forecast.high)),
+            _ => continue,
+        };
+        if low.is_finite() && high.is_finite() {
+            (all, bulk) = (widen(all, (low, high)), widen(bulk, (low, high)));
         }
     }
     if all == nothing && lens.log_y {

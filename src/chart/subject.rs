@@ -2,12 +2,16 @@
 
 use super::{Axis, Curve, Panel, Scale};
 use crate::naming::SeriesId;
+use crate::rule::auto::Forecast;
 use crate::store::Series;
 use crate::text;
 use crate::verdict::Verdict;
 
 /// Past this many, marks of one kind are thinned evenly.
 const MOST_MARKS: usize = 400;
+
+/// As a share of the points' span.
+const ROOM_FOR_BAND: f64 = 0.2;
 
 pub struct Line<'a> {
     pub verdict: Verdict<'a>,
@@ -47,7 +51,9 @@ pub enum MarkKind {
         until: f64,
     },
     /// Where the rule trips unless there is a new best.
-    Forecast,
+    Deadline,
+    /// Where the best is likely to end, from here on.
+    Band(Forecast),
     Stop {
         line: usize,
         value: f64,
@@ -70,6 +76,8 @@ pub struct Subject<'a> {
     pub is_overlay: bool,
     /// More evaluations are expected.
     pub is_going: bool,
+    /// It may yet do better, so the forecast is drawn.
+    pub has_future: bool,
     /// The rule has power, or has used it, so its marks can drop the "would".
     pub is_real: bool,
     /// The evaluation at which a stop was in fact asked for.
@@ -150,12 +158,14 @@ impl<'a> Subject<'a> {
             .reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)))
     }
 
-    /// All points, and the forecast unless it would squeeze them.
+    /// All points, the deadline unless it would squeeze them, and some room for the band.
     pub(super) fn range(&self, axis: Axis, marks: &[Mark]) -> Scale {
         let Some((first, last)) = self.span(axis) else { return Scale::new(0.0, 1.0, false) };
-        let forecast = marks.iter().find(|mark| mark.kind == MarkKind::Forecast).map(|mark| mark.x);
+        let deadline = marks.iter().find(|mark| mark.kind == MarkKind::Deadline).map(|mark| mark.x);
         let end =
-            forecast.filter(|&x| x - last <= 2.0 * (last - first)).map_or(last, |x| last.max(x + 0.02 * (x - first)));
+            deadline.filter(|&x| x - last <= 2.0 * (last - first)).map_or(last, |x| last.max(x + 0.02 * (x - first)));
+        let has_band = marks.iter().any(|mark| matches!(mark.kind, MarkKind::Band(_)));
+        let end = if has_band { end.max(last + ROOM_FOR_BAND * (last - first)) } else { end };
         Scale::new(first, if end > first { end } else { first + 1.0 }, false).rounded()
     }
 
@@ -195,6 +205,9 @@ impl<'a> Subject<'a> {
             let from = (detector.evaluations - detector.wait).max(1);
             add(MarkKind::Waiting { until: x(detector.evaluations) }, x(from), Vec::new());
         }
+        if let Some(forecast) = (self.has_future && !self.is_overlay).then(|| verdict.forecast()).flatten() {
+            add(MarkKind::Band(forecast), x(newest.evaluation), vec!["likely best".to_owned()]);
+        }
         let asked = self.stopped_at.and_then(|evaluation| verdict.point(evaluation));
         let would = verdict.stop().map(|stop| stop.at).filter(|_| !(self.is_going && self.is_real));
         if let Some(stop) = asked.or(would) {
@@ -217,7 +230,7 @@ impl<'a> Subject<'a> {
                     .into_iter()
                     .flat_map(|value| ["unless it".to_owned(), format!("beats {}", text::value(value))]),
             );
-            add(MarkKind::Forecast, x(newest.evaluation) + stride * verdict.misses_left() as f64, label);
+            add(MarkKind::Deadline, x(newest.evaluation) + stride * verdict.misses_left() as f64, label);
         }
         if let Some(best) = verdict.best().filter(|best| best.value.0.is_finite()) {
             add(

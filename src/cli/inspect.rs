@@ -168,7 +168,10 @@ pub fn plot(file: &File, args: Plot) -> Result<u8> {
     runs.sort_by(|a, b| Rank::of(Some(&a.verdict)).order(Rank::of(Some(&b.verdict))));
     let names: Vec<_> = runs.iter().map(report::Contender::name).collect();
     let (subject, title) = match &runs[..] {
-        [only] => (Subject::of(only.verdict, &chart::main_panel(&only.verdict)), only.name()),
+        [only] => {
+            let has_future = summary::has_future(only.watch, &only.verdict);
+            (Subject { has_future, ..Subject::of(only.verdict, &chart::main_panel(&only.verdict)) }, only.name())
+        }
         all => (
             Subject::overlay(all.iter().map(|run| run.verdict).zip(report::distinctive(&names))),
             text::count(all.len(), "run"),

@@ -105,9 +105,22 @@ fn progress(line: &[u8]) -> Progress {
     if !line.is_ascii() && has("━") && has("it/s") { Progress::Panel } else { Progress::NoBar }
 }
 
+/// Of a bar with no title, such as ` 24%|██   | 145/600 [00:12<00:38]`.
+pub fn share_done(bar: &[u8]) -> Option<f64> {
+    let mut parts = bar.split(|&byte| byte == b'|');
+    let counter =
+        parts.next().filter(|lead| matches!(lead, [b'0'..=b'9', .., b'%'] if lead.len() < 4)).and(parts.nth(1))?;
+    match Tokens(counter).next()? {
+        Token::Number { value, out_of: Some(total) } if value > 0.0 => Some(value / total),
+        _ => None,
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Scanner {
     senses: FxHashMap<Box<[u8]>, Sense>,
+    /// Of the words that are places.
+    roles: FxHashMap<Box<[u8]>, Role>,
     name: Vec<u8>,
 }
 
@@ -268,9 +281,13 @@ impl Scanner {
         let sense = self.senses.get(word).copied().unwrap_or_else(|| {
             if self.senses.len() >= WORDS_REMEMBERED {
                 self.senses.clear();
+                self.roles.clear();
             }
             let too_long = word.len() > crate::limits::NAME_BYTES;
             let sense = if too_long { Sense::Filler } else { sense_of(&String::from_utf8_lossy(word)) };
+            if sense == Sense::Place {
+                self.roles.extend(naming::role(&String::from_utf8_lossy(word)).map(|(role, _)| (word.into(), role)));
+            }
             self.senses.insert(word[..word.len().min(crate::limits::NAME_BYTES + 1)].into(), sense);
             sense
         });
@@ -312,6 +329,11 @@ impl Scanner {
             Some((_, Sense::Place)) if has(|sense| sense == Sense::Recap) => {}
             Some((word, Sense::Place)) => {
                 add(keys.key(word), value, batch);
+                match out_of.and_then(|total| Some((self.roles.get(word).copied()?, total))) {
+                    Some((Role::Epoch, total)) => add(keys.key(b"total_epochs"), total, batch),
+                    Some((Role::Step, total)) if !line.is_held_out() => add(keys.key(b"total_steps"), total, batch),
+                    _ => {}
+                }
                 line.has_place = true;
             }
             Some((word, Sense::Batch)) if !line.is_held_out() && line.has_place => {

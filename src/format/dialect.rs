@@ -159,6 +159,10 @@ impl Headings {
             last if !has_values && (last == LastLine::Heading || own.is_known()) => LastLine::Heading,
             _ => LastLine::Values,
         };
+        // Under an epoch, "step 40/438" may count that epoch's steps alone.
+        if own.epoch().or(self.position.epoch()).is_some() {
+            entry.totals.steps = None;
+        }
         stamp.position = match (own.epoch(), own.step()) {
             (Some(_), _) => own,
             (None, Some(step)) => self.position.with_step(Some(step)),

@@ -7,7 +7,7 @@ use super::json::{ObjectReader, jiter};
 use super::number;
 use super::record::{Batch, Key, KeyCache, Origin};
 use crate::limits;
-use crate::naming::{self, Meaning};
+use crate::naming::{self, Meaning, Role};
 
 /// Why bytes are not a document.
 #[derive(Debug, PartialEq)]
@@ -37,8 +37,15 @@ pub fn first_value(bytes: &[u8]) -> Result<usize, Flaw> {
 
 /// Reads a document, or several in a row. Returns whether any held a history rather than one row.
 pub fn decode(bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> Result<bool, Flaw> {
-    let mut walk =
-        Walk { rest: bytes, objects: ObjectReader::default(), columns: Vec::new(), is_row: false, keys, batch };
+    let mut walk = Walk {
+        rest: bytes,
+        objects: ObjectReader::default(),
+        columns: Vec::new(),
+        is_row: false,
+        totals: Vec::new(),
+        keys,
+        batch,
+    };
     let mut holds_history = false;
     while !walk.rest.trim_ascii_start().is_empty() {
         holds_history |= walk.document()?;
@@ -66,6 +73,8 @@ struct Walk<'a> {
     columns: Vec<(Key, Vec<Option<f64>>)>,
     /// The outermost object has an epoch or step of its own.
     is_row: bool,
+    /// Its members that give the plan, as `max_steps` does in `trainer_state.json`.
+    totals: Vec<(Key, f64)>,
     keys: &'a mut KeyCache,
     batch: &'a mut Batch,
 }
@@ -92,7 +101,12 @@ impl Walk<'_> {
         if self.batch.len() == before {
             self.transpose(&columns);
         }
+        let totals = std::mem::take(&mut self.totals);
         if peek == Peek::Array || (self.batch.len() > before && !self.is_row) {
+            if !totals.is_empty() {
+                totals.into_iter().for_each(|(key, total)| self.batch.number(key, total));
+                self.batch.end_record(Origin::Row);
+            }
             return Ok(true);
         }
         self.batch.back_to(mark);
@@ -130,6 +144,12 @@ impl Walk<'_> {
                 Peek::Array => self.array(&full())?,
                 // pandas writes a column as an object from row number to value.
                 _ if is_index => numbered.push(self.element(peek)?),
+                _ if peek.is_num()
+                    && matches!(naming::role(&full()), Some((Role::TotalEpochs | Role::TotalSteps, _))) =>
+                {
+                    let total = self.step(|json| json.known_float(peek))?;
+                    self.totals.push((self.keys.key(full().as_bytes()), total));
+                }
                 _ => {
                     self.is_row |= depth == 0 && peek.is_num() && naming::is_position(&name);
                     self.step(|json| json.next_skip())?;

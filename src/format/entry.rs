@@ -78,6 +78,15 @@ pub enum Void {
     NoMeasurement,
 }
 
+/// The last epoch and step that are planned.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub epochs: Option<f64>,
+    pub steps: Option<f64>,
+    /// What a progress bar allows.
+    pub most_epochs: Option<f64>,
+}
+
 #[derive(Clone, Default)]
 pub struct Entry {
     pub stamp: Stamp,
@@ -88,6 +97,7 @@ pub struct Entry {
     pub bag: Vec<u8>,
     pub run_id: Vec<u8>,
     pub rank: Option<f64>,
+    pub totals: Totals,
     pub announcement: Option<Announcement>,
     pub void: Option<Void>,
     /// It had a name that is too long, or one too many.
@@ -102,7 +112,7 @@ impl Entry {
         self.unread.clear();
         self.bag.clear();
         self.run_id.clear();
-        self.stamp = Stamp::default();
+        (self.stamp, self.totals) = Default::default();
         (self.rank, self.announcement, self.void, self.is_over_limit) = (None, None, None, false);
     }
 

@@ -103,6 +103,7 @@ struct Rest {
     has_wordy_position: bool,
     /// How many of the fields that transformers' closing summary has.
     summary_fields: usize,
+    share_done: Option<f64>,
 }
 
 /// A field that a flag names.
@@ -273,6 +274,10 @@ impl FieldReader {
                 Some((value, precision)) => {
                     if role == Role::Epoch { &mut row.epoch } else { &mut row.step }.offer(rank, value);
                     entry.stamp.precision = precision;
+                    let total = || number::parse(text?.split(|&byte| byte == b'/').nth(1)?.trim_ascii());
+                    if role == Role::Epoch {
+                        entry.totals.epochs = total().filter(|total| *total >= 1.0).or(entry.totals.epochs);
+                    }
                 }
                 None => {
                     rest.has_wordy_position |=
@@ -306,6 +311,12 @@ impl FieldReader {
             Role::Name if text.is_some() => rest.name.offer(rank, field),
             Role::Value if rest.value.value.is_none() => rest.value.offer(rank, field),
             Role::Summary => rest.summary_fields += 1,
+            Role::TotalEpochs | Role::TotalSteps => {
+                let total = if role == Role::TotalEpochs { &mut entry.totals.epochs } else { &mut entry.totals.steps };
+                // transformers writes -1 for none.
+                *total = record.number(field).filter(|total| (1.0..f64::MAX).contains(total)).or(*total);
+            }
+            Role::ShareDone => rest.share_done = record.number(field),
             Role::IsTraining | Role::Name | Role::Value => return false,
             Role::Sanity | Role::Setting | Role::Clock | Role::Elapsed | Role::MaybeClock => {}
         }
@@ -334,6 +345,12 @@ impl FieldReader {
         }
         let is_held_out = row.has_held_out_name
             || (split.is_some() && entry.points.iter().any(|&(id, _)| catalog.meaning(id).is_held_out()));
+        // A bar lags behind a fast trainer, and epochs are printed to two decimals.
+        if let (Some(share @ 0.02..), Some(epoch)) = (rest.share_done, row.epoch.value)
+            && self.has_key(record, "learning_rate")
+        {
+            entry.totals.most_epochs = Some(((epoch + 0.005) / share - 0.26).ceil().max(1.0));
+        }
         let has_text = || record.fields.iter().any(|field| matches!(field, Field::Text { .. }));
         if is_held_out && (!self.marks.is_empty() || has_text()) {
             entry.stamp.set = self.tag(record, Mark::Set);

@@ -2,7 +2,7 @@
 
 use regex::bytes::Regex;
 
-use super::console::Scanner;
+use super::console::{self, Scanner};
 use super::json::ObjectReader;
 use super::number;
 use super::record::{Batch, KeyCache, Origin};
@@ -14,6 +14,8 @@ const RECOVERY_TRIES: usize = 8;
 pub struct LineReader {
     objects: ObjectReader,
     scanner: Scanner,
+    /// Of the bar that the next row is printed over, which under transformers is the whole job's.
+    share_done: Option<f64>,
 }
 
 /// The lines of `bytes` that are not blank, without surrounding space.
@@ -25,14 +27,14 @@ pub fn split(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
         .filter(|line| !line.is_empty())
 }
 
-/// As [`split`], while the batch counts the lines.
+/// As [`split`], while the batch counts the lines. `read` is told whether a carriage return ends its line.
 #[inline]
-fn each_line(bytes: &[u8], batch: &mut Batch, mut read: impl FnMut(&[u8], &mut Batch)) {
+fn each_line(bytes: &[u8], batch: &mut Batch, mut read: impl FnMut(&[u8], bool, &mut Batch)) {
     let mut start = 0;
     for end in memchr::memchr2_iter(b'\n', b'\r', bytes).chain([bytes.len()]) {
         let line = bytes[std::mem::replace(&mut start, end + 1)..end].trim_ascii();
         if !line.is_empty() {
-            read(line, batch);
+            read(line, bytes.get(end) == Some(&b'\r'), batch);
         }
         batch.pass_lines(u32::from(bytes.get(end) == Some(&b'\n')));
     }
@@ -62,21 +64,23 @@ impl LineReader {
     }
 
     fn any_json_lines(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
-        each_line(bytes, batch, |line, batch| {
+        each_line(bytes, batch, |line, is_drawn_over, batch| {
             if self.objects(line, Origin::Row, keys, batch) {
             } else if line.starts_with(b"{") {
                 batch.skip_damaged();
             } else {
                 batch.skip();
             }
+            self.share_done = if is_drawn_over { console::share_done(line).or(self.share_done) } else { None };
         });
     }
 
     pub fn console(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
-        each_line(bytes, batch, |line, batch| {
+        each_line(bytes, batch, |line, is_drawn_over, batch| {
             if !self.objects(line, Origin::Console, keys, batch) && !self.text(line, keys, batch) {
                 batch.skip();
             }
+            self.share_done = if is_drawn_over { console::share_done(line).or(self.share_done) } else { None };
         });
     }
 
@@ -97,6 +101,9 @@ impl LineReader {
         }
         if start > 0 {
             self.scanner.prefix(&line[..start], keys, batch);
+        }
+        if let Some(share) = self.share_done.take() {
+            batch.number(keys.key(b"progress_bar_share"), share);
         }
         batch.end_record(origin);
         // A writer killed before its newline leaves the next row on the same line.
@@ -150,7 +157,7 @@ pub fn by_pattern(pattern: &Regex, bytes: &[u8], keys: &mut KeyCache, batch: &mu
     let groups: Vec<_> =
         pattern.capture_names().enumerate().filter_map(|(at, name)| Some((at, keys.key(name?.as_bytes())))).collect();
     let mut found = pattern.capture_locations();
-    each_line(bytes, batch, |line, batch| {
+    each_line(bytes, batch, |line, _, batch| {
         let line = super::console::without_escapes(line);
         let mut at = 0;
         while at < line.len()

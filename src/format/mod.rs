@@ -33,7 +33,7 @@ pub use console::without_escapes;
 pub use declaration::{Declaration, Identity};
 pub use dialect::EntryReader;
 pub use document::Flaw;
-pub use entry::{Announcement, Entry, LineNumber, Precision, Stamp, Tag, Void, Wording};
+pub use entry::{Announcement, Entry, LineNumber, Precision, Stamp, Tag, Totals, Void, Wording};
 pub use fields::Part;
 pub use position::Position;
 pub use record::{Batch, Field, Key, KeyCache, Keys, Origin, Record, Unwanted};

@@ -33,7 +33,14 @@ pub fn worth(line: &[u8], pattern: Option<&Regex>) -> Worth {
     let is_bar = SIGNS_OF_A_BAR.iter().any(|sign| memchr::memmem::find(line, sign.as_bytes()).is_some());
     let (mut keys, mut batch) = (KeyCache::default(), Batch::default());
     LineReader::default().console(line, &mut keys, &mut batch);
-    let Some(record) = batch.records().next() else { return if is_bar { Worth::Bar } else { Worth::Prose } };
+    let Some(record) = batch.records().next() else {
+        return match () {
+            // A row that is printed over it learns the plan from it.
+            () if super::console::share_done(line.trim_ascii()).is_some() => Worth::Meter(0),
+            () if is_bar => Worth::Bar,
+            () => Worth::Prose,
+        };
+    };
     if !is_bar || record.origin == Origin::Bar || batch.len() > 1 {
         return Worth::Row;
     }

@@ -140,7 +140,8 @@ impl Feed {
             names.any(|name| !is_known(name) && (unwanted(name) || !self.log.runs().is_empty()))
         };
         let was_short = old != *overrides && self.template.unwanted.take_if(is_short).is_some();
-        let lacked_rate = rule.auto && self.template.unwanted.take_if(|unwanted| unwanted("lr")).is_some();
+        // `--auto` looks at the learning rate too, and at which points share a row.
+        let lacked_rate = rule.auto && self.template.unwanted.take().is_some();
         if was_short || lacked_rate || (&old.x, &old.by) != (&overrides.x, &overrides.by) {
             self.start_over(Update::Reread, now);
             self.progress = Progress::Loading;
@@ -207,6 +208,9 @@ impl Feed {
                 Update::More | Update::Reread if is_done && looks >= MOST_LOOKS => return Ok(Progress::Chasing),
                 Update::More => {
                     let log = self.reload.as_mut().map_or(&mut self.log, |reload| &mut reload.log);
+                    if log.runs().is_empty() {
+                        log.notice_plan(self.source.totals());
+                    }
                     is_done = self.source.read(deadline, &mut |record| {
                         log.add(record);
                         if log.is_outdated() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

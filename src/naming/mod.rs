@@ -89,6 +89,11 @@ pub enum Role {
     Path,
     /// One of the timings in the summary that closes a run.
     Summary,
+    /// The last epoch, or step, that is planned.
+    TotalEpochs,
+    TotalSteps,
+    /// How much of the job its progress bar showed as done.
+    ShareDone,
     Setting,
 }
 
@@ -208,7 +213,11 @@ pub fn role(name: &str) -> Option<(Role, usize)> {
     /// Ranks a prefixed name below every bare one.
     const PREFIXED: usize = 1000;
     if name.split('/').rev().skip(1).any(|parent| is_in(tables::SETTINGS, parent)) {
-        return Some((Role::Setting, 0));
+        let total = match name.rsplit('/').next().unwrap_or_default() {
+            "epochs" => Some((Role::TotalEpochs, 0)),
+            own => ROLES.get(own).copied().filter(|(role, _)| matches!(role, Role::TotalEpochs | Role::TotalSteps)),
+        };
+        return total.or(Some((Role::Setting, 0)));
     }
     match name {
         // W&B's own counters, which any counter of the trainer's outranks.

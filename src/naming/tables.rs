@@ -94,6 +94,9 @@ pub const ROLES: &[(Role, &str)] = &[
     (Role::Name, "name metric metric_name key tag variable"),
     (Role::Value, "value metric_value val score"),
     (Role::Path, "path checkpoint_path"),
+    (Role::TotalEpochs, "total_epochs max_epochs max_epoch num_epochs n_epochs num_train_epochs"),
+    (Role::TotalSteps, "total_steps max_steps max_iters max_iter total_iters max_train_steps num_boost_round"),
+    (Role::ShareDone, "progress_bar_share"),
     (Role::Summary, "train_runtime train_train_runtime train_samples_per_second train_train_samples_per_second"),
 ];
 

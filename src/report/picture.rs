@@ -197,6 +197,21 @@ impl Page<'_> {
                     )?;
                 }
                 _ if !is_within(place) => {}
+                MarkKind::Band(forecast) => {
+                    let [top, middle, low] = [forecast.high, forecast.median, forecast.low]
+                        .map(|value| down(y_scale.place(value).clamp(0.0, 1.0)));
+                    let end = across(1.0);
+                    self.path(
+                        &format!("M{x:.1} {top:.1}H{end:.1}V{low:.1}H{x:.1}z"),
+                        r##"fill="#009e73" fill-opacity="0.18""##,
+                    )?;
+                    self.path(
+                        &format!("M{x:.1} {middle:.1}H{end:.1}"),
+                        r##"stroke="#009e73" stroke-dasharray="2 3""##,
+                    )?;
+                    let y = if low + 20.0 > BOTTOM { top - 7.0 } else { low + 15.0 };
+                    self.text((end - 4.0, y), r##"text-anchor="end" fill="#007a59""##, &forecast.describe())?;
+                }
                 MarkKind::Best { line, value } => {
                     let (y, colour) = (down(y_scale.place(value).clamp(0.0, 1.0)), ink(self.subject.lines[line].ink));
                     self.path(
@@ -216,7 +231,7 @@ impl Page<'_> {
                         &format!(r##"fill="#fff" stroke="{colour}" stroke-width="1.5""##),
                     )?;
                 }
-                MarkKind::Stop { .. } | MarkKind::Forecast => {
+                MarkKind::Stop { .. } | MarkKind::Deadline => {
                     self.path(&format!("M{x:.1} {TOP}V{BOTTOM}"), r##"stroke="#333" stroke-dasharray="5 4""##)?;
                     mark.label.iter().zip(1..).try_for_each(|(words, row)| {
                         self.text((x + side, TOP + 16.0 * f64::from(row)), &label, words)

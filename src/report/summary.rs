@@ -5,8 +5,12 @@ use crate::control::{Decision, JobEnd, Liveness, Standing};
 use crate::monitor::{Guard, Status};
 use crate::naming::Mode;
 use crate::rule::Detector;
+use crate::rule::auto::Assessment;
 use crate::text;
-use crate::verdict::{Point, Verdict};
+use crate::verdict::{Plan, Point, Verdict};
+
+/// As a share of the improvement so far.
+const LITTLE: f64 = 0.01;
 
 /// How one log was understood, and what the rule makes of it.
 pub fn one(watch: Status) -> Vec<String> {
@@ -84,7 +88,10 @@ fn judgement(watch: Status, verdict: &Verdict) -> Vec<(&'static str, String)> {
         "patience",
         format!("{}{}", counter(verdict), if verdict.tripped().is_some() { ", tripped" } else { "" }),
     ));
+    rows.extend(verdict.auto().map(|auto| ("auto", auto_in_words(&auto))));
     rows.push(("stop", stop(watch, verdict)));
+    rows.extend(verdict.plan().map(|plan| ("plan", plan_in_words(plan))));
+    rows.extend(forecast(watch, verdict).map(|words| ("forecast", words)));
     rows.extend(verdict.gap().map(|gap| {
         ("gap", format!("{}{}", text::value(gap.size), if gap.is_overfitting { ", overfitting" } else { "" }))
     }));
@@ -137,8 +144,42 @@ pub fn guard(guard: &Guard) -> String {
     format!("{}, {state}", guard.describe())
 }
 
+fn auto_in_words(auto: &Assessment) -> String {
+    match auto.waiting_for() {
+        None if !auto.is_due() => {
+            format!("{} of the way to a stop; {}", text::percent(auto.nearness()), auto.describe())
+        }
+        _ => auto.describe(),
+    }
+}
+
+fn plan_in_words(plan: Plan) -> String {
+    let totals = [(plan.epochs, "epochs"), (plan.steps, "steps")];
+    let totals: Vec<_> =
+        totals.iter().filter_map(|(total, unit)| Some(format!("{} {unit}", text::position((*total)?)))).collect();
+    let done = plan.progress.map(|done| format!("; {} done", text::percent(done)));
+    totals.join(", ") + &done.unwrap_or_default()
+}
+
+/// Whether the run may yet do better, so that a forecast says something.
+pub fn has_future(watch: Status, verdict: &Verdict) -> bool {
+    let is_replay = verdict.rows() < verdict.run().rows().len();
+    is_replay || !(watch.is_over() || verdict.run().is_over() || verdict.progress() == Some(1.0))
+}
+
+/// Where its best is heading.
+pub fn forecast(watch: Status, verdict: &Verdict) -> Option<String> {
+    let forecast = has_future(watch, verdict).then(|| verdict.forecast())??;
+    let (first, best) = (verdict.point(1)?.value.0, verdict.optimum()?.value.0);
+    let furthest = (forecast.low - best).abs().max((forecast.high - best).abs());
+    Some(if furthest <= LITTLE * (first - best).abs() { "little left to gain".to_owned() } else { forecast.describe() })
+}
+
 pub fn counter(verdict: &Verdict) -> String {
-    format!("{}/{}", verdict.wait(), verdict.patience())
+    // Under `--auto` the counter has no end.
+    let patience =
+        if verdict.rule().auto && verdict.rule().preview { "-".to_owned() } else { verdict.patience().to_string() };
+    format!("{}/{patience}", verdict.wait())
 }
 
 /// The runs of several logs, best first.

@@ -11,7 +11,7 @@ use super::checkpoints::Checkpoints;
 use super::layout::Part;
 use super::stream::Stream;
 use super::{Layout, LogPath, Pipe, Problem, Source, State, Tail, Take, Update, Writing};
-use crate::format::{Field, Format, Keys, Record};
+use crate::format::{Field, Format, Keys, Record, Totals};
 
 struct Member {
     part: Part,
@@ -169,6 +169,10 @@ impl Source for Files {
             state.writing = Writing::Closed;
         }
         state
+    }
+
+    fn totals(&self) -> Totals {
+        super::beside::totals(&self.path.path)
     }
 
     fn files(&self) -> Vec<&Path> {

@@ -1,5 +1,6 @@
 //! Where records come from: which logs there are, what has been added to them, and when to look.
 
+mod beside;
 mod checkpoints;
 mod discover;
 mod files;
@@ -25,7 +26,7 @@ pub use layout::{EARLIER, Layout, LogPath, RUN_LOG, RUN_OUTPUT};
 pub use pipe::Pipe;
 pub use tail::{Change, Tail};
 
-use crate::format::{Keys, LineNumber, Record};
+use crate::format::{Keys, LineNumber, Record, Totals};
 use crate::limits;
 
 /// One log's records, in the order written. [`Files`] is one; a database needs nothing more to be another.
@@ -44,6 +45,11 @@ pub trait Source: Send {
 
     /// The files whose events should prompt a look.
     fn files(&self) -> Vec<&Path>;
+
+    /// The plan, where something other than the records gives it.
+    fn totals(&self) -> Totals {
+        Totals::default()
+    }
 
     /// All has been read for now, so buffers can go. Descriptors are few, so most sources may not keep one.
     fn rest(&mut self, _may_stay_open: bool) {}

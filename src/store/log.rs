@@ -4,10 +4,11 @@ mod routine;
 
 use std::sync::Arc;
 
+use super::plan::NoticedPlan;
 use super::run::{Intake, Outcome};
 use super::run_index::RunIndex;
 use super::{Added, Ending, Notice, Notices, Processes, RecordNumber, Run};
-use crate::format::{Announcement, Declaration, Entry, EntryReader, Keys, Origin, Record, Void, Wording};
+use crate::format::{Announcement, Declaration, Entry, EntryReader, Keys, Origin, Record, Totals, Void, Wording};
 use crate::limits;
 use crate::naming::{Catalog, Overrides, SeriesId, Track};
 
@@ -58,6 +59,7 @@ pub struct Log {
     /// How the whole job was said to be over, and by which record.
     ending: Option<(Ending, RecordNumber)>,
     processes: Processes,
+    plan: NoticedPlan,
     /// The rank whose rows count.
     rank: Option<f64>,
     series_in_all_runs: usize,
@@ -80,6 +82,7 @@ impl Log {
             records: RecordNumber::default(),
             ending: None,
             processes: Processes::default(),
+            plan: NoticedPlan::default(),
             rank: None,
             series_in_all_runs: 0,
             unread: Vec::new(),
@@ -160,6 +163,11 @@ impl Log {
         self.reader.missing_fields()
     }
 
+    /// For the runs whose rows follow.
+    pub fn notice_plan(&mut self, totals: Totals) {
+        self.plan.notice(totals);
+    }
+
     /// The newest point of a run's series was known before the log was written again.
     pub fn mark_known(&mut self, run: usize, id: SeriesId) {
         self.index.run_mut(run).mark_known(id);
@@ -182,6 +190,9 @@ impl Log {
         self.reader.read(record, &mut self.catalog, &mut entry);
         let mut routine_run = None;
         if self.admits(&entry) {
+            if entry.totals != Totals::default() && !matches!(entry.announcement, Some(Announcement::Start(_))) {
+                self.notice_plan(entry.totals);
+            }
             if entry.void.is_none() && self.take(&entry, record, number, &mut routine_run).is_none() {
                 self.reading = Reading::Full;
             }
@@ -230,6 +241,10 @@ impl Log {
         if !entry.has_values() {
             if let Some(at) = self.index.last_run().filter(|_| entry.stamp.wording == Wording::Plain) {
                 self.index.run_mut(at).give_epoch(&entry.stamp, number);
+                // A document has its plan after its rows. A heading has the plan of the rows to come.
+                if record.origin == Origin::Row && entry.totals != Totals::default() {
+                    self.index.run_mut(at).set_plan(self.plan.totals(), number);
+                }
             }
             return Some(());
         }
@@ -271,6 +286,10 @@ impl Log {
         }
         let longer_turn = intake.longer_turn;
         self.allow_turn(longer_turn);
+        if self.runs().len() > runs {
+            self.plan.begin_run();
+        }
+        self.index.run_mut(at).set_plan(self.plan.totals(), number);
         let run = &self.index.runs()[at];
         if run.ending().is_none() {
             self.ending = None;

@@ -7,6 +7,7 @@ mod log;
 mod notice;
 mod overlap;
 mod place;
+mod plan;
 mod points;
 mod processes;
 mod run;

@@ -12,7 +12,7 @@ use super::overlap::Overlap;
 use super::points::Points;
 use super::waiting::Waiting;
 use super::{Abandoned, Added, Position, RecordNumber, Rows, Series};
-use crate::format::Declaration;
+use crate::format::{Declaration, Totals};
 use crate::naming::SeriesId;
 
 /// How a trainer said that it was done.
@@ -48,6 +48,8 @@ pub struct Run {
     name: Option<String>,
     fit: Arc<Declaration>,
     first_fit: Arc<Declaration>,
+    /// The plan that its rows give, apart from any declared.
+    noticed: Totals,
     state: State,
     is_superseded: bool,
     points: Points,
@@ -85,6 +87,19 @@ impl Run {
     /// What it declared before its first row.
     pub fn first_fit(&self) -> &Declaration {
         &self.first_fit
+    }
+
+    /// The last epoch and step that are planned: as declared, or else as noticed.
+    pub fn plan(&self) -> (Option<f64>, Option<f64>) {
+        let Totals { epochs, steps, .. } = self.noticed;
+        // "Epoch 0/99" is the first of a hundred.
+        let counts_from_zero = || !self.rows().is_empty() && self.rows().position(0).epoch() == Some(0.0);
+        let epochs = epochs.map(|last| last + f64::from(last % 10.0 == 9.0 && counts_from_zero()));
+        if self.fit.plan() == (None, None) { (epochs, steps) } else { self.fit.plan() }
+    }
+
+    pub(super) fn set_plan(&mut self, totals: Totals, record: RecordNumber) {
+        (self.noticed, self.changed) = (totals, record);
     }
 
     pub fn ending(&self) -> Option<Ending> {

@@ -13,9 +13,9 @@ use crate::control::{Arming, Delivery, Level};
 use crate::duty::Happening;
 use crate::job::Job;
 use crate::monitor::{Activity, Moment, Monitor, Status, StopPhase};
-use crate::report::{self, Contender, Rank};
+use crate::report::{self, Contender, Rank, summary};
 use crate::text;
-use crate::verdict::Verdict;
+use crate::verdict::{Judge, Terms, Verdict, WhatIf};
 
 const FLASH: Duration = Duration::from_secs(6);
 /// How long the screen stays once the trainer has exited, unless a key is pressed.
@@ -101,6 +101,8 @@ pub struct App {
     /// The view that closing help or what-if goes back to.
     pub(super) view_before: Option<View>,
     pub(super) dialog: Option<Dialog>,
+    /// While what-if is on show, a judge of its run under `--auto`.
+    pub(super) auto_trial: Option<(RunId, Judge)>,
     /// The log on show and its run. `None` follows the first log, and the run that began last.
     pub(super) selected: (Option<usize>, Option<usize>),
     /// The names of the series enlarged in place of the verdict's own.
@@ -142,6 +144,7 @@ impl App {
             view: None,
             view_before: None,
             dialog: None,
+            auto_trial: None,
             selected: (None, None),
             enlarged: Vec::new(),
             cursor: None,
@@ -233,8 +236,10 @@ impl App {
     pub(super) fn verdict_of(&self, (at, run): RunId) -> Option<Verdict<'_>> {
         let watch = self.monitor().status(at);
         let verdict = watch.verdict(run)?;
-        let is_stricter =
-            |theirs: &Verdict| theirs.watched() == verdict.watched() && theirs.misses_left() < verdict.misses_left();
+        let is_stricter = |theirs: &Verdict| {
+            theirs.watched() == verdict.watched()
+                && (theirs.rule().auto || theirs.misses_left() < verdict.misses_left())
+        };
         Some(match &self.replay {
             Some(replay) => verdict.after(replay.evaluations()),
             None => watch.sooner(run).map(|(_, theirs)| theirs).filter(is_stricter).unwrap_or(verdict),
@@ -314,9 +319,15 @@ impl App {
         let is_real = match sooner {
             _ if self.replay.is_some() => false,
             Some((_, theirs)) => theirs.rule() == verdict.rule() && theirs.watched() == verdict.watched(),
-            None => watch.is_rule_in_force() && !verdict.rule().preview,
+            None => watch.is_rule_in_force() && (verdict.rule().auto || !verdict.rule().preview),
         };
-        Subject { is_going: self.is_going(watch, &verdict), is_real, stopped_at, ..Subject::of(verdict, panel) }
+        let (is_going, has_future) = (self.is_going(watch, &verdict), self.has_future(watch, &verdict));
+        Subject { is_going, has_future, is_real, stopped_at, ..Subject::of(verdict, panel) }
+    }
+
+    /// Whether a forecast is worth showing.
+    pub(super) fn has_future(&self, watch: Status, verdict: &Verdict) -> bool {
+        self.is_going(watch, verdict) && summary::has_future(watch, verdict) && self.stop_of(watch, verdict).is_none()
     }
 
     pub(super) fn is_editing(&self) -> bool {
@@ -449,12 +460,31 @@ impl App {
         std::mem::replace(&mut self.weights, found) != self.weights
     }
 
-    /// Judges the run under the rule being typed.
+    /// Judges the run under the rule being typed, and under `--auto` for what-if.
     pub(super) fn try_draft(&mut self) {
         let mut dialog = self.dialog.take();
         if let (Some(Dialog::Edit(editor)), Some(id)) = (&mut dialog, self.selection()) {
             editor.try_on(self.job.monitor().status(id.0), self.verdict_of(id));
         }
         self.dialog = dialog;
+        let known = self.auto_trial.take();
+        let try_auto = || {
+            let id = self.selection()?;
+            let (watch, verdict) = (self.monitor().status(id.0), self.verdict_of(id)?);
+            let terms = Terms { rule: &WhatIf::new(verdict).auto_rule(), overrides: watch.overrides() };
+            Some((
+                id,
+                match known
+                    .filter(|(known, judge)| *known == id && judge.resets().is_empty() != verdict.was_reset_by_hand())
+                {
+                    Some((_, mut judge)) => {
+                        judge.catch_up(verdict.log(), verdict.run(), terms);
+                        judge
+                    }
+                    None => verdict.trial(terms),
+                },
+            ))
+        };
+        self.auto_trial = (self.view() == View::WhatIf).then(try_auto).flatten();
     }
 }

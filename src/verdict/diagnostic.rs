@@ -126,7 +126,7 @@ pub enum Diagnostic {
     ShortPatience { wait: usize, patience: usize },
     #[error("the last weights are {}{} worse than those of {best}", text::value(*by), share.map(|share| format!(" ({})", text::percent(share))).unwrap_or_default())]
     WorseLastWeights { by: f64, share: Option<f64>, best: String },
-    #[error("this run was stopped early, so nobody knows what more patience would have found")]
+    #[error("this run ended early, so nobody knows what more patience would have found")]
     CutShort,
 }
 

@@ -10,6 +10,7 @@ mod past;
 mod plan;
 mod point;
 mod replay;
+mod saving;
 mod tally;
 mod whatif;
 
@@ -45,7 +46,7 @@ pub struct Stop<'a> {
     pub at: Point<'a>,
     pub reason: Reason,
     pub best: Option<Point<'a>>,
-    /// The fraction of evaluations after it.
+    /// See [`Verdict::saving_at`].
     pub saved: Number,
 }
 
@@ -233,7 +234,7 @@ impl<'a> Verdict<'a> {
             at: self.point(trip.evaluation)?,
             reason: trip.reason,
             best: trip.best.and_then(|best| self.point(best)),
-            saved: Number((self.evaluations - trip.evaluation) as f64 / self.evaluations as f64),
+            saved: Number(self.saving_at(trip.evaluation)),
         })
     }
 

@@ -25,7 +25,7 @@ impl Yardstick {
     /// A flag replaces all that the log says, which may be wrong in both units.
     pub fn of(run: &Run, rule: &Rule) -> Option<Self> {
         let (epochs, steps) = match (rule.total_epochs, rule.total_steps) {
-            (None, None) => run.fit().plan(),
+            (None, None) => run.plan(),
             given => given,
         };
         epochs.or(steps)?;

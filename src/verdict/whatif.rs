@@ -2,16 +2,18 @@
 
 use serde::Serialize;
 
-use super::{Number, Point, Verdict};
-use crate::rule::PatienceTable;
+use super::{Judge, Number, Point, Verdict};
+use crate::rule::{PatienceTable, Rule, Trip};
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Outcome<'a> {
-    pub patience: usize,
+    /// `None` for `--auto`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patience: Option<usize>,
     /// `None` if the run would have gone on to its end.
     pub stop: Option<Point<'a>>,
     pub best: Option<Point<'a>>,
-    /// The fraction of evaluations after the stop.
+    /// See [`Verdict::saving_at`].
     pub saved: Number,
     pub saved_seconds: Option<Number>,
     /// How much worse the kept value is than the best of the whole run.
@@ -34,7 +36,21 @@ impl<'a> WhatIf<'a> {
     }
 
     pub fn outcome(&self, patience: usize) -> Outcome<'a> {
-        let (verdict, trip) = (&self.verdict, self.patiences.trip(patience));
+        self.outcome_of(Some(patience), self.patiences.trip(patience))
+    }
+
+    /// The run's rule with `--auto` in place of its patience.
+    pub fn auto_rule(&self) -> Rule {
+        Rule { auto: true, preview: true, adaptive: None, target: None, diverge: None, ..*self.verdict.rule() }
+    }
+
+    /// `judge` has caught up under [`Self::auto_rule`].
+    pub fn auto_trip(&self, judge: &Judge) -> Option<Trip> {
+        judge.tally().after(self.verdict.series(), self.verdict.evaluations)?.first_trip
+    }
+
+    pub fn outcome_of(&self, patience: Option<usize>, trip: Option<Trip>) -> Outcome<'a> {
+        let verdict = &self.verdict;
         let kept = trip.map_or(verdict.detector.and_then(|detector| detector.best), |trip| trip.best);
         let best = kept.and_then(|kept| verdict.bare_point(kept));
         let end = trip.map_or(verdict.evaluations, |trip| trip.evaluation);
@@ -45,7 +61,7 @@ impl<'a> WhatIf<'a> {
             patience,
             stop: trip.and_then(|trip| verdict.bare_point(trip.evaluation)),
             best,
-            saved: Number((verdict.evaluations - end) as f64 / verdict.evaluations.max(1) as f64),
+            saved: Number(trip.map_or(0.0, |trip| verdict.saving_at(trip.evaluation))),
             saved_seconds: time(verdict.evaluations)
                 .zip(time(end))
                 .map(|(last, end)| Number(last - end))

@@ -49,9 +49,9 @@ fn the_exit_code_is_the_gate_s_answer() {
 #[test]
 fn whatif_says_when_a_stop_cut_the_run_short() {
     let folder = Folder::with(LOG, rows(1, &WORKED_EXAMPLE[..8]));
-    assert!(!folder.run("whatif run.jsonl").1.contains("stopped early"));
+    assert!(!folder.run("whatif run.jsonl").1.contains("ended early"));
     folder.append(LOG, "{\"event\": \"stopped\"}\n");
-    assert_says(&folder.run("whatif run.jsonl").1, "stopped early");
+    assert_says(&folder.run("whatif run.jsonl").1, "ended early");
 }
 
 #[test]

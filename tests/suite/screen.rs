@@ -270,3 +270,22 @@ fn a_hold_is_shown_and_one_key_overrules_it() {
     folder.append(LOG, rows(5, &[0.6]));
     assert_has(&folder.json(STOP), json!({"at.epoch": 5, "best.epoch": 1}));
 }
+
+#[test]
+fn under_auto_it_shows_the_plan_the_forecast_how_near_the_stop_is_and_then_why_it_came() {
+    let values: Vec<_> = (1..=80).map(|at| 0.4 + (-0.25 * f64::from(at)).exp() + 0.002 * f64::from(at)).collect();
+    let folder = Folder::with(LOG, rows(1, &values[..3]));
+    let mut terminal = Terminal::start(folder.command("run.jsonl --auto --total-epochs 200"), (160, 48));
+    terminal.wait_for("too little evidence yet");
+    terminal.wait_for("too early to forecast");
+    assert!(!terminal.screen().contains('▒'));
+    folder.append(LOG, rows(4, &values[3..10]));
+    for words in ["5%", "likely to end between", "▒", "0 since the best", "stops when little is left to gain"] {
+        terminal.wait_for(words);
+    }
+    folder.append(LOG, rows(11, &values[10..]));
+    terminal.wait_for("little left to gain: about");
+    assert_eq!(folder.json(STOP)["reason"], "auto");
+    folder.append(LOG, "{\"event\": \"stopped\"}\n");
+    terminal.wait_for("saving 60% of the plan");
+}

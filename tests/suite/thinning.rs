@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use stopwatch_tui::format::{Batch, Decoder, Format, Keys, Record};
+use stopwatch_tui::format::{Batch, Decoder, Format, KeyCache, Keys, Record};
 use stopwatch_tui::process::Thinner;
 
 use crate::support::{Folder, project};
@@ -58,9 +58,14 @@ fn outputs() -> Vec<(String, Vec<u8>)> {
 fn new_records(bytes: &[u8], read: &mut usize) -> Vec<Vec<Option<u64>>> {
     let end = bytes.iter().rposition(|byte| b"\r\n".contains(byte)).map_or(0, |last| last + 1);
     let lines = &bytes[std::mem::replace(read, end)..end];
-    let mut batch = Batch::default();
-    Decoder::new(Keys::default()).decode(&mut Format::Console, lines, 0, &mut batch).unwrap();
-    let numbers = |record: Record| record.fields.iter().map(|&field| record.number(field).map(f64::to_bits)).collect();
+    let (mut batch, keys) = (Batch::default(), Keys::default());
+    Decoder::new(keys.clone()).decode(&mut Format::Console, lines, 0, &mut batch).unwrap();
+    // It depends on where the bytes are cut. The plan that comes of it is held against the raw one's in `verdict`.
+    let share = KeyCache::new(keys).key(b"progress_bar_share");
+    let numbers = |record: Record| {
+        let own = record.fields.iter().filter(|field| field.key() != share);
+        own.map(|&field| record.number(field).map(f64::to_bits)).collect()
+    };
     batch.records().map(numbers).collect()
 }
 

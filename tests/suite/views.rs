@@ -104,7 +104,7 @@ fn each_view_looks_as_it_did() {
         ("enlarged", "resumed.jsonl", "m/acc\n\n"),
         ("bags", "bags.jsonl", ""),
         ("runs", "sweep", "j"),
-        ("whatif", "finished.jsonl", "wj"),
+        ("whatif", "finished.jsonl", "wjj"),
         ("edit", LOG, "e5"),
         ("stop", LOG, "s"),
         ("info", "resumed.jsonl", "i"),

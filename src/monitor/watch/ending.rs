@@ -69,7 +69,7 @@ impl<'a> Status<'a> {
         let obeyed =
             |standing: &Standing| standing.asked_at().is_some_and(|at| verdict.evaluations().abs_diff(at) <= 1);
         (verdict.was_stopped() || self.standing(Some(verdict)).is_some_and(obeyed))
-            && verdict.progress().is_none_or(|done| done < 1.0)
+            && verdict.progress().is_none_or(|done| done != 1.0)
     }
 
     /// Whether the job's end came while watching.

@@ -315,7 +315,12 @@ impl<'a> Status<'a> {
             return None;
         }
         let ours = self.verdict(run)?;
-        let left = |verdict: &Verdict| if verdict.rule().patience_trips() { verdict.misses_left() } else { usize::MAX };
+        let left = |verdict: &Verdict| match verdict.rule() {
+            // It may come at any evaluation.
+            rule if rule.auto => 0,
+            rule if rule.patience_trips() => verdict.misses_left(),
+            _ => usize::MAX,
+        };
         rivals
             .filter_map(|(guard, judges)| Some((guard, ours.tried(guard.policy().terms(), judges.get(run)?))))
             .min_by_key(|(_, verdict)| left(verdict))

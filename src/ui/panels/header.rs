@@ -48,7 +48,9 @@ pub fn attention(app: &App, watch: Status, verdict: Option<&Verdict>) -> Option<
         }
         _ if watch.activity() == Activity::Stalled => state(Activity::Stalled),
         _ if is_going
-            && verdict.is_some_and(|verdict| verdict.wait() > 0 && verdict.wait() + 1 == verdict.patience()) =>
+            && verdict.is_some_and(|verdict| {
+                verdict.rule().patience_trips() && verdict.wait() > 0 && verdict.wait() + 1 == verdict.patience()
+            }) =>
         {
             ("● 1 miss left", theme::WARN)
         }
@@ -108,7 +110,7 @@ fn badge(scene: Scene, watch: Status) -> (Span<'static>, String) {
             (loud("UNGUARDED", theme::BAD), String::new())
         }
         (_, Arming::Off) => {
-            (Span::styled(if watch.rule().preview { "preview" } else { "disarmed" }, theme::QUIET), String::new())
+            (Span::styled(if !watch.rule().can_fire() { "preview" } else { "disarmed" }, theme::QUIET), String::new())
         }
     }
 }

@@ -39,6 +39,7 @@ use super::{App, theme};
 use crate::chart::{Axis, Scale, Subject};
 use crate::control::Level;
 use crate::monitor::Status;
+use crate::rule::auto::Assessment;
 use crate::verdict::Verdict;
 
 /// Narrower or lower than this, the verdict is one line and the chart has the rest.
@@ -191,6 +192,9 @@ fn bar(fraction: f64, width: usize, style: Style, [full, empty]: Glyphs) -> [Spa
 /// The patience counter, `width` columns wide with its figures.
 fn gauge(verdict: &Verdict, width: usize, glyphs: Glyphs) -> Vec<Span<'static>> {
     let (wait, patience) = (verdict.wait(), verdict.patience().max(1));
+    if let Some(auto) = verdict.auto().filter(|_| verdict.rule().preview) {
+        return nearness(&auto, format!(" {:>1$}", crate::report::summary::counter(verdict), 5), width, glyphs);
+    }
     let style = match () {
         () if wait >= patience => theme::BAD,
         () if wait > 0 && (wait + 1 == patience || wait * 3 >= patience.saturating_mul(2)) => theme::WARN,
@@ -198,6 +202,18 @@ fn gauge(verdict: &Verdict, width: usize, glyphs: Glyphs) -> Vec<Span<'static>> 
     };
     let figures = format!(" {:>1$}", crate::report::summary::counter(verdict), if glyphs == THIN { 5 } else { 0 });
     let mut spans = bar(wait as f64 / patience as f64, width.saturating_sub(figures.len()), style, glyphs).to_vec();
+    spans.push(Span::styled(figures, style.patch(theme::STRONG)));
+    spans
+}
+
+/// How near `--auto` is to a stop, `width` columns wide with `figures`.
+fn nearness(auto: &Assessment, figures: String, width: usize, glyphs: Glyphs) -> Vec<Span<'static>> {
+    let style = match auto.nearness() {
+        1.0.. => theme::BAD,
+        0.67.. => theme::WARN,
+        _ => theme::GOOD,
+    };
+    let mut spans = bar(auto.nearness().min(1.0), width.saturating_sub(figures.len()), style, glyphs).to_vec();
     spans.push(Span::styled(figures, style.patch(theme::STRONG)));
     spans
 }

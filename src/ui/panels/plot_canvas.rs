@@ -125,7 +125,7 @@ impl PlotCanvas<'_> {
     /// A vertical line behind the curves.
     fn rule(&mut self, x: u16, symbol: &str, style: Style) {
         for y in self.plot.y..self.plot.bottom() {
-            if self.is_empty((x, y)) {
+            if self.is_empty((x, y)) || matches!(self.buffer[(x, y)].symbol(), "░" | "▒") {
                 self.put((x, y), symbol, style);
             }
         }
@@ -184,7 +184,7 @@ impl PlotCanvas<'_> {
             self.values_at(x);
         }
         for (mark, at, style) in labels.into_iter().rev().filter(|_| with_labels) {
-            if matches!(mark.kind, MarkKind::Best { .. }) {
+            if matches!(mark.kind, MarkKind::Best { .. } | MarkKind::Band(_)) {
                 self.label_point(at, &mark.label, style)
             } else {
                 self.label_rule(at.0, &mark.label, style)
@@ -216,6 +216,19 @@ impl PlotCanvas<'_> {
                 }
             }
             _ if !is_within(place) => {}
+            MarkKind::Band(forecast) => {
+                let [top, middle, low] =
+                    [forecast.high, forecast.median, forecast.low].map(|value| self.row(self.figure.y.place(value)));
+                let band = Rect::new(x + 1, top, self.plot.right().saturating_sub(x + 1), low.saturating_sub(top) + 1);
+                for at in band.positions().filter(|&at| self.is_empty(at.into())).collect::<Vec<_>>() {
+                    self.put(
+                        at.into(),
+                        if at.y == middle { "▒" } else { "░" },
+                        theme::GOOD.add_modifier(Modifier::DIM),
+                    );
+                }
+                return Some(((band.right(), low), theme::GOOD));
+            }
             MarkKind::Checkpoint if self.buffer[(x, bottom)].symbol() != "×" => {
                 self.put((x, bottom), "┴", theme::GOOD)
             }
@@ -232,8 +245,8 @@ impl PlotCanvas<'_> {
                 return Some((at, style));
             }
             MarkKind::Stop { .. } if self.subject.is_overlay => {}
-            MarkKind::Stop { .. } | MarkKind::Forecast => {
-                let (symbol, style) = if mark.kind == MarkKind::Forecast {
+            MarkKind::Stop { .. } | MarkKind::Deadline => {
+                let (symbol, style) = if mark.kind == MarkKind::Deadline {
                     ("╎", theme::WARN)
                 } else {
                     ("│", theme::BAD.remove_modifier(Modifier::BOLD))

@@ -6,15 +6,20 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget, Wrap};
 
-use super::{Scene, THICK, frame, gauge, take_top};
+use super::{Scene, THICK, frame, gauge, nearness, take_top};
 use crate::control::{JobEnd, Liveness};
 use crate::monitor::{Status, StopPhase};
 use crate::naming::Mode;
+use crate::report::summary;
+use crate::rule::Reason;
+use crate::rule::auto::{Assessment, Waiting};
 use crate::text;
-use crate::ui::theme;
+use crate::ui::{App, theme};
 use crate::verdict::Verdict;
 
 const LABEL: usize = 9;
+/// With so many seconds left, the time of day is worth giving.
+const LONG: f64 = 1800.0;
 
 fn labelled<'a>(label: &str, spans: impl IntoIterator<Item = Span<'a>>) -> Line<'a> {
     [Span::styled(format!("{label:<LABEL$}"), theme::QUIET)].into_iter().chain(spans).collect()
@@ -34,7 +39,14 @@ fn heading(verdict: &Verdict, width: usize) -> Line<'static> {
 /// The counter and the best: what an edit to the rule changes.
 pub fn standing(verdict: &Verdict, width: usize) -> Vec<Line<'static>> {
     let Some(detector) = verdict.detector() else { return Vec::new() };
-    let mut lines = vec![labelled("patience", gauge(verdict, width.saturating_sub(LABEL), THICK))];
+    let (room, auto) = (width.saturating_sub(LABEL), verdict.auto());
+    let mut lines = vec![match auto.filter(|_| verdict.rule().preview) {
+        Some(_) => labelled("patience", [Span::raw(format!("{} since the best", verdict.wait()))]),
+        None => labelled("patience", gauge(verdict, room, THICK)),
+    }];
+    let figures = |auto: &Assessment| format!(" {:.0}%", (100.0 * auto.nearness().min(1.0)).floor());
+    let auto = auto.filter(|auto| auto.waiting_for() != Some(Waiting::PlanDone));
+    lines.extend(auto.map(|auto| labelled("auto", nearness(&auto, figures(&auto), room, THICK))));
     lines.extend(detector.to_beat().map(|value| {
         labelled(
             "to beat",
@@ -101,11 +113,35 @@ fn details(scene: Scene, verdict: &Verdict, width: usize) -> Vec<Line<'static>> 
             lines.extend([labelled("guard", [host]), labelled("", [state])]);
         }
     }
+    if let Some((watch, done)) = scene.watch.zip(verdict.progress()) {
+        let pace = watch.seconds_per_evaluation(verdict).filter(|_| scene.app.has_future(watch, verdict));
+        let left = pace.zip(verdict.evaluations_to_come()).map(|(each, count)| each * count);
+        let in_words = left.map_or(" done".to_owned(), |left| format!(", {} left", text::duration(left)));
+        lines.push(labelled("plan", [Span::raw(format!("{:.0}%", (100.0 * done).floor())), Span::raw(in_words)]));
+        let end =
+            left.filter(|&left| left >= LONG && scene.app.replay.is_none()).and_then(|left| clock(scene.app, left));
+        lines.extend(end.map(|end| labelled("", [Span::styled(format!("ends {end}"), theme::QUIET)])));
+    }
     if let Some(gap) = verdict.gap() {
         let word = gap.is_overfitting.then(|| Span::styled(" ↑ overfitting", theme::WARN));
         lines.push(labelled("gap", [Span::raw(text::significant(gap.size, 2))].into_iter().chain(word)));
     }
     lines
+}
+
+/// The day and time so many seconds from now.
+fn clock(app: &App, seconds: f64) -> Option<String> {
+    let then = app.monitor().now().date().checked_add(std::time::Duration::try_from_secs_f64(seconds).ok()?)?;
+    let then = jiff::ZonedDateTime::try_from(then).ok()?;
+    Some(then.strftime(if seconds < 6.0 * 86_400.0 { "%a %H:%M" } else { "%b %-d" }).to_string())
+}
+
+/// Why `--auto` stopped a run at an evaluation.
+fn why_auto(verdict: &Verdict, evaluation: usize) -> Option<Line<'static>> {
+    let then = verdict.after(evaluation);
+    let gain = then.auto().filter(|_| then.tripped() == Some(Reason::Auto))?.expected_gain()?;
+    let words = format!("little left to gain: about {} of its improvement", text::percent(gain));
+    Some(Line::styled(words, theme::QUIET))
 }
 
 /// When it will stop, or where it would have.
@@ -121,13 +157,19 @@ pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'stat
             StopPhase::Ignored => "ignored a stop at",
             _ => "asked to stop at",
         };
-        return vec![say(format!("{what} {}", at.place()), theme::BAD)];
+        let has_saved = what == "stopped at" && verdict.progress().is_some_and(|done| done < 1.0);
+        let saved = verdict
+            .progress()
+            .filter(|_| has_saved)
+            .map(|done| format!("saving {} of the plan", text::percent(1.0 - done)));
+        let stop = say(format!("{what} {}", at.place()), theme::BAD);
+        return [stop].into_iter().chain(saved.map(Line::from)).chain(why_auto(verdict, at.evaluation)).collect();
     }
     // The screen promises no more time than any live guard gives.
     let sooner = scene.app.selection().and_then(|(_, run)| watch.sooner(run)).map(|(_, theirs)| theirs);
     let sooner = sooner.filter(|_| is_live && !is_editing);
     let is_guarded = watch.is_rule_in_force() || (is_editing && watch.living_guards().any(|guard| guard.is_armed()));
-    let is_real = sooner.is_some() || (is_guarded && is_live && !verdict.rule().preview);
+    let is_real = sooner.is_some() || (is_guarded && is_live && (verdict.rule().auto || !verdict.rule().preview));
     let verdict = sooner.as_ref().unwrap_or(verdict);
     let is_going = scene.app.is_going(watch, verdict)
         || (is_real && !watch.is_armed() && !watch.is_over() && !verdict.run().is_over());
@@ -138,12 +180,29 @@ pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'stat
                 say(format!("at {}, saving {}", stop.at.place(), text::percent(stop.saved.0)), theme::WARN),
             ];
             lines.extend(stop.best.map(|best| say(format!("keeping {}", best.describe()), theme::PLAIN)));
-
+            lines.extend(why_auto(verdict, stop.at.evaluation));
             lines
         }
         _ if verdict.evaluations() == 0 || verdict.detector().is_none() => Vec::new(),
         _ if !is_going => vec![say("the rule never tripped".to_owned(), theme::QUIET)],
         _ if is_real && verdict.doubt().is_some() => vec![say("the stop is held".to_owned(), theme::WARN)],
+        _ if let Some(auto) = verdict.auto().filter(|auto| {
+            verdict.rule().preview || auto.nearness() * verdict.patience() as f64 >= verdict.wait() as f64
+        }) =>
+        {
+            let verb = if is_real { "stops" } else { "would stop" };
+            let words = match auto.waiting_for() {
+                Some(why) => format!("no stop: {}", why.describe()),
+                None if auto.is_due() => format!("{verb} at the next evaluation, unless that gains"),
+                None => format!("{verb} when little is left to gain"),
+            };
+            let cap = (!verdict.rule().preview)
+                .then(|| format!("or after {}", text::count(verdict.misses_left(), "more miss")));
+            [say(words, if auto.is_due() { theme::WARN } else { theme::PLAIN })]
+                .into_iter()
+                .chain(cap.map(|cap| say(cap, theme::QUIET)))
+                .collect()
+        }
         _ if !verdict.rule().patience_trips() => vec![say("stops at its threshold only".to_owned(), theme::QUIET)],
         _ => {
             let (left, verb) = (verdict.misses_left(), if is_real { "stops" } else { "would stop" });
@@ -165,7 +224,12 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
     let lines = match (scene.watch, scene.verdict.filter(|verdict| verdict.watched().is_some())) {
         (Some(watch), Some(verdict)) => {
             let facts = [standing(&verdict, width), details(scene, &verdict, width)].concat();
-            let parts = [vec![heading(&verdict, width)], facts, outlook(scene, watch, &verdict)];
+            let forecast = scene.app.has_future(watch, &verdict).then(|| match summary::forecast(watch, &verdict) {
+                Some(words) => Line::styled(words, theme::GOOD),
+                None => Line::styled("too early to forecast", theme::QUIET),
+            });
+            let outlook = outlook(scene, watch, &verdict).into_iter().chain(forecast).collect();
+            let parts = [vec![heading(&verdict, width)], facts, outlook];
             parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&Line::default())
         }
         (watch, _) => [Some("no validation yet".to_owned()), watch.map(|watch| watch.rule().describe())]

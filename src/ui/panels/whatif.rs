@@ -7,7 +7,7 @@ use ratatui::widgets::{Paragraph, Widget};
 
 use super::{Geometry, Scene, chart, frame, take_bottom};
 use crate::chart::{Subject, main_panel};
-use crate::report::{aligned, whatif};
+use crate::report::{Contender, aligned, whatif};
 use crate::rule::Rule;
 use crate::ui::theme;
 use crate::verdict::WhatIf;
@@ -22,21 +22,34 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     };
     let study = WhatIf::new(verdict);
     let (patiences, lossless) = (study.highlights(ROWS), study.smallest_within(0.0));
-    let chosen = scene.app.item.min(patiences.len() - 1);
-    let note = |patience| match (patience == verdict.rule().patience, Some(patience) == lossless) {
+    let auto = scene.app.auto_trial.as_ref().and_then(|(_, judge)| study.auto_trip(judge));
+    let trips: Vec<_> = [(None, auto)]
+        .into_iter()
+        .chain(patiences.iter().map(|&patience| (Some(patience), study.patiences.trip(patience))))
+        .collect();
+    let chosen = scene.app.item.min(trips.len() - 1);
+    let in_force = if verdict.rule().auto { None } else { Some(verdict.rule().patience) };
+    let note = |patience: Option<usize>| match (patience == in_force, patience.is_some() && patience == lossless) {
         (true, true) => "← now, ✓",
         (true, false) => "← now",
         (false, true) => "✓",
         (false, false) => "",
     };
     let row = |[a, b, c, d, e, f]: [String; 6], note: &str| [a, b, c, d, e, f, note.to_owned()];
-    let rows = patiences.iter().map(|&patience| row(whatif::cells(&study.outcome(patience)), note(patience)));
+    let rows =
+        trips.iter().map(|&(patience, trip)| row(whatif::cells(&study.outcome_of(patience, trip)), note(patience)));
     let mut lines =
         aligned(&[row(whatif::HEADER.map(str::to_owned), "")].into_iter().chain(rows).collect::<Vec<_>>()).into_iter();
 
-    let height = (patiences.len() as u16 + 3).min(if area.height >= 18 { area.height / 2 } else { area.height });
-    let inner =
-        frame(" what if, in hindsight (✓ is the least that loses nothing) ", take_bottom(&mut area, height), buffer);
+    let height = (trips.len() as u16 + 3).min(if area.height >= 18 { area.height / 2 } else { area.height });
+    let run = scene.app.selection().zip(scene.watch).map(|((_, run), watch)| Contender { watch, run, verdict });
+    let is_cut_short = scene.app.replay.is_none() && run.as_ref().is_some_and(whatif::is_cut_short);
+    let title = if is_cut_short {
+        " what if (this run ended early, so what it lost is unknown) "
+    } else {
+        " what if, in hindsight (✓ is the least that loses nothing) "
+    };
+    let inner = frame(title, take_bottom(&mut area, height), buffer);
     let page = usize::from(inner.height.saturating_sub(1)).max(1);
     let header = lines.next().map(|line| Line::styled(line, theme::QUIET));
     let shown = lines
@@ -45,9 +58,8 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
         .map(|(at, line)| Line::styled(line, if at == chosen { theme::CHOSEN } else { theme::PLAIN }));
     Paragraph::new(header.into_iter().chain(shown).collect::<Vec<_>>()).render(inner, buffer);
 
-    let rule = Rule { patience: patiences[chosen], ..*verdict.rule() };
-    let subject =
-        Subject::of(verdict.tripping_at(&rule, study.patiences.trip(patiences[chosen])), &main_panel(&verdict));
+    let rule = trips[chosen].0.map_or(study.auto_rule(), |patience| Rule { patience, ..*verdict.rule() });
+    let subject = Subject::of(verdict.tripping_at(&rule, trips[chosen].1), &main_panel(&verdict));
     let plot = chart::render(scene.app, &subject, chart::Size::Large, area, buffer);
-    Geometry { plot, items: patiences.len(), page, ..Geometry::default() }
+    Geometry { plot, items: trips.len(), page, ..Geometry::default() }
 }
