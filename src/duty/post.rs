@@ -218,10 +218,10 @@ impl Post {
         self.beaten = now;
         let place = self.place()?;
         // In a folder such as /tmp, another user's old record cannot be replaced.
-        let written =
-            self.free_slots(&place, now).fold(Err("too many others guard this job".to_owned()), |written, slot| {
-                written.or_else(|_| Kept::write(&slot, &self.record).map_err(|error| error.to_string()))
-            });
+        let mut written = Err("too many others guard this job".to_owned());
+        for slot in self.free_slots(&place, now) {
+            written = written.or_else(|_| Kept::write(&slot, &self.record).map_err(|error| error.to_string()));
+        }
         // One that is out of date must not pass for the truth.
         if let Some(old) = self.kept.take() {
             old.remove();
