@@ -1,4 +1,4 @@
-"""Learning curves for `fit_auto.py`: reading them, varying them, and having Rust describe them."""
+"""Learning curves for `fit_auto.py`: reading them, and having Rust describe them."""
 
 import json
 import subprocess
@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 @dataclass(frozen=True)
 class Curve:
     repo: str
+    licence: str | None
     family: str
     metric: str
     values: list[float]
@@ -73,11 +74,12 @@ def read_curves(path: Path) -> list[Curve]:
         x = row["x"]
         if row["planned"] is None:
             return None
-        return len(x) + int(round((row["planned"] - x[-1]) * (len(x) - 1) / (x[-1] - x[0])))
+        return len(x) + round(float((row["planned"] - x[-1]) * (len(x) - 1) / (x[-1] - x[0])))
 
     return [
         Curve(
             repo=row["repo"],
+            licence=row["licence"],
             family=row["family"],
             metric=metric_of(row),
             values=row["values"],

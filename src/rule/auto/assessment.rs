@@ -23,12 +23,10 @@ impl Assessment {
             return Self { waiting, gain: Some(0.0), nearness: 1.0, refuted_below };
         }
         match (waiting, Features::of(sketch)) {
-            (None, Some(features)) => Self {
-                waiting,
-                gain: Some(model::gain(&features)),
-                nearness: model::nearness(&features, risk),
-                refuted_below,
-            },
+            (None, Some(features)) => {
+                let model::Prospect { gain, nearness } = model::prospect(&features, risk);
+                Self { waiting, gain: Some(gain), nearness, refuted_below }
+            }
             _ => Self::waiting(waiting.unwrap_or(Waiting::FlatStart)),
         }
     }

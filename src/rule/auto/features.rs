@@ -27,6 +27,8 @@ impl Features {
         features.add_plan(sketch, &curve);
         features.add_training(&known(sketch, |bucket| bucket.training));
         features.add_rate(&known(sketch, |bucket| bucket.rate));
+        features.add_surprises(&curve);
+        features.add_gap(sketch);
         Some(features)
     }
 
@@ -135,6 +137,44 @@ impl Features {
         self.add("fit_inverse", by_inverse);
         self.add("fit_with_luck", by_inverse + 2.0 * later.scatter);
         self.add("fit_bend", (later.fall - earlier.fall) / (later.fall.abs() + earlier.fall.abs() + curve.noise));
+    }
+
+    /// How often the run has done better than it looked like doing.
+    fn add_surprises(&mut self, curve: &Curve) {
+        let (mut best, mut wait, mut longest_wait, mut last_gain) = (1.0, 0.0, 0.0_f64, 0.0);
+        let (mut setback, mut worst_setback) = (0.0_f64, 0.0_f64);
+        for &low in &curve.lows {
+            if low < best {
+                (longest_wait, worst_setback) = (longest_wait.max(wait), worst_setback.max(setback));
+                (last_gain, best, wait, setback) = (best - low, low, 0.0, 0.0);
+            } else {
+                (wait, setback) = (wait + 1.0, setback.max(low - best));
+            }
+        }
+        self.add("longest_recovery", longest_wait / curve.lows.len() as f64);
+        self.add("wait_in_recoveries", wait / (longest_wait + 1.0));
+        self.add("deepest_recovery", worst_setback);
+        self.add("setback", setback);
+        self.add("last_gain", last_gain);
+        let mut lows = curve.lows.clone();
+        lows.sort_by(f64::total_cmp);
+        self.add("runner_up", lows[1]);
+        self.add("fifth_best", lows[4.min(lows.len() - 1)]);
+        self.add("worst", lows[lows.len() - 1] - 1.0);
+        self.add("after_first", curve.lows[1].min(1.0));
+        self.add("roughness", curve.noise / Line::through(newest(&curve.levels, 0.5, 8)).scatter.max(LEAST_NOISE));
+    }
+
+    /// How validation follows training.
+    fn add_gap(&mut self, sketch: &Sketch) {
+        let is_loss = sketch.measure() == Measure::Loss;
+        let ratios = known(sketch, |bucket| if is_loss { (bucket.level / bucket.training).ln() } else { f64::NAN });
+        self.add("gap", mean(newest(&ratios, 0.1, 2)));
+        self.add("gap_growth", -Line::through(newest(&ratios, 0.5, 4)).fall);
+        let training = known(sketch, |bucket| bucket.training);
+        let fall = |values: &[f64]| Line::through(newest(values, 0.5, 6)).fall;
+        self.add("transfer", fall(&known(sketch, |bucket| bucket.level)) / sketch.best().abs());
+        self.add("train_noise", noise(newest(&training, 0.3, 8)) / fall(&training).abs());
     }
 
     fn add_training(&mut self, training: &[f64]) {

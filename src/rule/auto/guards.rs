@@ -1,7 +1,7 @@
 //! When the model is not asked, because a flat curve would say nothing of what is to come.
 
 use super::features::{Curve, known};
-use super::sketch::Sketch;
+use super::sketch::{Measure, Sketch};
 use super::statistics::{highest, lowest, mean, median, newest, smoothed};
 
 /// The fewest evaluations on which a run is stopped.
@@ -9,8 +9,10 @@ pub const LEAST_EVIDENCE: usize = 8;
 /// In units of noise: an improvement that is no luck, and a rise that is none.
 const IMPROVED: f64 = 6.0;
 const WORSENED: f64 = 3.0;
-/// The least share that is more than drift: of the value for an improvement, and of the improvement for a rise.
-const MATERIAL: f64 = 0.01;
+/// An improvement under this share of the value may be only the drift of a flat start.
+const SLIGHT: f64 = 0.05;
+/// As a share of the improvement, the least rise that is more than a flat curve's.
+const LEAST_RISE: f64 = 0.01;
 /// As shares of its peak: a learning rate that has come down, and one that has done so in a cycle.
 const COME_DOWN: f64 = 0.5;
 const CYCLE_ENDS: f64 = 0.1;
@@ -36,7 +38,7 @@ impl Waiting {
             Self::TooLittleEvidence => "too little evidence yet",
             Self::FlatStart => "no clear improvement yet",
             Self::WarmUp => "still warming up",
-            Self::Schedule => "the learning rate has yet to come down",
+            Self::Schedule => "the learning-rate schedule still promises a gain",
             Self::PlanDone => "the plan is done",
             Self::PlanOvertaken => "the run has overtaken its plan",
         }
@@ -53,8 +55,10 @@ impl Waiting {
             _ if is_rising(&rates) => Self::WarmUp,
             (_, None) => Self::FlatStart,
             (_, Some(curve)) if is_flat(sketch, &curve) => Self::FlatStart,
-            _ if has_restarted(&rates) && is_above(&rates, CYCLE_ENDS) => Self::Schedule,
-            (Some(_), Some(curve)) if is_above(&rates, COME_DOWN) && !overfits(sketch, &curve) => Self::Schedule,
+            _ if was_just_cut(&rates) || (has_restarted(&rates) && is_above(&rates, CYCLE_ENDS)) => Self::Schedule,
+            (Some(_), Some(curve)) if is_above(&rates, COME_DOWN) && overfit(sketch, &curve).is_none() => {
+                Self::Schedule
+            }
             _ => return None,
         })
     }
@@ -69,18 +73,33 @@ pub(super) fn has_died(sketch: &Sketch) -> bool {
 }
 
 fn is_flat(sketch: &Sketch, curve: &Curve) -> bool {
-    let is_slight = curve.noise * IMPROVED > 1.0 || sketch.improvement() < MATERIAL * sketch.best().abs();
-    is_slight && !overfits(sketch, curve)
+    let (best, improvement) = (sketch.best(), sketch.improvement());
+    // For an accuracy of 0.98, what counts is the 0.02 that it lacks.
+    let size = sketch.limit().map_or(best.abs(), |limit| best.abs().min(best - limit));
+    match overfit(sketch, curve) {
+        _ if improvement >= SLIGHT * size && curve.noise * IMPROVED <= 1.0 => false,
+        // A network often overfits a little before it finds what there is to learn.
+        Some(rise) => rise * improvement < 2.0 * SLIGHT * size,
+        None => true,
+    }
 }
 
-/// Validation has stayed clearly above its best level, while training has fallen further.
-fn overfits(sketch: &Sketch, curve: &Curve) -> bool {
+/// By what share of its improvement a loss has stayed clearly above its best level, while training fell further.
+/// A score is left out: under a high learning rate it often sinks for long, and recovers.
+fn overfit(sketch: &Sketch, curve: &Curve) -> Option<f64> {
     let recent = newest(&curve.levels, 0.2, 4);
     let rise = median(recent.iter().copied()) - lowest(&smoothed(&curve.levels, 3));
     let training = known(sketch, |bucket| bucket.training);
     let (earlier, later) = training.split_at(training.len().saturating_sub(recent.len()));
     let has_stalled = mean(later) >= mean(newest(earlier, 0.0, recent.len()));
-    rise > MATERIAL.max(WORSENED * curve.noise) && lowest(recent) > 0.0 && !has_stalled
+    let is_clear = rise > LEAST_RISE.max(WORSENED * curve.noise) && lowest(recent) > 0.0;
+    (is_clear && !has_stalled && matches!(sketch.measure(), Measure::Loss | Measure::Error)).then_some(rise)
+}
+
+/// The first cut of a step schedule takes a few evaluations to pay.
+fn was_just_cut(rates: &[f64]) -> bool {
+    let high = COME_DOWN * highest(rates);
+    newest(rates, 0.1, 4).windows(2).any(|pair| pair[0] > high && pair[1] <= COME_DOWN * pair[0])
 }
 
 fn is_rising(rates: &[f64]) -> bool {

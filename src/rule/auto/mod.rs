@@ -8,9 +8,9 @@ mod features;
 mod forecast;
 mod guards;
 mod model;
+mod network;
 mod sketch;
 mod statistics;
-mod trees;
 
 pub use assessment::Assessment;
 pub use features::Features;

@@ -5,14 +5,13 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::features::Features;
-use super::trees::Trees;
+use super::network::Network;
 
-const GAIN: Trees = Trees(include_bytes!("model/gain.bin"));
-const BAND: [Trees; 3] = [
-    Trees(include_bytes!("model/low.bin")),
-    Trees(include_bytes!("model/median.bin")),
-    Trees(include_bytes!("model/high.bin")),
-];
+const STOP: Network = Network(include_bytes!("model/stop.bin"));
+const BAND: Network = Network(include_bytes!("model/band.bin"));
+/// The band's outputs reach a little below 0, so that "no more gain" is within their reach.
+const BELOW_ZERO: f64 = 0.01;
+const MOST_GAIN: f64 = 0.98;
 
 #[derive(Deserialize)]
 struct Manifest {
@@ -30,22 +29,30 @@ pub fn version() -> &'static str {
     &MANIFEST.version
 }
 
-/// The share of the run's whole improvement that is expected to come yet.
-pub fn gain(features: &Features) -> f64 {
-    1.0 / (1.0 + (-GAIN.predict(features.values())).exp())
+pub struct Prospect {
+    /// The share of the run's whole improvement that is expected to come yet.
+    pub gain: f64,
+    /// From 0 to 1, at which going on is no longer worth what it costs.
+    pub nearness: f64,
 }
 
-/// From 0 to 1, at which going on is no longer worth it.
-pub fn nearness(features: &Features, risk: f64) -> f64 {
-    (threshold(risk) / gain(features)).min(1.0)
+pub fn prospect(features: &Features, risk: f64) -> Prospect {
+    let [worth, gain] = STOP.predict(features.values());
+    // An answer that is no number must not stop a job.
+    let nearness = Some((threshold(risk) / worth.exp()).sqrt()).filter(|nearness| !nearness.is_nan());
+    Prospect { gain: logistic(gain), nearness: nearness.map_or(0.0, |nearness| nearness.min(1.0)) }
 }
 
 /// Three percentiles of the gain to come, as multiples of the improvement so far.
 pub fn further_gains(features: &Features) -> [f64; 3] {
-    BAND.map(|trees| {
-        let share = trees.predict(features.values()).clamp(0.0, 0.99).powi(2);
+    BAND.predict(features.values()).map(|output| {
+        let share = (logistic(output) * (1.0 + BELOW_ZERO) - BELOW_ZERO).clamp(0.0, MOST_GAIN);
         share / (1.0 - share)
     })
+}
+
+fn logistic(value: f64) -> f64 {
+    1.0 / (1.0 + (-value).exp())
 }
 
 fn threshold(risk: f64) -> f64 {
