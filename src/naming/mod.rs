@@ -296,6 +296,16 @@ mod tests {
     }
 
     #[test]
+    fn a_learning_rate_is_told_from_its_schedules_settings() {
+        for name in ["lr", "LR", "train/learning_rate", "learningRate", "lr-Adam", "lr/pg0", "train_lr"] {
+            assert!(is_learning_rate(name), "{name}");
+        }
+        for name in ["min_lr", "lr_decay", "lr-SGD-momentum", "lrf", "error_rate", "val_lr_loss"] {
+            assert!(!is_learning_rate(name), "{name}");
+        }
+    }
+
+    #[test]
     fn folds_go_by_many_names() {
         let is_bag = |name| matches!(role(name), Some((Role::Bag, _)));
         for name in

@@ -5,7 +5,7 @@ use stopwatch_tui::monitor::Settings;
 use stopwatch_tui::rule::RuleOptions;
 use stopwatch_tui::source::LogPath;
 
-use crate::support::{Folder, LOG, STOP, Watcher, assert_has, assert_says, settings};
+use crate::support::{BINARY, Folder, LOG, STOP, Watcher, assert_has, assert_says, project, settings};
 
 /// A loss that falls for a fifth of its length, and then overfits.
 fn overfitting(length: usize) -> Vec<Value> {
@@ -108,4 +108,177 @@ fn the_forecast_comes_under_every_rule_once_there_is_evidence() {
     let [low, median, high] = ["low", "median", "high"].map(|end| report["forecast"][end].as_f64().unwrap());
     assert!(0.0 <= low && low < median && median < high && Some(high) <= report["best"]["value"].as_f64());
     assert_eq!(check(&rows[..12], "--auto")["forecast"], report["forecast"]);
+}
+
+/// One of the real trainings that `scripts/make_curves.py` made, with its `start` row first.
+fn training(name: &str) -> Vec<String> {
+    let log = std::fs::read_to_string(project(&format!("tests/data/curves/{name}.jsonl"))).unwrap();
+    log.split_inclusive('\n').map(str::to_owned).collect()
+}
+
+fn check_text(lines: &[String], flags: &str) -> Value {
+    Folder::with(LOG, lines.concat()).check(&format!("{LOG} {flags}"))
+}
+
+#[test]
+fn real_trainings_are_stopped_late_enough_and_lose_little() {
+    for (name, stops, most_regret) in [
+        ("fine-tune", 8..20, 0.0),
+        ("overfitting", 40..150, 0.0),
+        ("boosting", 450..1500, 0.02),
+        // Its rate is first cut after epoch 60.
+        ("step", 65..120, 0.01),
+        ("cosine", 50..100, 0.02),
+        // Nothing in its first cycle says that another will follow.
+        ("restarts", 15..120, 0.03),
+        // It blows up in epoch 21.
+        ("nan", 28..30, 0.0),
+    ] {
+        let log = training(name);
+        let report = check_text(&log, "--auto");
+        assert!(stops.contains(&stop_of(&report)), "{name} stops at {}", stop_of(&report));
+        let first = &check_text(&log[..4], "--target 1e9")["stop"];
+        let [first, kept, best] =
+            [first, &report["stop"]["best"], &report["best"]].map(|point| point["value"].as_f64().unwrap());
+        assert!((kept - best) / (first - best) <= most_regret, "{name} keeps {kept}, not {best}");
+    }
+}
+
+#[test]
+fn a_flat_start_is_waited_out_with_or_without_a_plan_and_a_rate() {
+    let log = training("flat-start");
+    let bare: Vec<_> = log[1..].iter().map(|row| row.replace("\"lr\":0.004,", "")).collect();
+    for log in [log, bare] {
+        assert_has(&check_text(&log[..30], "--auto"), json!({"auto.waiting_for": "flat-start"}));
+        assert_has(&check_text(&log[..130], "--auto"), json!({"stop": null}));
+    }
+}
+
+#[test]
+fn a_warm_up_and_a_restart_are_waited_out() {
+    let log = training("restarts");
+    for (epochs, why) in [(32, "warm-up"), (36, "schedule"), (70, "schedule")] {
+        assert_has(&check_text(&log[1..=epochs], "--auto"), json!({"auto.waiting_for": why, "tripped": false}));
+    }
+}
+
+#[test]
+fn the_band_holds_the_end_of_most_real_trainings() {
+    let holds = |name: &&str| {
+        let log = training(name);
+        let (band, best) = (&check_text(&log[..log.len() / 4], "")["forecast"], &check_text(&log, "")["best"]["value"]);
+        (band["low"].as_f64()..=band["high"].as_f64()).contains(&best.as_f64())
+    };
+    let held: Vec<_> =
+        ["fine-tune", "overfitting", "boosting", "step", "cosine", "restarts"].into_iter().filter(holds).collect();
+    assert!(held.len() >= 4, "{held:?}");
+}
+
+#[test]
+fn run_stops_a_real_training() {
+    let folder = Folder::new();
+    let (status, out, _) =
+        folder.run(&format!("run --auto -- {BINARY} demo-trainer --seconds-per-epoch 0.05 --epochs 600"));
+    assert_eq!(status, 0);
+    assert_says(&out, "found the stop file");
+    assert_has(&folder.json("stopwatch-runs/latest/metrics.jsonl.stop"), json!({"reason": "auto"}));
+    assert_has(&folder.check("stopwatch-runs/latest"), json!({"ended.how": "stopped", "stop.reason": "auto"}));
+}
+
+#[test]
+fn start_from_and_a_reset_each_put_the_stop_off() {
+    let rows = overfitting(100);
+    let stop = stop_of(&check(&rows, "--auto"));
+    let late = check(&rows[..stop], &format!("--auto --start-from {stop}"));
+    assert_has(&late, json!({"stop": null, "auto.waiting_for": "warm-up"}));
+    let reset = [&rows[..stop - 1], &[json!({"event": "reset"})], &rows[stop - 1..]].concat();
+    assert_eq!(stop_of(&check(&reset, "--auto")), stop - 1 + 8);
+}
+
+#[test]
+fn each_bag_is_judged_alone() {
+    let bags = [&overfitting(60)[..], &overfitting(600)[..60]];
+    let named = |(at, bag): (usize, usize)| {
+        let mut row = bags[bag][at].clone();
+        row["bag"] = bag.into();
+        row
+    };
+    let rows: Vec<_> = (0..60).flat_map(|at| [(at, 0), (at, 1)]).map(named).collect();
+    let alone = stop_of(&check(bags[0], "--auto"));
+    assert_has(&check(&rows, "--auto"), json!({"runs.0.stop.evaluation": alone, "runs.1.stop": null}));
+}
+
+#[test]
+fn a_resumed_run_is_judged_as_if_it_had_never_crashed() {
+    for (length, checkpoint, crash) in [(100, 5, 12), (1500, 120, 200)] {
+        let (rows, folder) = (overfitting(length), Folder::with(LOG, ""));
+        let mut live = watcher(&folder, false);
+        let lost = |row: &Value| json!({"epoch": row["epoch"], "loss": 0.9, "val_loss": row["loss"]});
+        let resume = vec![json!({"event": "start", "resume": true})];
+        for part in [
+            &rows[..checkpoint],
+            &rows[checkpoint..crash].iter().map(lost).collect::<Vec<_>>(),
+            &resume,
+            &rows[checkpoint..],
+        ] {
+            folder.append(LOG, lines(part));
+            live.poll();
+        }
+        let unbroken = check(&rows, "--auto");
+        for report in [live.report(), folder.check(&format!("{LOG} --auto"))] {
+            assert_eq!((&report["stop"], &report["auto"]), (&unbroken["stop"], &unbroken["auto"]));
+        }
+    }
+}
+
+#[test]
+fn a_long_run_is_judged_alike_block_by_block_and_in_pieces() {
+    let (rows, folder) = (overfitting(40_000), Folder::with(LOG, ""));
+    let mut live = watcher(&folder, false);
+    for piece in rows.chunks(199) {
+        folder.append(LOG, lines(piece));
+        live.poll();
+    }
+    let (pieces, whole) = (live.report(), folder.check(&format!("{LOG} --auto")));
+    assert!((4_000..20_000).contains(&stop_of(&whole)));
+    assert_eq!((&pieces["stop"], &pieces["auto"]), (&whole["stop"], &whole["auto"]));
+}
+
+#[test]
+fn curves_that_take_turns_hold_the_stop() {
+    let row = |(row, at): (&Value, usize)| {
+        let (corpus, value) =
+            if at % 2 == 0 { ("news", row["val_loss"].clone()) } else { ("code", json!(0.5 - at as f64 / 2e3)) };
+        json!({"epoch": row["epoch"], "corpus": corpus, "val_loss": value})
+    };
+    let rows: Vec<_> = plateau(200).iter().zip(0..).map(row).collect();
+    assert_has(&check(&rows, "--risk 0.08"), json!({"tripped": true, "held.code": "taking-turns"}));
+}
+
+#[cfg(unix)]
+#[test]
+fn set_turns_it_on_and_off_and_check_follows_with_the_learning_rate() {
+    let rows = plateau(100);
+    let folder = Folder::with(LOG, lines(&rows[..90]));
+    let mut guard = folder.guard(&format!("{LOG} --patience 500"));
+    let set = |flags: &str| assert_eq!(folder.run(&format!("set {LOG} {flags}")).0, 0, "{flags}");
+    set("--risk 0.04 --total-epochs 200");
+    assert_has(&folder.check(LOG), json!({"rule.risk": 0.04, "rule.patience": 500, "auto.waiting_for": "schedule"}));
+    set("--auto=off");
+    assert_has(&folder.check(LOG), json!({"rule.auto": false, "auto": null, "plan.epochs": 200}));
+    set("--auto --total-steps 1000");
+    assert!(!folder.has(STOP));
+    folder.append(LOG, lines(&rows[90..91]));
+    crate::support::until("the stop", || folder.has(STOP));
+    assert_has(&folder.json(STOP), json!({"reason": "auto", "at.epoch": 91}));
+    folder.append(LOG, "{\"event\": \"stopped\"}\n");
+    assert_eq!(guard.status(), 0);
+}
+
+#[test]
+fn the_settings_file_gives_it_and_a_flag_takes_it_away() {
+    let folder = Folder::with(LOG, lines(&overfitting(60)));
+    folder.write("stopwatch.toml", "risk = 0.02\ntotal-epochs = 100\n");
+    assert_has(&folder.check(LOG), json!({"stop.reason": "auto", "rule.risk": 0.02, "plan.epochs": 100}));
+    assert_has(&folder.check(&format!("{LOG} --auto=off")), json!({"auto": null}));
 }
