@@ -93,6 +93,13 @@ impl<'a> Past<'a> {
         self.others().into_iter().zip(revisions).map(unchanged).fold(usize::MAX, usize::min)
     }
 
+    /// Whether evaluations have lately come several to an epoch, so that the current one may have only begun.
+    fn shares_epochs(&self, at: usize) -> bool {
+        let epoch = |at: usize| self.run.rows().position(self.row(at)).epoch();
+        let repeats = |at: usize| epoch(at).is_some_and(|now| now.fract() == 0.0 && Some(now) == epoch(at - 1));
+        (at.saturating_sub(1).max(1)..=at).any(repeats)
+    }
+
     fn row(&self, at: usize) -> usize {
         self.series.row(self.frame.ignored + at)
     }
@@ -130,6 +137,11 @@ impl History for Past<'_> {
     /// An evaluation with no position of its own is where training was.
     fn progress(&self, at: usize) -> Option<f64> {
         let (yardstick, row) = (self.frame.yardstick?, self.row(at));
-        (row.saturating_sub(1)..=row).rev().find_map(|row| yardstick.progress(self.run.rows().position(row)))
+        let is_mid_epoch = self.shares_epochs(at);
+        let progress = |row: usize| {
+            let position = self.run.rows().position(row);
+            yardstick.progress(position.with_epoch(position.epoch().map(|epoch| epoch - f64::from(is_mid_epoch))))
+        };
+        (row.saturating_sub(1)..=row).rev().find_map(progress)
     }
 }

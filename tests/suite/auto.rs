@@ -255,6 +255,18 @@ fn curves_that_take_turns_hold_the_stop() {
     assert_has(&check(&rows, "--risk 0.08"), json!({"tripped": true, "held.code": "taking-turns"}));
 }
 
+#[test]
+fn an_epoch_with_several_evaluations_is_not_done_at_its_first() {
+    let row = |row: &Value| {
+        let step = row["epoch"].as_u64().unwrap();
+        json!({"epoch": step.div_ceil(20), "step": step, "val_loss": row["val_loss"]})
+    };
+    let rows: Vec<_> = overfitting(600)[..45].iter().map(row).collect();
+    let report = check(&rows, "--auto --total-epochs 3");
+    assert_has(&report, json!({"auto.waiting_for": null}));
+    assert!(report["forecast"]["high"].as_f64() < report["best"]["value"].as_f64());
+}
+
 #[cfg(unix)]
 #[test]
 fn set_turns_it_on_and_off_and_check_follows_with_the_learning_rate() {
