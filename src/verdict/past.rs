@@ -100,6 +100,16 @@ impl<'a> Past<'a> {
         (at.saturating_sub(1).max(1)..=at).any(repeats)
     }
 
+    /// How many points of a series an evaluation is told of. Whether the last at its own position shares its row
+    /// can turn on series that some commands do not store, so that one is left out either way.
+    fn points_before(&self, series: &Series, at: usize) -> usize {
+        let (row, rows) = (self.row(at), self.run.rows());
+        let Some(last) = series.count_before_row(row + 1).checked_sub(1) else { return 0 };
+        let (ours, theirs) = (rows.position(row), rows.position(series.row(last)));
+        let is_beside = series.row(last) == row || (ours.step() == theirs.step() && ours.is_at(theirs));
+        last + usize::from(!is_beside)
+    }
+
     fn row(&self, at: usize) -> usize {
         self.series.row(self.frame.ignored + at)
     }
@@ -122,8 +132,8 @@ impl History for Past<'_> {
     fn training(&self, range: Range<usize>) -> Option<f64> {
         let (id, mode) = self.frame.train?;
         let train = self.run.get(id)?;
-        let end = train.count_before_row(self.row(range.end - 1));
-        let start = range.start.checked_sub(1).map_or(0, |before| train.count_before_row(self.row(before)));
+        let end = self.points_before(train, range.end - 1);
+        let start = range.start.checked_sub(1).map_or(0, |before| self.points_before(train, before));
         let points = start.min(end.checked_sub(1)?)..end;
         let samples = points.clone().rev().step_by(points.len().div_ceil(SAMPLES));
         Some(samples.clone().map(|point| train.values().get(point)).sum::<f64>() / samples.len() as f64 * mode.sign())
@@ -131,7 +141,7 @@ impl History for Past<'_> {
 
     fn rate(&self, at: usize) -> Option<f64> {
         let rates = self.run.get(self.frame.rate?)?;
-        Some(rates.values().get(rates.count_before_row(self.row(at)).checked_sub(1)?))
+        Some(rates.values().get(self.points_before(rates, at).checked_sub(1)?))
     }
 
     /// An evaluation with no position of its own is where training was.
