@@ -140,8 +140,7 @@ impl Feed {
             names.any(|name| !is_known(name) && (unwanted(name) || !self.log.runs().is_empty()))
         };
         let was_short = old != *overrides && self.template.unwanted.take_if(is_short).is_some();
-        // `--auto` looks at the learning rate too, and at which points share a row.
-        let lacked_rate = rule.auto && self.template.unwanted.take().is_some();
+        let lacked_rate = rule.auto && self.template.unwanted.take_if(|unwanted| unwanted("lr")).is_some();
         if was_short || lacked_rate || (&old.x, &old.by) != (&overrides.x, &overrides.by) {
             self.start_over(Update::Reread, now);
             self.progress = Progress::Loading;

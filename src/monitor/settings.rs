@@ -70,8 +70,8 @@ impl Settings {
     /// Spares the conversion of numbers that are not needed. Their series get no points.
     pub fn needing(mut self, needs: Needs) -> Self {
         let overrides = self.overrides.clone();
-        // A what-if tries `auto` too.
-        let needs_rate = needs != Needs::Verdict;
+        // A guard may be told to use `auto` at any time, and a what-if always tries it.
+        let needs_rate = self.rule.auto || needs != Needs::Verdict;
         let unwanted = move |name: &str| {
             !(overrides.may_judge_by(name, needs == Needs::VerdictAndTimes) || (needs_rate && is_learning_rate(name)))
         };

@@ -130,12 +130,7 @@ fn shortcuts_change_nothing() {
             essence(&Watcher::new(LogPath::file(folder.path(LOG)), &settings(3, false).needing(needs)))
         };
         assert_eq!(read(&plain, Needs::Everything), read(&odd, Needs::Everything));
-        // Where a position repeats, another series can move the training loss that a forecast sees by one row.
-        let decided = |mut essence: Value| {
-            essence[2].as_array_mut().unwrap().iter_mut().for_each(|run| drop(run["forecast"].take()));
-            essence
-        };
-        assert_eq!(decided(read(&plain, Needs::Everything)), decided(read(&plain, Needs::Verdict)));
+        assert_eq!(read(&plain, Needs::Everything), read(&plain, Needs::Verdict));
         if round < 6 {
             assert_eq!(plain.run("export run.jsonl"), odd.run("export run.jsonl"));
         }
