@@ -82,6 +82,8 @@ enum Stage {
     #[default]
     Unread,
     Bare,
+    /// What the trainer prints holds one, and stands in for a log that it has not begun.
+    Printed,
     Metrics,
 }
 
@@ -338,13 +340,19 @@ impl Watch {
     fn sort_out_news(&mut self, change: Change, now: Moment) {
         let (last_record, state) = (self.feed.log().records(), *self.feed.state());
         let was_there = self.sightings.stage == Stage::Unread && self.origin != Origin::FoundLater;
-        let stage = if self.feed.has_metrics(self.feed.log()) { Stage::Metrics } else { Stage::Bare };
-        let turns_up = std::mem::replace(&mut self.sightings.stage, stage) != Stage::Metrics;
-        if change == Change::Rewritten {
+        let stage = match &self.path.layout {
+            _ if !self.feed.has_metrics(self.feed.log()) => Stage::Bare,
+            Layout::FileOr(output) if self.feed.files().contains(&output.as_path()) => Stage::Printed,
+            _ => Stage::Metrics,
+        };
+        let before = std::mem::replace(&mut self.sightings.stage, stage);
+        let is_begun = (before, stage) == (Stage::Printed, Stage::Metrics);
+        let turns_up = is_begun || matches!(before, Stage::Unread | Stage::Bare);
+        if change == Change::Rewritten || is_begun {
             self.news.set_history(RecordNumber::default());
             self.runs.iter_mut().for_each(|run| run.answered = RecordNumber::default());
         }
-        if change == Change::Replaced || (turns_up && matches!(self.path.layout, Layout::Pipe(_))) {
+        if (change == Change::Replaced && !is_begun) || (turns_up && matches!(self.path.layout, Layout::Pipe(_))) {
             self.news.open(Flow::Backlog, now);
         } else if turns_up {
             self.news.open(Flow::Copy, now);

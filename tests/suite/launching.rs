@@ -38,6 +38,17 @@ fn printed_metrics_serve_as_the_log_and_a_signal_is_sent_once() {
 }
 
 #[test]
+fn a_log_that_is_begun_after_printed_metrics_is_news_from_its_first_row() {
+    let preamble = "echo 'epoch 0 val loss 9.5'; until [ -e go ]; do sleep 0.02; done";
+    let folder = Folder::with("trainer", format!("{preamble}{}", TRAINER.replace("    sleep 0.02\n", "")));
+    let mut job = folder.start(folder.command(RUN));
+    job.wait_for("new best 9.5");
+    folder.write("go", "");
+    until("the stop", || folder.has(RUN_STOP));
+    assert_eq!(job.status(), 0);
+}
+
+#[test]
 fn old_stop_files_send_no_signal() {
     let folder = Folder::with("A", "");
     folder.write("B", "");
