@@ -16,6 +16,11 @@ pub const SERIES: usize = 50_000;
 pub const RUNS: usize = 10_000;
 /// Series summed over the runs of one log.
 pub const SERIES_IN_ALL_RUNS: usize = 1_000_000;
+/// Hyperparameters of one run, and members of one object or list among them.
+pub const PARAMS: usize = 2000;
+pub const PARAMS_IN_OBJECT: usize = 256;
+/// A hyperparameter's name, or its value as text.
+pub const PARAM_BYTES: usize = 256;
 /// Logs found in folders.
 pub const LOGS: usize = 10_000;
 /// Levels of a folder that are searched for logs.

@@ -4,7 +4,7 @@
 //! {"event": "start", "id": "3f9a", "resume": false, "metric": "val_loss", "mode": "min"}
 //! ```
 
-use super::{EARLIEST_DATE, KeyCache, Record};
+use super::{EARLIEST_DATE, KeyCache, Params, Record};
 use crate::naming::{Mode, Stated};
 use crate::text;
 
@@ -16,8 +16,11 @@ pub struct Declaration {
     framework: Option<String>,
     total_epochs: Option<f64>,
     total_steps: Option<f64>,
-    /// A hash of them all, in any order.
-    params: Option<u32>,
+    params: Params,
+    /// A hash of all under `params` as they were written, in any order.
+    digest: Option<u32>,
+    /// It is a bag's own, and gave the bag hyperparameters.
+    is_trial: bool,
     process: Option<Identity>,
     status: u8,
 }
@@ -32,7 +35,7 @@ pub struct Identity {
 }
 
 impl Declaration {
-    pub(super) fn of(record: &Record, keys: &KeyCache) -> Self {
+    pub(super) fn of(record: &Record, keys: &KeyCache, is_of_bag: bool) -> Self {
         let (mut declared, mut mode) = (Self::default(), None);
         let (mut pid, mut host, mut time) = (None, None, None);
         for &field in record.fields {
@@ -56,12 +59,14 @@ impl Declaration {
                 "status" => declared.status = record.number(field).map_or(0, as_a_shell_reports),
                 param if param.starts_with("params/") => {
                     let hash = crc32fast::hash(format!("{param}={value}").as_bytes());
-                    declared.params = Some(declared.params.unwrap_or(0).wrapping_add(hash));
+                    declared.digest = Some(declared.digest.unwrap_or(0).wrapping_add(hash));
                 }
                 other => declared.stated.modes.extend(other.strip_prefix("modes/").map(name).zip(as_mode)),
             }
         }
         declared.stated.modes.splice(..0, declared.stated.metric.clone().zip(mode));
+        declared.params = Params::of_record(record, keys);
+        declared.is_trial = is_of_bag && !declared.params.is_empty();
         declared.process = pid.map(|pid| Identity { pid, host, time });
         declared
     }
@@ -90,9 +95,23 @@ impl Declaration {
         (self.total_epochs, self.total_steps)
     }
 
+    pub fn params(&self) -> &Params {
+        &self.params
+    }
+
+    pub fn is_trial(&self) -> bool {
+        self.is_trial
+    }
+
+    /// As the words of one bag, with its hyperparameters over those of the whole `job`.
+    pub fn within(mut self, job: &Self) -> Self {
+        self.params = self.params.over(&job.params);
+        self
+    }
+
     /// Whether the hyperparameters are the same, where both give any.
     pub fn has_params_of(&self, other: &Self) -> bool {
-        self.params.zip(other.params).is_none_or(|(ours, theirs)| ours == theirs)
+        self.digest.zip(other.digest).is_none_or(|(ours, theirs)| ours == theirs)
     }
 
     pub fn process(&self) -> Option<&Identity> {
@@ -113,7 +132,9 @@ impl Declaration {
         self.resume = earlier.resume.or(self.resume.filter(|&resumes| resumes));
         self.total_epochs = self.total_epochs.or(earlier.total_epochs);
         self.total_steps = self.total_steps.or(earlier.total_steps);
-        self.params = self.params.or(earlier.params);
+        self.params = self.params.over(&earlier.params);
+        self.digest = self.digest.or(earlier.digest);
+        self.is_trial |= earlier.is_trial;
         self.framework = self.framework.or_else(|| earlier.framework.clone());
         self.stated.metric = self.stated.metric.or_else(|| earlier.stated.metric.clone());
         let is_open = |(name, _): &&(String, Mode)| self.stated.modes.iter().all(|(given, _)| given != name);

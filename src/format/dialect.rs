@@ -31,6 +31,10 @@ impl EntryReader {
         self.fields.bag_field()
     }
 
+    pub fn has_trial_ids(&self) -> bool {
+        self.fields.has_trial_ids()
+    }
+
     /// The flags that name a field which no record has had, with that name.
     pub fn missing_fields(&self) -> impl Iterator<Item = (&'static str, &str)> {
         self.fields.missing_fields()

@@ -31,6 +31,7 @@ pub enum Part {
     Epoch,
     Step,
     Clock,
+    Setting,
 }
 
 impl Part {
@@ -127,6 +128,8 @@ pub(super) struct FieldReader {
     x: Option<Given>,
     by: Option<Given>,
     bag_field: Option<String>,
+    /// A field such as `trial_id` has given a run id.
+    has_trial_ids: bool,
 }
 
 impl FieldReader {
@@ -144,16 +147,22 @@ impl FieldReader {
             x: given(&overrides.x, "row"),
             by: given(&overrides.by, "none"),
             bag_field: None,
+            has_trial_ids: false,
         }
     }
 
     pub fn switch_keys(&mut self, keys: Keys) {
         let fresh = Self::new(keys, &Overrides::default());
-        *self = Self { x: self.x.take(), by: self.by.take(), bag_field: self.bag_field.take(), ..fresh };
+        let (bag_field, has_trial_ids) = (self.bag_field.take(), self.has_trial_ids);
+        *self = Self { x: self.x.take(), by: self.by.take(), bag_field, has_trial_ids, ..fresh };
     }
 
     pub fn bag_field(&self) -> Option<&str> {
         self.bag_field.as_deref()
+    }
+
+    pub fn has_trial_ids(&self) -> bool {
+        self.has_trial_ids
     }
 
     pub fn missing_fields(&self) -> impl Iterator<Item = (&'static str, &str)> {
@@ -209,6 +218,7 @@ impl FieldReader {
             (Use::Role { role: Role::Epoch, .. }, Field::Number { .. }) => Some(Part::Epoch),
             (Use::Role { role: Role::Step, .. }, Field::Number { .. }) => Some(Part::Step),
             (Use::Role { role: Role::Clock, .. }, Field::Number { .. }) => Some(Part::Clock),
+            (Use::Role { role: Role::Setting, .. }, Field::Number { .. }) => Some(Part::Setting),
             _ => None,
         }
     }
@@ -392,14 +402,15 @@ impl FieldReader {
     #[cold]
     fn announce(&self, control: Control, path: Option<Field>, record: &Record, entry: &mut Entry) {
         let path = path.and_then(|path| record.text(path)).map(|path| String::from_utf8_lossy(path).into_owned());
+        let declaration = || Box::new(Declaration::of(record, &self.keys, !entry.bag.is_empty()));
         entry.announcement = match control {
-            Control::Start => Some(Announcement::Start(Box::new(Declaration::of(record, &self.keys)))),
+            Control::Start => Some(Announcement::Start(declaration())),
             Control::Checkpoint => path.map(Announcement::Checkpoint),
             Control::Reset => Some(Announcement::Reset),
             Control::Stopped => Some(Announcement::Stopped),
             Control::Summary => Some(Announcement::Summary),
             Control::End => Some(Announcement::End),
-            Control::Exit => Some(Announcement::Exit(Box::new(Declaration::of(record, &self.keys)))),
+            Control::Exit => Some(Announcement::Exit(declaration())),
             Control::Recap | Control::Settings => None,
         };
         match control {
@@ -495,6 +506,7 @@ impl FieldReader {
             Some((Role::Bag, _)) if self.by.is_some() => Some((Role::Setting, 0)),
             role => role,
         };
+        self.has_trial_ids |= matches!(role, Some((Role::RunId, _))) && naming::is_trial(&name);
         let found = match role {
             _ if key == Key::OVER_LIMIT => Use::OverLimit,
             Some((role, rank)) => Use::Role { role, rank: rank as u32, is_event: name.eq_ignore_ascii_case("event") },

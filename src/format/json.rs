@@ -144,6 +144,11 @@ fn value(json: &mut Jiter, peek: Peek, key: Key, elements: &Elements, batch: &mu
         Peek::Null => json.known_null().ok()?,
         Peek::True | Peek::False => batch.text(key, if json.known_bool(peek).ok()? { b"true" } else { b"false" }),
         Peek::String => batch.text(key, json.known_str().ok()?.as_bytes()),
+        Peek::Array if key.is_setting() => {
+            let start = json.current_index();
+            json.known_skip(peek).ok()?;
+            batch.text(key, json.slice_to_current(start));
+        }
         Peek::Array => array(json, key, elements, batch)?,
         _ => batch.number(key, json.known_float(peek).ok()?),
     }

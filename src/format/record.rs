@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use super::LineNumber;
-use crate::limits;
+use crate::{limits, naming};
 
 /// A field's name, numbered within one log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,13 +17,19 @@ impl Key {
 
     #[inline]
     pub fn index(self) -> usize {
-        self.0 as usize >> 1
+        self.0 as usize >> 2
     }
 
     /// Nobody will look at this field's numbers, so a format need not convert them.
     #[inline]
     pub fn is_unwanted(self) -> bool {
         self.0 & 1 == 1
+    }
+
+    /// It names a hyperparameter, so a format keeps its lists too.
+    #[inline]
+    pub fn is_setting(self) -> bool {
+        self.0 & 2 == 2
     }
 }
 
@@ -56,8 +62,10 @@ impl Keys {
         }
         let name = Arc::<[u8]>::from(name);
         table.names.push(name.clone());
-        let is_unwanted = table.unwanted.as_ref().is_some_and(|unwanted| unwanted(&String::from_utf8_lossy(&name)));
-        let key = Key((table.names.len() as u32) << 1 | u32::from(is_unwanted));
+        let text = String::from_utf8_lossy(&name);
+        let is_setting = naming::setting(&text).is_some();
+        let is_unwanted = !is_setting && table.unwanted.as_ref().is_some_and(|unwanted| unwanted(&text));
+        let key = Key((table.names.len() as u32) << 2 | u32::from(is_setting) << 1 | u32::from(is_unwanted));
         table.keys.insert(name, key);
         key
     }

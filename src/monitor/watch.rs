@@ -3,12 +3,14 @@
 mod act;
 mod ending;
 mod others;
+mod params;
 mod seen;
 mod status;
 
 use std::time::{Duration, Instant};
 
 use others::Others;
+use params::KnownParams;
 use seen::Seen;
 pub use status::{Activity, Status, StopPhase};
 
@@ -123,6 +125,7 @@ pub struct Watch {
     news: News,
     sightings: Sightings,
     runs: Vec<Judged>,
+    params: KnownParams,
     switch: Switch,
     /// Its stop file is another live log's too.
     shares_stop: bool,
@@ -168,6 +171,7 @@ impl Watch {
             news: News::new(began),
             sightings: Sightings::default(),
             runs: Vec::new(),
+            params: KnownParams::default(),
             shares_stop: false,
             asked: Vec::new(),
             narrator: Narrator::default(),
@@ -317,6 +321,7 @@ impl Watch {
     fn judge(&mut self, is_due: impl Fn(&Judge, &crate::store::Run) -> bool) {
         let (log, terms) = (self.feed.log(), self.policy.terms());
         self.runs.resize_with(log.runs().len(), Judged::default);
+        self.params.follow(log);
         for (Judged { judge, .. }, run) in self.runs.iter_mut().zip(log.runs()) {
             // A run with no evaluation yet takes the log's best name, which another run may have brought.
             if is_due(judge, run) || (!run.is_superseded() && judge.choice().watched.is_none()) {

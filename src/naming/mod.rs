@@ -4,6 +4,7 @@ mod catalog;
 mod choice;
 mod direction;
 mod meaning;
+mod secrets;
 mod tables;
 
 use std::sync::LazyLock;
@@ -15,6 +16,7 @@ pub use catalog::{Catalog, Evidence, SeriesId, Track};
 pub use choice::{Basis, Choice, Facts, Overrides, Stated};
 pub use direction::Direction;
 pub use meaning::Meaning;
+pub use secrets::{is_secret_name, is_secret_number, is_secret_text};
 pub use tables::{COPIES, FILLERS, LOG_LEVELS, RECAPS, SUMMARIES, TRIALS};
 
 /// Which way is better.
@@ -232,6 +234,13 @@ pub fn role(name: &str) -> Option<(Role, usize)> {
     if is_fold(&words) {
         return Some((Role::Bag, PREFIXED));
     }
+    // Where a row has both, its fold is the bag.
+    if names_trial(&words) {
+        return Some((Role::Bag, PREFIXED + 1));
+    }
+    if secrets::is_credential(&words) {
+        return Some((Role::Setting, 0));
+    }
     let is_prefix = |word: &&String| split_word(word).is_some() || is_in(tables::CONTAINERS, word);
     let bare = words[words.iter().take_while(is_prefix).count()..].join("_");
     let &(role, rank) = ROLES.get(bare.as_str())?;
@@ -249,6 +258,31 @@ fn is_fold(words: &[String]) -> bool {
         }
         ["cv" | "split" | "bag"] => words.len() > 1 && is_in("id idx index no number nr", &words[1]),
         _ => false,
+    }
+}
+
+/// `trial_number` or `trial_id`, but not a count such as `num_trial`.
+pub fn is_trial(name: &str) -> bool {
+    names_trial(&words(name))
+}
+
+fn names_trial(words: &[String]) -> bool {
+    match words {
+        [only] => only == "trial",
+        [first, last] if first == "trial" => is_in("id idx index num no number nr name", last),
+        [first, last] => last == "trial" && is_in("current cur optuna", first),
+        _ => false,
+    }
+}
+
+/// The hyperparameter that a field holds: `optim/lr` in `config/optim/lr`.
+pub fn setting(name: &str) -> Option<&str> {
+    let (parent, own) = name.split_once('/')?;
+    match parent {
+        "_wandb" => None,
+        _ if is_in(tables::SETTINGS, parent) => Some(own),
+        _ if is_in(tables::CONTAINERS, parent) => setting(own),
+        _ => None,
     }
 }
 

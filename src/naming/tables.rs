@@ -60,6 +60,10 @@ pub const DERIVED: &str = "runtime time times duration samples steps tokens coun
 
 /// Objects that hold settings rather than measurements.
 pub const SETTINGS: &str = "config cfg args hparams hyperparameters hyperparams params settings options _wandb";
+/// A name that ends in one of these holds a secret, even if it is all digits.
+pub const SECRETS: &str = "secret password passwd passphrase pwd credential credentials apikey";
+/// Before `key` or `token`, these make it a credential.
+pub const KEY_OWNERS: &str = "api access auth secret private session bearer license hf hub wandb";
 /// Words that may stand before a field's name without changing its role: `metadata/epoch_num`.
 pub const CONTAINERS: &str = "trainer metadata meta metrics progress state current cur extra data record";
 

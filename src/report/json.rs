@@ -9,6 +9,7 @@ use crate::monitor::{Guard, Status};
 use crate::naming::Mode;
 use crate::rule::Rule;
 use crate::rule::auto::{Forecast, Waiting};
+use crate::store::Params;
 use crate::text;
 use crate::verdict::{Diagnostic, Number, Point, Stop, Verdict};
 
@@ -71,6 +72,7 @@ struct Candidate<'a> {
 struct RunReport<'a> {
     name: Option<&'a str>,
     id: Option<&'a str>,
+    params: &'a Params,
     metric: Option<&'a str>,
     mode: Option<Mode>,
     train_metric: Option<&'a str>,
@@ -108,7 +110,7 @@ struct AutoReport {
 }
 
 impl<'a> RunReport<'a> {
-    fn new(verdict: Verdict<'a>, decision: Decision) -> Self {
+    fn new(verdict: Verdict<'a>, params: &'a Params, decision: Decision) -> Self {
         let (decision, held) = match decision {
             Decision::Continue => ("continue", None),
             Decision::Stop(_) => ("stop", None),
@@ -117,6 +119,7 @@ impl<'a> RunReport<'a> {
         Self {
             name: verdict.run().name(),
             id: verdict.run().fit().id(),
+            params,
             metric: verdict.metric(),
             mode: verdict.mode(),
             train_metric: verdict.choice().train.map(|id| verdict.catalog().name(id)),
@@ -151,8 +154,8 @@ impl<'a> RunReport<'a> {
 
 pub fn write(out: &mut impl Write, watch: Status) -> io::Result<()> {
     let (catalog, notices) = (watch.log().catalog(), watch.notices());
-    let runs: Vec<_> =
-        watch.verdicts().map(|verdict| RunReport::new(verdict, watch.decision_if_armed(&verdict))).collect();
+    let report = |(run, verdict)| RunReport::new(verdict, watch.params(run), watch.decision_if_armed(&verdict));
+    let runs: Vec<_> = watch.verdicts().enumerate().map(report).collect();
     let held = runs.last().and_then(|run| run.held.clone()).filter(|why| !notices.contains(why));
     let advice = watch.latest().into_iter().flat_map(|verdict| verdict.advice());
     let report = LogReport {

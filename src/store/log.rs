@@ -7,10 +7,10 @@ use std::sync::Arc;
 use super::plan::NoticedPlan;
 use super::run::{Intake, Outcome};
 use super::run_index::RunIndex;
-use super::{Added, Ending, Notice, Notices, Processes, RecordNumber, Run};
+use super::{Added, Ending, Notice, Notices, Params, Processes, RecordNumber, Run};
 use crate::format::{Announcement, Declaration, Entry, EntryReader, Keys, Origin, Record, Totals, Void, Wording};
 use crate::limits;
-use crate::naming::{Catalog, Overrides, SeriesId, Track};
+use crate::naming::{self, Catalog, Overrides, SeriesId, Track};
 
 /// What one reading of a log has shown that the next must know from its start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -156,6 +156,27 @@ impl Log {
 
     pub fn has_bags(&self) -> bool {
         self.bag_field().is_some() || self.index.ids_interleave()
+    }
+
+    /// Whether a bag competes with the others, unlike a fold or a member of an ensemble.
+    pub fn is_trial(&self, run: &Run) -> bool {
+        let is_named_so = match self.bag_field() {
+            Some(field) => naming::is_trial(field),
+            None => self.reader.has_trial_ids(),
+        };
+        run.name().is_some() && (is_named_so || run.fit().is_trial() || run.first_fit().is_trial())
+    }
+
+    /// What the log says of a run's hyperparameters, in a fixed number of layers. The first to name one counts.
+    pub fn params<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a Params> {
+        let (first, last) = (run.first_fit(), run.fit());
+        // The last start may have been the next run's, or the whole job's.
+        let fits = match () {
+            () if run.is_superseded() => [first, first],
+            () if first.is_trial() && !last.is_trial() => [first, last],
+            () => [last, first],
+        };
+        fits.into_iter().map(Declaration::params)
     }
 
     /// The flags that name a field which the log has not shown, with that name.
@@ -412,7 +433,8 @@ impl Log {
         let run = &self.index.runs()[at];
         let is_same_fit = fit.is_same_fit(run.fit());
         let is_new_run = fit.resume() == Some(false) && !is_same_fit && !run.rows().is_empty();
-        let fit = Arc::new(if is_same_fit { fit.clone().over(run.fit()) } else { fit.clone() });
+        let fit = if is_same_fit { fit.clone().over(run.fit()) } else { fit.clone() };
+        let fit = Arc::new(fit.within(self.index.fit()));
         match if is_new_run { self.index.begin_again(number) } else { Some(at) } {
             Some(at) => self.index.run_mut(at).start(fit, number),
             None => self.reading = Reading::Full,

@@ -25,4 +25,4 @@ pub use processes::{Declared, Processes};
 pub use run::{Checkpoint, Ending, Run};
 pub use series::{Added, RecordNumber, Revision, Series, is_precise, partition};
 
-pub use crate::format::Position;
+pub use crate::format::{Param, Params, Position};

@@ -27,6 +27,7 @@ mod launching;
 mod lifetimes;
 #[cfg(target_os = "linux")]
 mod limits;
+mod params;
 mod plans;
 mod properties;
 mod reading;

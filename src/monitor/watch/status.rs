@@ -10,7 +10,7 @@ use crate::monitor::{Entry, Guard, Moment};
 use crate::naming::Overrides;
 use crate::rule::Rule;
 use crate::source::{Gap, Layout, LogPath, State};
-use crate::store::{Log, Notice};
+use crate::store::{Log, Notice, Params};
 use crate::text;
 use crate::verdict::{Diagnostic, Verdict};
 
@@ -110,6 +110,11 @@ impl<'a> Status<'a> {
 
     pub fn verdict(self, run: usize) -> Option<Verdict<'a>> {
         self.watch.verdict(run)
+    }
+
+    /// A run's hyperparameters, from every source.
+    pub fn params(self, run: usize) -> &'a Params {
+        self.watch.params.of(self.log(), run)
     }
 
     /// On the run that began last.

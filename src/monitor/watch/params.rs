@@ -1,0 +1,39 @@
+//! Each run's hyperparameters from all their sources, merged when they are first asked for.
+
+use std::cell::OnceCell;
+
+use crate::store::{Log, Params};
+
+struct Merged {
+    /// What it was made of, to tell cheaply whether it still holds.
+    layers: Vec<Params>,
+    params: Params,
+}
+
+#[derive(Default)]
+pub(super) struct KnownParams {
+    runs: Vec<OnceCell<Merged>>,
+    none: Params,
+}
+
+impl KnownParams {
+    pub fn of(&self, log: &Log, run: usize) -> &Params {
+        let (Some(known), Some(run)) = (self.runs.get(run), log.runs().get(run)) else { return &self.none };
+        let merge = || {
+            let layers: Vec<_> = log.params(run).cloned().collect();
+            Merged { params: layers.iter().fold(Params::default(), |above, layer| above.over(layer)), layers }
+        };
+        &known.get_or_init(merge).params
+    }
+
+    /// Forgets what a change to the log has outdated.
+    pub fn follow(&mut self, log: &Log) {
+        self.runs.resize_with(log.runs().len(), OnceCell::new);
+        for (known, run) in self.runs.iter_mut().zip(log.runs()) {
+            let holds = |merged: &Merged| log.params(run).zip(&merged.layers).all(|(new, old)| new.is_copy_of(old));
+            if !known.get().is_none_or(holds) {
+                known.take();
+            }
+        }
+    }
+}
