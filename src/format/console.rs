@@ -176,6 +176,14 @@ impl<'a> Line<'a> {
         self.phrase
     }
 
+    /// Optuna's `Trial 3 finished with value: 0.5` comes after that trial's lines, and is no heading over the next's.
+    #[inline]
+    fn reports_on_trial(&self, rest: &[u8]) -> bool {
+        let is_outcome = |word| naming::is_in(naming::OUTCOMES, String::from_utf8_lossy(word).trim_end_matches('.'));
+        matches!(self.phrase[LONGEST_NAME - 1], Some((word, Sense::Place)) if word.eq_ignore_ascii_case(b"trial"))
+            && matches!(Tokens(rest).next(), Some(Token::Word(word)) if is_outcome(word))
+    }
+
     fn is_held_out(&self) -> bool {
         self.section.is_some_and(|(_, split)| split.is_held_out())
     }
@@ -265,6 +273,7 @@ impl Scanner {
                 {
                     break;
                 }
+                Token::Number { .. } if line.reports_on_trial(tokens.0) => line.end_phrase(),
                 Token::Number { value, out_of } => {
                     let average = if line.is_meter && line.is_held_out() { tokens.average() } else { None };
                     line.has_batches |= average.is_some();

@@ -17,7 +17,7 @@ pub use choice::{Basis, Choice, Facts, Overrides, Stated};
 pub use direction::Direction;
 pub use meaning::Meaning;
 pub use secrets::{is_secret_name, is_secret_number, is_secret_text};
-pub use tables::{COPIES, FILLERS, LOG_LEVELS, RECAPS, SUMMARIES, TRIALS};
+pub use tables::{COPIES, FILLERS, LOG_LEVELS, OUTCOMES, RECAPS, SUMMARIES, TRIALS};
 
 /// Which way is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

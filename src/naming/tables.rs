@@ -132,6 +132,8 @@ pub const SUMMARIES: &str = "total totals sum mean avg average std overall";
 pub const RECAPS: &str = "best final restoring restored loading loaded resuming resumed saving saved stopping previous minimum maximum checkpoint";
 /// These mark a line or a label as no part of the training: a sanity check, or a search for a learning rate.
 pub const TRIALS: &str = "sanity sanity_check lr_find lr_finder lrfind lrfinder find_lr lr_range_test";
+/// After `Trial 3` on a console line, these say how it ended.
+pub const OUTCOMES: &str = "finished pruned failed complete completed";
 /// Beside `lr`, these name one of the schedule's settings or another of the optimiser's, not the rate in use.
 pub const NOT_RATES: &str = "min max base init initial start end final peak decay gamma factor momentum warmup \
     patience step steps epochs scale mult ratio drop";

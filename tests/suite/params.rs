@@ -97,3 +97,13 @@ fn secrets_are_neither_params_nor_series() {
         assert!(!text.contains("hunter2") && !text.contains("271828"), "{text}");
     }
 }
+
+#[test]
+fn optuna_s_line_about_a_finished_trial_heads_no_bag() {
+    let epochs = "Epoch 1 loss: 0.9 val loss: 0.95\nEpoch 2 loss: 0.7 val loss: 0.8\n";
+    let finished = "[I 2026-05-01 10:00:00,123] Trial 0 finished with value: 0.8 and parameters: {'lr': 0.1}. \
+        Best is trial 0 with value: 0.8.\n";
+    let log = [epochs, finished, epochs, "[I 2026-05-01 10:00:01,123] Trial 1 pruned.\n", epochs].concat();
+    assert_eq!(trials(&log), [false; 3]);
+    assert_eq!(trials(&format!("Trial 0\n{epochs}Trial 1\n{epochs}")), [true; 2]);
+}
