@@ -1,7 +1,7 @@
 //! The habits of particular writers, which need the rows before to be understood. They end here.
 
 use super::fields::{FieldReader, Part};
-use super::{Announcement, Entry, Key, Keys, Origin, Position, Precision, Record, Void, Wording};
+use super::{Announcement, Entry, Key, Keys, Origin, Params, Position, Precision, Record, Totals, Void, Wording};
 use crate::naming::{Catalog, Overrides, SeriesId};
 
 /// Makes entries of one log's records, which must come in order.
@@ -29,6 +29,10 @@ impl EntryReader {
     /// The field that tells bags apart, once one has been seen.
     pub fn bag_field(&self) -> Option<&str> {
         self.fields.bag_field()
+    }
+
+    pub fn settings(&self, record: &Record) -> Params {
+        self.fields.settings(record)
     }
 
     pub fn has_trial_ids(&self) -> bool {
@@ -61,6 +65,8 @@ impl EntryReader {
             }
             Origin::Header => entry.void = Some(Void::NoMeasurement),
             Origin::Purge => entry.announcement = Some(Announcement::Purge),
+            // transformers stores its default `num_train_epochs` beside the `max_steps` that overrules it.
+            Origin::Settings => (entry.void, entry.totals) = (Some(Void::NoMeasurement), Totals::default()),
         }
     }
 

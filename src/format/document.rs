@@ -4,8 +4,8 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use serde::Deserialize;
 
 use super::json::{ObjectReader, jiter};
-use super::number;
 use super::record::{Batch, Key, KeyCache, Origin};
+use super::{Params, number, params};
 use crate::limits;
 use crate::naming::{self, Meaning, Role};
 
@@ -43,6 +43,7 @@ pub fn decode(bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> Result<bo
         columns: Vec::new(),
         is_row: false,
         totals: Vec::new(),
+        settings: Params::default(),
         keys,
         batch,
     };
@@ -75,6 +76,7 @@ struct Walk<'a> {
     is_row: bool,
     /// Its members that give the plan, as `max_steps` does in `trainer_state.json`.
     totals: Vec<(Key, f64)>,
+    settings: Params,
     keys: &'a mut KeyCache,
     batch: &'a mut Batch,
 }
@@ -101,12 +103,13 @@ impl Walk<'_> {
         if self.batch.len() == before {
             self.transpose(&columns);
         }
-        let totals = std::mem::take(&mut self.totals);
+        let (totals, settings) = (std::mem::take(&mut self.totals), std::mem::take(&mut self.settings));
         if peek == Peek::Array || (self.batch.len() > before && !self.is_row) {
             if !totals.is_empty() {
                 totals.into_iter().for_each(|(key, total)| self.batch.number(key, total));
                 self.batch.end_record(Origin::Row);
             }
+            settings.write(self.keys, self.batch);
             return Ok(true);
         }
         self.batch.back_to(mark);
@@ -140,6 +143,7 @@ impl Walk<'_> {
             match peek {
                 Peek::Object if is_index => self.row(Some((b"epoch", name.trim_start_matches("epoch_"))))?,
                 Peek::Object if depth == 0 && name == "meta" => self.meta()?,
+                Peek::Object if naming::holds_settings(&full()) => self.settings(&full(), depth + 1)?,
                 Peek::Object => self.object(&if name == "history" { path.to_owned() } else { full() }, depth + 1)?,
                 Peek::Array => self.array(&full())?,
                 // pandas writes a column as an object from row number to value.
@@ -159,6 +163,18 @@ impl Walk<'_> {
         }
         self.is_row &= !(depth == 0 && has_history);
         self.column(path, numbered);
+        Ok(())
+    }
+
+    /// It may give the plan, but its lists are neither rows nor columns.
+    fn settings(&mut self, path: &str, depth: usize) -> Result<(), Flaw> {
+        let (start, mark, columns) = (self.rest, self.batch.mark(), self.columns.len());
+        self.object(path, depth)?;
+        self.batch.back_to(mark);
+        self.columns.truncate(columns);
+        if let Ok(object) = params::parse_json(&start[..start.len() - self.rest.len()]) {
+            self.settings.add("", &object);
+        }
         Ok(())
     }
 

@@ -102,6 +102,8 @@ pub struct Entry {
     pub void: Option<Void>,
     /// It had a name that is too long, or one too many.
     pub is_over_limit: bool,
+    /// It has an object of hyperparameters, which is read only where it is needed.
+    pub has_settings: bool,
 }
 
 impl Entry {
@@ -114,6 +116,7 @@ impl Entry {
         self.run_id.clear();
         (self.stamp, self.totals) = Default::default();
         (self.rank, self.announcement, self.void, self.is_over_limit) = (None, None, None, false);
+        self.has_settings = false;
     }
 
     pub fn has_values(&self) -> bool {

@@ -5,8 +5,8 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::{
-    Announcement, Declaration, Entry, Field, Key, KeyCache, Keys, Origin, Position, Precision, Record, Stamp, Tag,
-    Void, Wording, number, time,
+    Announcement, Declaration, Entry, Field, Key, KeyCache, Keys, Origin, Params, Position, Precision, Record, Stamp,
+    Tag, Void, Wording, number, time,
 };
 use crate::naming::{self, Catalog, Control, Mark, Meaning, Overrides, Role, SeriesId};
 use crate::text;
@@ -161,6 +161,10 @@ impl FieldReader {
         self.bag_field.as_deref()
     }
 
+    pub fn settings(&self, record: &Record) -> Params {
+        Params::of_record(record, &self.keys)
+    }
+
     pub fn has_trial_ids(&self) -> bool {
         self.has_trial_ids
     }
@@ -274,6 +278,7 @@ impl FieldReader {
             let time = time.filter(|&time| role != Role::MaybeClock || time > time::EARLIEST_DATE);
             return time.map(|time| row.time.offer(rank, time)).is_some();
         }
+        entry.has_settings |= field.key().is_setting();
         let rest = row.rest.get_or_insert_default();
         match role {
             Role::Epoch | Role::Step => match counter(record, field) {

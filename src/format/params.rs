@@ -8,7 +8,7 @@ use jiter::{Jiter, Peek};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Field, KeyCache, Record, json, python};
+use super::{Batch, Field, KeyCache, Origin, Record, json, python};
 use crate::{limits, naming, text};
 
 /// Above this, not every whole number is a float.
@@ -47,14 +47,27 @@ impl Params {
 
     /// These, with those `below` filling what they leave open.
     pub fn over(&self, below: &Self) -> Self {
-        if self.is_empty() {
-            return below.clone();
+        [self, below].into_iter().collect()
+    }
+
+    pub fn filtered(&self, keep: impl Fn(&str, &Param) -> bool) -> Self {
+        let mut kept = Self::default();
+        for (name, param) in self.iter().filter(|(name, param)| keep(name, param)) {
+            kept.insert(name.to_owned(), param.clone());
         }
-        let mut merged = self.clone();
-        below.iter().filter(|(name, _)| self.get(name).is_none()).for_each(|(name, param)| {
-            merged.insert(name.to_owned(), param.clone());
-        });
-        merged
+        kept
+    }
+
+    /// As a record of their own, after any fields that the batch has open.
+    pub(super) fn write(&self, keys: &mut KeyCache, batch: &mut Batch) {
+        for (name, param) in self.iter() {
+            let key = keys.key(format!("config/{name}").as_bytes());
+            match *param {
+                Param::Number(number) => batch.number(key, number),
+                _ => batch.text(key, param.to_string().as_bytes()),
+            }
+        }
+        if self.is_empty() { batch.drop_open_fields() } else { batch.end_record(Origin::Settings) }
     }
 
     /// Those in a row's objects of settings: `{"config": {"lr": 0.01}}`.
@@ -101,6 +114,20 @@ impl Params {
     }
 }
 
+/// The first layer to name a hyperparameter counts.
+impl<'a> FromIterator<&'a Params> for Params {
+    fn from_iter<I: IntoIterator<Item = &'a Params>>(layers: I) -> Self {
+        let mut layers = layers.into_iter().filter(|layer| !layer.is_empty());
+        let mut merged = layers.next().cloned().unwrap_or_default();
+        for (name, param) in layers.flat_map(Params::iter) {
+            if merged.get(name).is_none() {
+                merged.insert(name.to_owned(), param.clone());
+            }
+        }
+        merged
+    }
+}
+
 impl Param {
     /// `None` for a null, a secret or prose.
     fn of(name: &str, value: &Value) -> Option<Self> {
@@ -128,10 +155,11 @@ impl Param {
     }
 }
 
-/// `1e-3` is a number. `007` and a long row of digits are names, which a number would not keep.
+/// `1e-3` is a number. `007`, a long row of digits and the commit `1234e56` are names, which a number would not keep.
 fn number_in(text: &str) -> Option<f64> {
     let is_padded = matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]);
-    text.parse().ok().filter(|number: &f64| !is_padded && number.abs() <= LARGEST_EXACT)
+    let largest = if text.contains(['.', '+']) { f64::MAX } else { LARGEST_EXACT };
+    text.parse().ok().filter(|number: &f64| !is_padded && number.abs() <= largest)
 }
 
 fn nested_in(text: &str) -> Option<Value> {
@@ -145,14 +173,14 @@ pub(super) fn number(value: f64) -> Value {
     if value.is_finite() { value.into() } else { value.to_string().into() }
 }
 
-/// As Python writes it, with bare `NaN` and `Infinity`. The error is for people.
-pub(super) fn parse_json(bytes: &[u8]) -> Result<Value, String> {
+/// As Python writes it, with bare `NaN` and `Infinity`. The error is the line of the flaw.
+pub(super) fn parse_json(bytes: &[u8]) -> Result<Value, usize> {
     let mut json = json::jiter(bytes);
     // Skipping bounds the depth, so that reading cannot run out of stack.
     let checked = json.next_skip().and_then(|()| json.finish());
     let mut reader = json::jiter(bytes);
     let value = checked.and_then(|()| reader.peek()).and_then(|peek| json_value(&mut reader, peek));
-    value.map_err(|error| error.description(&json))
+    value.map_err(|error| json.error_position(error.index).line)
 }
 
 fn json_value(json: &mut Jiter, peek: Peek) -> Result<Value, jiter::JiterError> {

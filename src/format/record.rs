@@ -177,6 +177,8 @@ pub enum Origin {
     Header,
     /// TensorBoard's word that the record's step and all after it are abandoned.
     Purge,
+    /// The hyperparameters that a store or a document holds, for all its runs.
+    Settings,
 }
 
 /// Records, in the order written.

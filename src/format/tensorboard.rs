@@ -2,6 +2,7 @@
 
 use super::protobuf::{Value, children, fields};
 use super::record::{Batch, KeyCache, Origin};
+use super::{Params, params};
 use crate::limits;
 
 const HEADER: usize = 12;
@@ -75,9 +76,30 @@ pub fn decode(mut bytes: &[u8], folder: &str, keys: &mut KeyCache, batch: &mut B
         if batch.open_fields().len() > 2 || origin == Origin::Purge {
             batch.end_record(origin)
         } else {
-            batch.drop_open_fields()
+            hparams(summary).write(keys, batch)
         }
     }
+}
+
+/// What the hparams plugin keeps in a summary, as a map from name to `google.protobuf.Value`.
+fn hparams(summary: &[u8]) -> Params {
+    let is_start = |value: &&[u8]| children(value, 1).next() == Some(b"_hparams_/session_start_info");
+    // A value's metadata, the plugin's data, its content, the session's start, and the map's entries.
+    let entries =
+        [9, 1, 2, 3, 1].into_iter().fold(children(summary, 1).filter(is_start).collect(), |outer: Vec<_>, number| {
+            outer.into_iter().flat_map(|message| children(message, number)).collect()
+        });
+    let mut found = Params::default();
+    for entry in entries {
+        let value = match children(entry, 2).flat_map(fields).next() {
+            Some((2, Value::Double(number))) => params::number(number),
+            Some((3, Value::Bytes(text))) => String::from_utf8_lossy(text).into(),
+            Some((4, Value::Varint(flag))) => (flag != 0).into(),
+            _ => continue,
+        };
+        found.add(&String::from_utf8_lossy(children(entry, 1).next().unwrap_or_default()), &value);
+    }
+    found
 }
 
 /// `add_scalars` writes each line of a chart under one tag, in a folder called `<tag>_<line>`.

@@ -1,9 +1,9 @@
 //! Weights & Biases run files: `Record` messages, cut into fragments that never cross a 32 KiB block.
 
 use super::json::ObjectReader;
-use super::number;
 use super::protobuf::{Value, children, fields};
 use super::record::{Batch, KeyCache, Origin};
+use super::{Params, number, params};
 
 pub const MAGIC: &[u8] = b":W&B";
 const BLOCK: u64 = 32_768;
@@ -93,6 +93,8 @@ struct RecordReader<'a> {
 impl RecordReader<'_> {
     fn record(&mut self, record: &[u8]) {
         const HISTORY: u64 = 2;
+        const CONFIG: u64 = 5;
+        const RUN: u64 = 17;
         const EXIT: u64 = 18;
         for field in fields(record) {
             match field {
@@ -102,14 +104,29 @@ impl RecordReader<'_> {
                     continue;
                 }
                 (EXIT, _) => self.batch.text(self.keys.key(b"event"), b"end"),
+                (CONFIG, Value::Bytes(config)) => return self.config(config),
+                (RUN, Value::Bytes(run)) => return children(run, 4).for_each(|config| self.config(config)),
                 _ => continue,
             }
             self.batch.end_record(Origin::Row);
         }
     }
 
-    /// A name, whole or in parts, and a value as JSON text.
-    fn item(&mut self, item: &[u8]) {
+    /// What `wandb.init` was given, or a later `config.update`.
+    #[cold]
+    fn config(&mut self, config: &[u8]) {
+        let mut settings = Params::default();
+        for item in children(config, 1) {
+            if let Ok(value) = params::parse_json(self.split(item)) {
+                settings.add(&String::from_utf8_lossy(&self.name), &value);
+            }
+        }
+        settings.write(self.keys, self.batch);
+    }
+
+    /// An item is a name, whole or in parts, and a value as JSON text. Keeps the one and returns the other.
+    #[inline(always)]
+    fn split<'a>(&mut self, item: &'a [u8]) -> &'a [u8] {
         self.name.clear();
         let mut json = &[][..];
         for field in fields(item) {
@@ -124,6 +141,11 @@ impl RecordReader<'_> {
                 _ => {}
             }
         }
+        json
+    }
+
+    fn item(&mut self, item: &[u8]) {
+        let json = self.split(item);
         if let Some(value) = number::parse(json) {
             self.batch.number(self.keys.key(&self.name), value);
         } else if let Ok(name) = serde_json::to_vec(&String::from_utf8_lossy(&self.name)) {

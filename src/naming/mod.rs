@@ -275,6 +275,11 @@ fn names_trial(words: &[String]) -> bool {
     }
 }
 
+/// Whether an object of this name holds hyperparameters.
+pub fn holds_settings(name: &str) -> bool {
+    setting(&format!("{name}/")) == Some("")
+}
+
 /// The hyperparameter that a field holds: `optim/lr` in `config/optim/lr`.
 pub fn setting(name: &str) -> Option<&str> {
     let (parent, own) = name.split_once('/')?;

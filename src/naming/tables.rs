@@ -59,7 +59,8 @@ pub const DERIVED: &str = "runtime time times duration samples steps tokens coun
     beta std stddev stdv var min max ratio gap diff drop patience delta threshold target improvement improved flag";
 
 /// Objects that hold settings rather than measurements.
-pub const SETTINGS: &str = "config cfg args hparams hyperparameters hyperparams params settings options _wandb";
+pub const SETTINGS: &str =
+    "config cfg args hparams hyperparameters hyper_parameters hyperparams params trial_params settings options _wandb";
 /// A name that ends in one of these holds a secret, even if it is all digits.
 pub const SECRETS: &str = "secret password passwd passphrase pwd credential credentials apikey";
 /// Before `key` or `token`, these make it a credential.

@@ -176,7 +176,8 @@ impl Log {
             () if first.is_trial() && !last.is_trial() => [first, last],
             () => [last, first],
         };
-        fits.into_iter().map(Declaration::params)
+        let noticed = self.index.headings().layers(run.settings(), run.is_superseded());
+        fits.into_iter().map(Declaration::params).chain(noticed)
     }
 
     /// The flags that name a field which the log has not shown, with that name.
@@ -219,6 +220,8 @@ impl Log {
             }
             if let Some(announcement) = &entry.announcement {
                 self.obey(announcement, &entry, number);
+            } else if entry.has_settings && !record.is_open {
+                self.take_settings(&entry, record, number);
             }
         }
         self.entry = Some(entry);
@@ -238,9 +241,7 @@ impl Log {
         let Some(rank) = entry.rank.filter(|_| entry.has_values() || self.rank.is_some()) else { return true };
         if rank == 0.0 && self.lacks_rank_zero() {
             // Another rank wrote first, and stood in until now.
-            let fit = self.index.fit().clone();
-            (self.index, self.series_in_all_runs, self.rank) = Default::default();
-            self.index.declare(&fit);
+            (self.index, self.series_in_all_runs, self.rank) = (self.index.emptied(), 0, None);
             self.notices.add(Notice::OtherRank, line);
         }
         let is_judged = rank == *self.rank.get_or_insert(rank);
@@ -317,6 +318,24 @@ impl Log {
         }
         self.series_in_all_runs += run.width() - width;
         (self.series_in_all_runs <= limits::SERIES_IN_ALL_RUNS).then_some(())
+    }
+
+    /// Call once the row's values have been taken.
+    fn take_settings(&mut self, entry: &Entry, record: &Record, number: RecordNumber) {
+        let (read, position) = (|| self.reader.settings(record), entry.stamp.position);
+        let is_measured =
+            || position.is_known() || entry.points.iter().any(|&(id, _)| self.catalog.meaning(id).is_metric());
+        match self.index.last_run() {
+            _ if record.origin == Origin::Settings => self.index.store_settings(&read()),
+            // {"event": "best", "val_loss": 0.4, "params": {"lr": 0.1}}
+            _ if entry.stamp.wording == Wording::Recap && is_measured() => {}
+            Some(at) if entry.has_values() && entry.void.is_none() && is_measured() => {
+                self.index.run_mut(at).settings_mut().take_row(read)
+            }
+            // {"step": 900, "params": {"norm": 31.7}}
+            _ if position.epoch().into_iter().chain(position.step()).any(|count| count > 1.0) => {}
+            _ => self.index.add_heading(&read(), &entry.bag, &entry.run_id, number),
+        }
     }
 
     /// Writers have been seen to take longer turns than this reading allowed for.

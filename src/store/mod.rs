@@ -15,6 +15,7 @@ mod run_index;
 #[cfg(test)]
 pub mod sample;
 mod series;
+mod settings;
 mod waiting;
 
 pub use column::{BLOCK, Column, Extent};

@@ -10,6 +10,7 @@ pub(super) use intake::{Intake, Outcome};
 use super::locator::Locator;
 use super::overlap::Overlap;
 use super::points::Points;
+use super::settings::RunSettings;
 use super::waiting::Waiting;
 use super::{Abandoned, Added, Position, RecordNumber, Rows, Series};
 use crate::format::{Declaration, Totals};
@@ -50,6 +51,7 @@ pub struct Run {
     first_fit: Arc<Declaration>,
     /// The plan that its rows give, apart from any declared.
     noticed: Totals,
+    settings: RunSettings,
     state: State,
     is_superseded: bool,
     points: Points,
@@ -96,6 +98,14 @@ impl Run {
         let counts_from_zero = || !self.rows().is_empty() && self.rows().position(0).epoch() == Some(0.0);
         let epochs = epochs.map(|last| last + f64::from(last % 10.0 == 9.0 && counts_from_zero()));
         if self.fit.plan() == (None, None) { (epochs, steps) } else { self.fit.plan() }
+    }
+
+    pub(super) fn settings(&self) -> &RunSettings {
+        &self.settings
+    }
+
+    pub(super) fn settings_mut(&mut self) -> &mut RunSettings {
+        &mut self.settings
     }
 
     pub(super) fn set_plan(&mut self, totals: Totals, record: RecordNumber) {

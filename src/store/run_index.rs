@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{RecordNumber, Run};
+use super::settings::Headings;
+use super::{Params, RecordNumber, Run};
 use crate::format::Declaration;
 use crate::limits;
 use crate::naming::{Catalog, Track};
@@ -33,6 +34,7 @@ pub(super) struct RunIndex {
     last: Option<(Owner, usize)>,
     /// What the whole job last declared.
     fit: Arc<Declaration>,
+    headings: Headings,
     ids_interleave: bool,
 }
 
@@ -115,6 +117,33 @@ impl RunIndex {
         &self.fit
     }
 
+    /// With no runs, under what the job has said so far.
+    pub fn emptied(&self) -> Self {
+        Self { fit: self.fit.clone(), headings: self.headings.clone(), ..Self::default() }
+    }
+
+    pub fn headings(&self) -> &Headings {
+        &self.headings
+    }
+
+    pub fn store_settings(&mut self, params: &Params) {
+        self.headings.store(params);
+    }
+
+    /// A run that a `start` row has begun gets it too.
+    pub fn add_heading(&mut self, params: &Params, bag: &[u8], run_id: &[u8], record: RecordNumber) {
+        let has_trained = |run: &Run| run.frontier().is_known() || run.rows().len() > 1;
+        let last = self.last_run().map(|at| &self.runs[at]).filter(|run| has_trained(run));
+        self.headings.add(params, bag, run_id, record, last.map(|run| *run.span().end()).unwrap_or_default());
+        let owner = Owner([bag, &[BETWEEN], run_id].concat());
+        let Some(run) = self.newest.get(&owner).map(|&at| &mut self.runs[at]) else { return };
+        if !has_trained(run) {
+            self.headings.give(run.settings_mut(), bag, run_id);
+        } else if owner.0 != [BETWEEN] {
+            run.settings_mut().fill(params);
+        }
+    }
+
     /// Every row from now on is a new run's.
     pub fn supersede_all(&mut self, catalog: &Catalog, record: RecordNumber) {
         self.drop_settings(catalog);
@@ -147,7 +176,9 @@ impl RunIndex {
         if let Some(old) = self.runs.iter_mut().rfind(|run| run.name() == name.as_deref()) {
             old.supersede(record);
         }
-        self.runs.push(Run::new(name, fit, record));
+        let (mut run, (bag, run_id)) = (Run::new(name, fit, record), owner.parts());
+        self.headings.give(run.settings_mut(), bag, run_id);
+        self.runs.push(run);
         self.newest.insert(owner.clone(), self.runs.len() - 1);
         Some(self.runs.len() - 1)
     }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Folder, LOG, rows};
+use crate::support::writers::{self, Row, message};
+use crate::support::{Folder, LOG, assert_has, frames, rows};
 
 fn curve() -> String {
     rows(1, &[0.9, 0.8, 0.7])
@@ -106,4 +107,101 @@ fn optuna_s_line_about_a_finished_trial_heads_no_bag() {
     let log = [epochs, finished, epochs, "[I 2026-05-01 10:00:01,123] Trial 1 pruned.\n", epochs].concat();
     assert_eq!(trials(&log), [false; 3]);
     assert_eq!(trials(&format!("Trial 0\n{epochs}Trial 1\n{epochs}")), [true; 2]);
+}
+
+#[test]
+fn an_object_of_settings_heads_the_runs_after_it() {
+    let heading = |object: &str, params: Value| format!("{}\n", json!({object: params}));
+    let (sgd, adam) = (json!({"lr": 0.1, "momentum": 0.9}), json!({"lr": 0.2, "widths": "[64, 64]"}));
+    for object in ["config", "hparams", "params", "hyperparameters", "args"] {
+        let again = heading(object, json!({"lr": 0.2, "widths": [64, 64]})) + &rows(1, &[0.95, 0.85]);
+        let log = heading(object, sgd.clone()) + &curve() + &again;
+        assert_eq!(params_of_runs(&log), json!([sgd, adam]), "{object}");
+        assert_eq!(Folder::with(LOG, log).check(LOG)["series"], json!(["loss", "val_loss"]));
+    }
+    for log in [
+        heading("config", json!({"lr": 0.1})) + &heading("args", json!({"momentum": 0.9})) + &curve(),
+        curve() + &heading("config", sgd.clone()),
+        "{\"event\": \"start\", \"resume\": false}\n".to_owned() + &heading("config", sgd.clone()) + &curve(),
+        start(json!({"lr": 0.1})) + &heading("config", json!({"lr": 7, "momentum": 0.9})) + &curve(),
+        format!("{}\n", json!({"event": "config", "run_name": "a", "config": sgd})) + &curve(),
+        "{'seed': 1, 'args': {'lr': 0.1, 'momentum': 0.9, 'resume': None}}\n".to_owned() + &curve(),
+    ] {
+        assert_eq!(params_of_runs(&log), json!([sgd]), "{log}");
+    }
+}
+
+#[test]
+fn a_heading_that_names_a_bag_is_that_bag_s() {
+    let of = |trial: usize, params: Value| format!("{}\n", json!({"trial": trial, "params": params}));
+    let [first, second] = [1, 2].map(|trial| curve_with(&format!("\"trial\": {trial}")));
+    let (sgd, adam) = (of(1, json!({"momentum": 0.9})), of(2, json!({"beta": 0.99})));
+    for log in [[&sgd, &adam, &first, &second], [&first, &sgd, &second, &adam]] {
+        let log = "{\"config\": {\"lr\": 1}}\n".to_owned() + &log.map(String::as_str).concat();
+        assert_eq!(params_of_runs(&log), json!([{"lr": 1, "momentum": 0.9}, {"beta": 0.99, "lr": 1}]), "{log}");
+    }
+}
+
+#[test]
+fn settings_on_every_row_count_unless_they_change() {
+    let row = |step| {
+        format!(
+            "{{\"step\": {step}, \"val_loss\": 0.{}, \"params\": {{\"norm\": 3.{step}}}, \"config\": {{\"lr\": 0.1}}}}\n",
+            9 - step
+        )
+    };
+    assert_eq!(params_of_runs(&(1..6).map(row).collect::<String>()), json!([{"lr": 0.1}]));
+    let table = "epoch,val_loss,config/lr,config/amp,config/act\n1,0.9,0.1,True,relu\n2,0.8,0.1,True,relu\n";
+    assert_eq!(params_of_runs(table), json!([{"act": "relu", "amp": true, "lr": 0.1}]));
+}
+
+#[test]
+fn a_document_s_settings_are_no_rows_of_it() {
+    let config = json!({"lr": 0.1, "epochs": 10, "milestones": [3, 6, 9], "stages": [{"loss": 2}]});
+    let rows = json!([{"epoch": 1, "val_loss": 0.9}, {"epoch": 2, "val_loss": 0.8}]);
+    for document in [json!({"config": config, "val_loss": [0.9, 0.8]}), json!({"history": rows, "hparams": config})] {
+        let report = Folder::with("run.json", format!("{document:#}")).check("run.json");
+        assert_eq!(report["params"], json!({"epochs": 10, "lr": 0.1, "milestones": "[3, 6, 9]", "stages.0.loss": 2}));
+        assert_has(&report, json!({"series": ["val_loss"], "evaluations": 2, "plan.epochs": 10}));
+    }
+}
+
+fn evaluations() -> Vec<Row> {
+    (1..4).map(|step| Row { step, values: vec![("val_loss".to_owned(), 1.0 / step as f64)] }).collect()
+}
+
+/// An event of TensorBoard's hparams plugin.
+fn hparams_event(lr: f64) -> Vec<u8> {
+    let entry = |name: &str, value: &[u8]| message(1, &[message(1, name.as_bytes()), message(2, value)].concat());
+    let number = [&[0x11][..], &lr.to_le_bytes()].concat();
+    let entries = [entry("lr", &number), entry("optim/name", &message(3, b"sgd")), entry("amp", &[0x20, 0])];
+    let metadata = [3, 2, 1, 9].into_iter().fold(entries.concat(), |inner, number| message(number, &inner));
+    frames::tfrecord(&message(5, &message(1, &[message(1, b"_hparams_/session_start_info"), metadata].concat())))
+}
+
+#[test]
+fn tensorboard_s_hparams_are_read_from_its_events() {
+    let events = [hparams_event(0.1), writers::events(&evaluations(), 1.7e9)].concat();
+    let report = Folder::with("run/events.out.tfevents.1.host", events).check("run");
+    assert_eq!(report["params"], json!({"amp": false, "lr": 0.1, "optim.name": "sgd"}));
+    assert_has(&report, json!({"series": ["val_loss"], "evaluations": 3}));
+}
+
+#[test]
+fn wandb_s_config_is_read_from_its_records() {
+    let item =
+        |name: &str, json: &str| message(1, &[message(1, name.as_bytes()), message(16, json.as_bytes())].concat());
+    let first = [item("lr", "0.1"), item("net", r#"{"widths": [8, 8]}"#), item("_wandb", r#"{"t": 1}"#)].concat();
+    let mut file = frames::WANDB_HEADER.to_vec();
+    for record in [
+        message(17, &message(4, &first)),
+        message(2, &[item("_step", "0"), item("val_loss", "0.9")].concat()),
+        message(2, &[item("_step", "1"), item("val_loss", "0.8")].concat()),
+        message(5, &[item("lr", "0.2"), item("num_train_epochs", "3")].concat()),
+    ] {
+        frames::append_wandb(&mut file, &record);
+    }
+    let report = Folder::with("run.wandb", file).check("run.wandb");
+    assert_eq!(report["params"], json!({"lr": 0.2, "net.widths": "[8, 8]", "num_train_epochs": 3}));
+    assert_has(&report, json!({"series": ["val_loss"], "evaluations": 2, "plan": null}));
 }

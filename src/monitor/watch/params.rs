@@ -21,7 +21,7 @@ impl KnownParams {
         let (Some(known), Some(run)) = (self.runs.get(run), log.runs().get(run)) else { return &self.none };
         let merge = || {
             let layers: Vec<_> = log.params(run).cloned().collect();
-            Merged { params: layers.iter().fold(Params::default(), |above, layer| above.over(layer)), layers }
+            Merged { params: layers.iter().collect(), layers }
         };
         &known.get_or_init(merge).params
     }
