@@ -21,6 +21,10 @@ pub const PARAMS: usize = 2000;
 pub const PARAMS_IN_OBJECT: usize = 256;
 /// A hyperparameter's name, or its value as text.
 pub const PARAM_BYTES: usize = 256;
+/// A file of settings, the same with its aliases unfolded, and the depth of one in YAML.
+pub const SETTINGS_BYTES: usize = 4 * MIB;
+pub const UNFOLDED_SETTINGS_BYTES: usize = 64 * MIB;
+pub const SETTINGS_NESTING: usize = 200;
 /// Logs found in folders.
 pub const LOGS: usize = 10_000;
 /// Levels of a folder that are searched for logs.

@@ -18,6 +18,7 @@ mod protobuf;
 mod python;
 mod record;
 mod redraw;
+mod settings;
 mod shapes;
 mod sniff;
 mod table;
@@ -25,6 +26,7 @@ mod tensorboard;
 mod time;
 mod tokens;
 mod wandb;
+mod yaml;
 
 use std::sync::Arc;
 
@@ -40,6 +42,7 @@ pub use params::{Param, Params};
 pub use position::Position;
 pub use record::{Batch, Field, Key, KeyCache, Keys, Origin, Record, Unwanted};
 pub use redraw::{Worth, worth};
+pub use settings::{SettingsFlaw, SettingsFormat};
 pub use sniff::{Guess, continues_table, sniff};
 pub use time::EARLIEST_DATE;
 

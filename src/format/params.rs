@@ -137,7 +137,9 @@ impl Param {
             Value::Number(number) => Self::Number(number.as_f64()?),
             Value::String(text) if naming::is_in("true false", text) => Self::Flag(text.eq_ignore_ascii_case("true")),
             Value::String(text) if let Some(number) = number_in(text) => Self::Number(number),
-            Value::String(text) if text.is_empty() || naming::is_secret_text(name, text) => return None,
+            Value::String(text) if text.is_empty() || text.contains('\n') || naming::is_secret_text(name, text) => {
+                return None;
+            }
             Value::String(text) => Self::Text(text::printable(text).into_owned()),
             Value::Array(items) => {
                 let spell = |item: &Value| match item {

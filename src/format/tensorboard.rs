@@ -31,6 +31,12 @@ fn frame_length(bytes: &[u8]) -> Option<usize> {
     }
 }
 
+#[inline(always)]
+fn event_in(frame: &[u8]) -> Option<&[u8]> {
+    let (event, sum) = frame.get(HEADER..)?.split_last_chunk()?;
+    (checksum(event) == *sum).then_some(event)
+}
+
 pub fn whole_records(bytes: &[u8]) -> usize {
     let mut end = 0;
     while let Some(length) = frame_length(&bytes[end..]) {
@@ -44,9 +50,7 @@ pub fn decode(mut bytes: &[u8], folder: &str, keys: &mut KeyCache, batch: &mut B
     let (step_key, time_key) = (keys.key(b"step"), keys.key(b"timestamp"));
     let mut name = Vec::new();
     while let Some(frame) = frame_length(bytes).and_then(|length| bytes.split_off(..length)) {
-        let sound =
-            frame.get(HEADER..).and_then(<[u8]>::split_last_chunk).filter(|(event, sum)| checksum(event) == **sum);
-        let Some((event, _)) = sound else {
+        let Some(event) = event_in(frame) else {
             batch.skip_damaged();
             continue;
         };
@@ -79,6 +83,13 @@ pub fn decode(mut bytes: &[u8], folder: &str, keys: &mut KeyCache, batch: &mut B
             hparams(summary).write(keys, batch)
         }
     }
+}
+
+/// Those of a whole file, where the last to name one counts.
+pub fn all_hparams(mut bytes: &[u8]) -> Params {
+    let frames = std::iter::from_fn(|| frame_length(bytes).and_then(|length| bytes.split_off(..length)));
+    let all: Vec<_> = frames.filter_map(event_in).flat_map(|event| children(event, 5)).map(hparams).collect();
+    all.iter().rev().collect()
 }
 
 /// What the hparams plugin keeps in a summary, as a map from name to `google.protobuf.Value`.

@@ -321,7 +321,7 @@ impl Watch {
     fn judge(&mut self, is_due: impl Fn(&Judge, &crate::store::Run) -> bool) {
         let (log, terms) = (self.feed.log(), self.policy.terms());
         self.runs.resize_with(log.runs().len(), Judged::default);
-        self.params.follow(log);
+        self.params.follow(&self.path, log);
         for (Judged { judge, .. }, run) in self.runs.iter_mut().zip(log.runs()) {
             // A run with no evaluation yet takes the log's best name, which another run may have brought.
             if is_due(judge, run) || (!run.is_superseded() && judge.choice().watched.is_none()) {

@@ -1,21 +1,158 @@
-//! What the files beside a log say of its plan.
+//! The files of settings beside a log: which they are, and what they say of its hyperparameters and its plan.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::format::Totals;
+use walkdir::WalkDir;
 
+use super::layout::{children, file_name, is_event_file};
+use super::stamp::Stamp;
+use super::{Layout, LogPath};
+use crate::format::{Param, Params, SettingsFlaw, SettingsFormat, Totals};
+use crate::{limits, naming};
+
+/// After the stem of one log's name. Here and below, the first file to name a setting counts.
+const OWN: &str =
+    ".config.json .config.yaml _config.json _config.yaml .hparams.json .params.json .args.json .yaml .yml";
+/// Of every log in their folder.
+const SHARED: &str = "hparams.yaml hparams.json hyperparameters.json params.json params.yaml args.yaml args.json \
+    opt.yaml config.json config.yaml config.yml";
+/// Lightning logs to `lightning_logs/version_0` in Hydra's folder.
+const HYDRA: [&str; 3] = [".hydra", "../.hydra", "../../.hydra"];
 /// Ultralytics and YOLOv5 write `epochs: 100` there.
-const SETTINGS: [&str; 2] = ["args.yaml", "opt.yaml"];
-const LARGEST: u64 = 1 << 20;
+const PLANS: [&str; 2] = ["args.yaml", "opt.yaml"];
+/// A file this young may be written again without a change to its stamp.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
+
+type Place = (PathBuf, SettingsFormat);
+
+struct Known {
+    place: Place,
+    stamp: Option<Stamp>,
+    content: Result<Params, SettingsFlaw>,
+}
+
+#[derive(Default)]
+pub struct Beside {
+    files: Vec<Known>,
+    params: Params,
+}
+
+impl Beside {
+    pub fn of(log: &LogPath) -> Self {
+        let mut beside = Self::default();
+        beside.refresh(log);
+        beside
+    }
+
+    pub fn params(&self) -> &Params {
+        &self.params
+    }
+
+    pub fn flaws(&self) -> impl Iterator<Item = (&Path, &SettingsFlaw)> {
+        self.files.iter().filter_map(|file| Some((file.place.0.as_path(), file.content.as_ref().err()?)))
+    }
+
+    /// Reads the files again if one has come, gone or changed.
+    pub fn refresh(&mut self, log: &LogPath) {
+        let stamped = |place: Place| Some((Stamp::of(&place.0).ok()?, place));
+        let found: Vec<_> = places(log).into_iter().filter_map(stamped).collect();
+        let before = self.files.iter().map(|file| (file.stamp, &file.place));
+        if found.iter().map(|(stamp, place)| (Some(*stamp), place)).eq(before) {
+            return;
+        }
+        let known = |(stamp, place): (Stamp, Place)| Known {
+            stamp: (stamp.age() > CLOCK_TICK).then_some(stamp),
+            content: read(&place),
+            place,
+        };
+        self.files = found.into_iter().map(known).collect();
+        self.params = self.files.iter().flat_map(|file| &file.content).collect();
+    }
+}
 
 pub fn totals(log: &Path) -> Totals {
-    let epochs_in = |name: &&str| {
-        let path = Some(log.with_file_name(name)).filter(|path| path.is_file())?;
-        let mut lines = BufReader::new(File::open(path).ok()?.take(LARGEST)).lines().map_while(Result::ok);
-        lines.find_map(|line| line.strip_prefix("epochs:")?.split('#').next()?.trim().parse::<u32>().ok())
+    let epochs_in = |name: &&str| match read(&(log.with_file_name(name), SettingsFormat::Yaml)).ok()?.get("epochs") {
+        Some(&Param::Number(epochs)) if epochs >= 1.0 => Some(epochs),
+        _ => None,
     };
-    let epochs = if log.ends_with("results.csv") { SETTINGS.iter().find_map(epochs_in) } else { None };
-    Totals { epochs: epochs.filter(|&epochs| epochs > 0).map(f64::from), ..Totals::default() }
+    Totals {
+        epochs: if log.ends_with("results.csv") { PLANS.iter().find_map(epochs_in) } else { None },
+        ..Totals::default()
+    }
+}
+
+/// Whether a file of this name is read for its settings, and so is no log.
+pub(super) fn is_settings_file(name: &str) -> bool {
+    name.ends_with(".json") && (naming::is_in(SHARED, name) || OWN.split(' ').any(|ending| name.ends_with(ending)))
+}
+
+/// Where its settings may be, in order of precedence.
+fn places(log: &LogPath) -> Vec<Place> {
+    let by_name = |path: PathBuf| {
+        let is_json = path.extension().is_some_and(|extension| extension == "json");
+        (path, if is_json { SettingsFormat::Json } else { SettingsFormat::Yaml })
+    };
+    let parent = log.path.parent().unwrap_or(&log.path);
+    let (folder, mut places): (_, Vec<_>) = match log.layout {
+        Layout::Pipe(_) => return Vec::new(),
+        Layout::Mlflow => return mlflow_params(&log.path.join("params")),
+        Layout::Events => (log.path.as_path(), added_hparams(&log.path)),
+        Layout::Checkpoints => (log.path.as_path(), Vec::new()),
+        Layout::File | Layout::FileOr(_) => {
+            let stem = log.path.file_stem().unwrap_or_default();
+            let own = OWN.split(' ').map(|ending| parent.join([stem, ending.as_ref()].join("".as_ref())));
+            let of_wandb = file_name(&log.path).ends_with(".wandb").then(|| parent.join("files/config.yaml"));
+            (parent, own.chain(of_wandb).map(by_name).collect())
+        }
+    };
+    for shared in SHARED.split(' ').map(|name| by_name(folder.join(name))) {
+        if shared.0 != log.path && !places.contains(&shared) {
+            places.push(shared);
+        }
+    }
+    if let Some(hydra) = HYDRA.iter().map(|path| folder.join(path)).find(|path| path.is_dir()) {
+        // Only the overrides say which member of a config group was chosen.
+        places.extend([by_name(hydra.join("config.yaml")), (hydra.join("overrides.yaml"), SettingsFormat::Overrides)]);
+    }
+    places
+}
+
+/// A name with slashes lies in sub-folders.
+fn mlflow_params(folder: &Path) -> Vec<Place> {
+    let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().flatten().take(limits::PARAMS);
+    let place = |path: PathBuf| {
+        let name = path.strip_prefix(folder).ok()?.to_string_lossy().replace('\\', "/");
+        (!name.starts_with('.')).then_some((path, SettingsFormat::Value(name)))
+    };
+    entries.filter(|entry| !entry.file_type().is_dir()).filter_map(|entry| place(entry.into_path())).collect()
+}
+
+/// Each call of torch's `add_hparams` makes a sub-folder, which is named by the time unless it is given a name.
+fn added_hparams(folder: &Path) -> Vec<Place> {
+    let is_added = |path: &PathBuf| {
+        let name = file_name(path);
+        naming::is_in("hparams hparam", &name)
+            || (name.contains('.') && name.parse().is_ok_and(|time: f64| time > crate::format::EARLIEST_DATE))
+    };
+    let files = children(folder).into_iter().filter(is_added).flat_map(|added| children(&added));
+    let mut files: Vec<_> = files.filter(|file| is_event_file(file)).collect();
+    files.sort();
+    files.into_iter().rev().map(|file| (file, SettingsFormat::TensorBoard)).collect()
+}
+
+fn read((path, format): &Place) -> Result<Params, SettingsFlaw> {
+    let failed = |error: io::Error| SettingsFlaw::Io(error.kind());
+    if !fs::metadata(path).map_err(failed)?.is_file() {
+        return Err(SettingsFlaw::NotFile);
+    }
+    let (mut options, mut bytes) = (File::options(), Vec::new());
+    // A FIFO that has taken its place since would wait for a writer.
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, nix::fcntl::OFlag::O_NONBLOCK.bits());
+    let file = options.read(true).open(path).map_err(failed)?;
+    file.take(limits::SETTINGS_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(failed)?;
+    if bytes.len() > limits::SETTINGS_BYTES { Err(SettingsFlaw::TooLarge) } else { format.read(&bytes) }
 }

@@ -5,6 +5,7 @@ use std::fs::{self, ReadDir};
 use std::io;
 use std::path::{self, Component, Path, PathBuf};
 
+use super::beside::is_settings_file;
 use super::checkpoints::{self, TRAINER_STATE};
 use super::layout::{Layout, LogPath, RUN_LOG, RUN_OUTPUT, is_event_file, is_split_folder, is_stop_file};
 use crate::{limits, naming};
@@ -44,7 +45,7 @@ fn is_searched(name: &str, depth: usize) -> bool {
 
 fn may_be_log(name: &str) -> bool {
     let is_usual = |(stem, extension)| naming::is_in(LOG_EXTENSIONS, extension) && !naming::is_in(NOT_LOGS, stem);
-    name.rsplit_once('.').is_some_and(is_usual) && !is_ours(name)
+    name.rsplit_once('.').is_some_and(is_usual) && !is_ours(name) && !is_settings_file(name)
 }
 
 /// Whether an entry of this name changes what kind of log its folder is.

@@ -18,6 +18,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Instant, SystemTime};
 
+pub use beside::Beside;
 pub use discover::would_find;
 pub use files::Files;
 pub use finder::{Finder, IsLog};

@@ -4,7 +4,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 use strum::{IntoStaticStr, VariantNames};
 
 use super::{Filler, Shape};
-use crate::format::LineNumber;
+use crate::format::{LineNumber, SettingsFlaw};
 use crate::naming::Mode;
 use crate::store::Notice;
 use crate::{limits, text};
@@ -116,6 +116,8 @@ pub enum Diagnostic {
     Rotations(usize),
     #[error("the guard's record {path} cannot be read ({why}), so its rule is not known; a live guard writes it anew")]
     DamagedRecord { path: String, why: String },
+    #[error("{path} {flaw}, so the settings in it are left out")]
+    UnreadSettings { path: String, flaw: SettingsFlaw },
 
     // Advice.
     #[error("--mode goes against the name {metric}, which suggests {}", usual.name())]

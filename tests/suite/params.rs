@@ -1,9 +1,10 @@
 //! A run's hyperparameters, from its log and the files beside it, and which bags are trials.
 
 use serde_json::{Value, json};
+use stopwatch_tui::store::Param;
 
 use crate::support::writers::{self, Row, message};
-use crate::support::{Folder, LOG, assert_has, frames, rows};
+use crate::support::{Folder, LOG, assert_has, assert_says, frames, rows};
 
 fn curve() -> String {
     rows(1, &[0.9, 0.8, 0.7])
@@ -204,4 +205,167 @@ fn wandb_s_config_is_read_from_its_records() {
     let report = Folder::with("run.wandb", file).check("run.wandb");
     assert_eq!(report["params"], json!({"lr": 0.2, "net.widths": "[8, 8]", "num_train_epochs": 3}));
     assert_has(&report, json!({"series": ["val_loss"], "evaluations": 2, "plan": null}));
+}
+
+fn beside(name: &str, content: impl AsRef<[u8]>) -> Value {
+    let folder = Folder::with(LOG, curve());
+    folder.write(name, content);
+    folder.check(LOG)
+}
+
+#[test]
+fn files_of_settings_are_read_as_people_save_them() {
+    let json = "{\n  \"lr\": 1e-3,\n  \"clip\": Infinity,\n  \"net\": {\"act\": \"gelu\", \"bias\": true}\n}\n";
+    let yaml = "---\nlr: 1e-3  # tuned\nclip: .inf\nresume: ~\nnet:\n  act: 'gelu'\n  bias: yes\n";
+    let expected = json!({"clip": "inf", "lr": 0.001, "net.act": "gelu", "net.bias": true});
+    for name in ["config.json", "params.json", "run.config.json", "hparams.yaml", "opt.yaml", "config.yaml", "run.yaml"]
+    {
+        let text = if name.ends_with("json") { json } else { yaml };
+        let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for content in [text.into(), windows.into_bytes(), wide] {
+            assert_eq!(beside(name, content)["params"], expected, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_log_s_word_beats_its_own_file_and_that_a_shared_one() {
+    let folder = Folder::with("runs/config.json", r#"{"lr": 1, "depth": 1, "seed": 1}"#);
+    folder.write("runs/a.yaml", "lr: 2\ndepth: 2\n");
+    folder.write("runs/a.jsonl", start(json!({"lr": 3})) + &curve());
+    folder.write("runs/b.jsonl", curve());
+    assert_eq!(folder.check("runs/a.jsonl")["params"], json!({"depth": 2, "lr": 3, "seed": 1}));
+    assert_eq!(folder.check("runs/b.jsonl")["params"], json!({"depth": 1, "lr": 1, "seed": 1}));
+}
+
+#[test]
+fn files_of_settings_are_not_taken_for_logs() {
+    let folder = Folder::with("runs/a.jsonl", curve());
+    for name in ["hparams.json", "params.json", "args.json", "a.config.json"] {
+        folder.write(&format!("runs/{name}"), "{\n\"loss\": [1, 0.5, 0.25],\n\"epoch\": [10, 20, 30]\n}");
+    }
+    assert_eq!(folder.run("check --json runs").1.lines().count(), 1);
+}
+
+#[test]
+fn pickled_objects_and_aliases_in_yaml_are_resolved() {
+    let yaml = "\
+base: &base {lr: 0.1, decay: 0}
+tuned:
+  <<: *base
+  lr: 0.2
+args: &id001 !!python/object:argparse.Namespace
+  itself: *id001
+  widths: !!python/tuple
+  - 64
+  - 32
+optimizer: !!python/name:torch.optim.adam.Adam ''
+root: !!python/object/apply:pathlib.PosixPath
+- /
+- data
+head: !!python/object:torch.nn.modules.activation.ReLU
+  _modules: {}
+  training: true
+rate: !!python/object/apply:numpy._core.multiarray.scalar
+- !!python/object/apply:numpy.dtype
+  args: [f8, false, true]
+  state: !!python/tuple [3, <, null]
+- !!binary |
+  AAAAAAAA4D8=
+";
+    let expected = json!({
+        "args.widths": "[64, 32]", "base.decay": 0, "base.lr": 0.1, "head": "torch.nn.modules.activation.ReLU",
+        "optimizer": "torch.optim.adam.Adam", "rate": 0.5, "root": "/data", "tuned.decay": 0, "tuned.lr": 0.2,
+    });
+    assert_eq!(beside("hparams.yaml", yaml)["params"], expected);
+}
+
+#[test]
+fn hydra_s_config_is_found_from_two_folders_below() {
+    let folder = Folder::with("0/.hydra/config.yaml", "optim:\n  lr: 0.1\n");
+    folder.write("0/.hydra/overrides.yaml", "- optim=adam\n- optim.lr=0.1\n- +widths=[8,8]\n- ~dropout=0\n");
+    for log in ["0/train.log", "0/lightning_logs/version_0/metrics.jsonl"] {
+        folder.write(log, curve());
+        assert_eq!(folder.check(log)["params"], json!({"optim": "adam", "optim.lr": 0.1, "widths": "[8, 8]"}));
+    }
+}
+
+#[test]
+fn each_tracker_s_own_place_for_settings_is_read() {
+    let folder = Folder::with("wandb/run-1.wandb", writers::wandb(&evaluations()));
+    let config =
+        "wandb_version: 1\n_wandb:\n  value: {m: []}\nlr:\n  desc: null\n  value: 0.1\nnet:\n  value: {depth: 3}\n";
+    folder.write("wandb/files/config.yaml", config);
+    assert_eq!(folder.check("wandb/run-1.wandb")["params"], json!({"lr": 0.1, "net.depth": 3}));
+
+    folder.write("flow/meta.yaml", "status: 3\n");
+    folder.write("flow/metrics/val_loss", writers::mlflow(&evaluations(), "val_loss"));
+    for (name, value) in [("lr", "1e-05"), ("net/widths", "(8, 8)"), ("amp", "True"), ("clip", "None"), ("token", "x")]
+    {
+        folder.write(&format!("flow/params/{name}"), value);
+    }
+    assert_eq!(folder.check("flow")["params"], json!({"amp": true, "lr": 1e-5, "net.widths": "[8, 8]"}));
+
+    folder.write("board/events.out.tfevents.1.host", writers::events(&evaluations(), 1.7e9));
+    folder.write("board/1700000009.25/events.out.tfevents.2.host", hparams_event(0.3));
+    assert_has(&folder.check("board"), json!({"params.lr": 0.3, "evaluations": 3}));
+}
+
+#[test]
+fn a_broken_file_of_settings_costs_only_its_own() {
+    let bomb: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    let chain: String = (1..300).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect();
+    let assert_costs_itself = |folder: &Folder, words: &str| {
+        folder.write(LOG, curve());
+        folder.write("args.yaml", "seed: 1\n");
+        let report = folder.check(LOG);
+        assert_has(&report, json!({"params": {"seed": 1}, "evaluations": 3, "diagnostics.length": 1}));
+        assert_has(&report, json!({"diagnostics.0.code": "unread-settings"}));
+        assert_says(&folder.run("check run.jsonl").1, words);
+    };
+    for (name, content, words) in [
+        ("config.json", "{\n\"lr\": 0.1,\n\"dep".to_owned(), "config.json is not valid JSON (line 3)"),
+        ("config.json", "[".repeat(100_000), "not valid JSON"),
+        ("config.json", "[1, 2]".to_owned(), "does not map names"),
+        ("config.json", format!("{{\"lr\": 0.1}}{}", " ".repeat(5 << 20)), "over the limit of 4 MiB"),
+        ("config.yaml", "lr: 0.1\nwidths: [1, 2\n".to_owned(), "not valid YAML"),
+        ("config.yaml", format!("a0: &a0 x\n{bomb}"), "unfolds"),
+        ("config.yaml", format!("a0: &a0 x\n{chain}"), "nested over"),
+        ("config.yaml", "- ".repeat(100_000), "config.yaml is "),
+        ("config.yaml/inner", String::new(), "not a regular file"),
+    ] {
+        assert_costs_itself(&Folder::with(name, content), words);
+    }
+    #[cfg(unix)]
+    {
+        let folder = Folder::new();
+        nix::unistd::mkfifo(&folder.path("config.json"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+        assert_costs_itself(&folder, "not a regular file");
+    }
+}
+
+#[test]
+fn settings_that_come_or_change_while_watching_are_picked_up() {
+    let folder = Folder::with(LOG, curve());
+    let mut watcher = folder.watcher(LOG, 3);
+    assert!(watcher.status().params(0).is_empty());
+    for (epoch, lr) in [(4, 0.1), (5, 0.2)] {
+        folder.write("config.json", json!({"lr": lr}).to_string());
+        folder.append(LOG, rows(epoch, &[0.6]));
+        watcher.poll();
+        assert_eq!(watcher.status().params(0).get("lr"), Some(&Param::Number(lr)));
+    }
+    folder.append(LOG, start(json!({"lr": 0.3})));
+    watcher.poll();
+    assert_eq!(watcher.status().params(0).get("lr"), Some(&Param::Number(0.3)));
+}
+
+#[test]
+fn files_of_settings_are_not_read_until_they_are_asked_for() {
+    let folder = Folder::with(LOG, curve());
+    folder.write("config.json", r#"{"lr": 0.1}"#);
+    let watcher = folder.watcher(LOG, 3);
+    folder.write("config.json", r#"{"lr": 0.2}"#);
+    assert_eq!(watcher.status().params(0).get("lr"), Some(&Param::Number(0.2)));
 }

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use crate::source::{Beside, LogPath};
 use crate::store::{Log, Params};
 
 struct Merged {
@@ -12,25 +13,33 @@ struct Merged {
 
 #[derive(Default)]
 pub(super) struct KnownParams {
+    beside: OnceCell<Beside>,
     runs: Vec<OnceCell<Merged>>,
     none: Params,
 }
 
 impl KnownParams {
-    pub fn of(&self, log: &Log, run: usize) -> &Params {
+    pub fn beside(&self, path: &LogPath) -> &Beside {
+        self.beside.get_or_init(|| Beside::of(path))
+    }
+
+    pub fn of(&self, path: &LogPath, log: &Log, run: usize) -> &Params {
         let (Some(known), Some(run)) = (self.runs.get(run), log.runs().get(run)) else { return &self.none };
         let merge = || {
-            let layers: Vec<_> = log.params(run).cloned().collect();
+            let layers: Vec<_> = log.params(run).chain([self.beside(path).params()]).cloned().collect();
             Merged { params: layers.iter().collect(), layers }
         };
         &known.get_or_init(merge).params
     }
 
-    /// Forgets what a change to the log has outdated.
-    pub fn follow(&mut self, log: &Log) {
+    /// Forgets what a change to the log, or to the files beside it, has outdated.
+    pub fn follow(&mut self, path: &LogPath, log: &Log) {
         self.runs.resize_with(log.runs().len(), OnceCell::new);
+        let Some(beside) = self.beside.get_mut() else { return };
+        beside.refresh(path);
         for (known, run) in self.runs.iter_mut().zip(log.runs()) {
-            let holds = |merged: &Merged| log.params(run).zip(&merged.layers).all(|(new, old)| new.is_copy_of(old));
+            let layers = log.params(run).chain([beside.params()]);
+            let holds = |merged: &Merged| layers.zip(&merged.layers).all(|(new, old)| new.is_copy_of(old));
             if !known.get().is_none_or(holds) {
                 known.take();
             }

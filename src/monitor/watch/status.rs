@@ -112,9 +112,9 @@ impl<'a> Status<'a> {
         self.watch.verdict(run)
     }
 
-    /// A run's hyperparameters, from every source.
+    /// A run's hyperparameters, from its log and the files beside it. Those are read when this is first asked.
     pub fn params(self, run: usize) -> &'a Params {
-        self.watch.params.of(self.log(), run)
+        self.watch.params.of(self.log_path(), self.log(), run)
     }
 
     /// On the run that began last.
@@ -489,6 +489,12 @@ impl<'a> Status<'a> {
         })
     }
 
+    /// The files of settings that could not be read. Like [`Self::params`], it has them read.
+    pub fn unread_settings(self) -> impl Iterator<Item = Diagnostic> {
+        let flaws = self.watch.params.beside(self.log_path()).flaws();
+        flaws.map(|(path, flaw)| Diagnostic::UnreadSettings { path: text::path(path), flaw: flaw.clone() })
+    }
+
     /// Whatever was doubted, dropped, replaced or guessed, of the log and its newest run.
     pub fn notices(self) -> Vec<Diagnostic> {
         let (log, source, counts) = (self.log(), self.source(), self.watch.feed.counts());
@@ -519,6 +525,6 @@ impl<'a> Status<'a> {
             self.record_damage().cloned(),
         ];
         let stored = log.notices().given().map(|(notice, count, line)| Diagnostic::Stored { notice, count, line });
-        of_run.chain(of_source.into_iter().flatten()).chain(stored).collect()
+        of_run.chain(of_source.into_iter().flatten()).chain(stored).chain(self.unread_settings()).collect()
     }
 }

@@ -125,7 +125,7 @@ fn tensorboard(rows: &[Row]) -> Vec<u8> {
     events(rows, 1.7e9)
 }
 
-fn wandb(rows: &[Row]) -> Vec<u8> {
+pub fn wandb(rows: &[Row]) -> Vec<u8> {
     let item = |name: &str, value: f64| {
         message(1, &[message(2, name.as_bytes()), message(16, value.to_string().as_bytes())].concat())
     };
