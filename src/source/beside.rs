@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use walkdir::WalkDir;
 
-use super::layout::{children, file_name, is_event_file};
+use super::layout::{children, file_name, is_event_file, is_hparams_folder};
 use super::stamp::Stamp;
 use super::{Layout, LogPath};
 use crate::format::{Param, Params, SettingsFlaw, SettingsFormat, Totals};
@@ -130,14 +130,9 @@ fn mlflow_params(folder: &Path) -> Vec<Place> {
     entries.filter(|entry| !entry.file_type().is_dir()).filter_map(|entry| place(entry.into_path())).collect()
 }
 
-/// Each call of torch's `add_hparams` makes a sub-folder, which is named by the time unless it is given a name.
 fn added_hparams(folder: &Path) -> Vec<Place> {
-    let is_added = |path: &PathBuf| {
-        let name = file_name(path);
-        naming::is_in("hparams hparam", &name)
-            || (name.contains('.') && name.parse().is_ok_and(|time: f64| time > crate::format::EARLIEST_DATE))
-    };
-    let files = children(folder).into_iter().filter(is_added).flat_map(|added| children(&added));
+    let files =
+        children(folder).into_iter().filter(|child| is_hparams_folder(child)).flat_map(|added| children(&added));
     let mut files: Vec<_> = files.filter(|file| is_event_file(file)).collect();
     files.sort();
     files.into_iter().rev().map(|file| (file, SettingsFormat::TensorBoard)).collect()

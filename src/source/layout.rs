@@ -8,6 +8,7 @@ use walkdir::WalkDir;
 
 use super::Pipe;
 use super::checkpoints::Checkpoints;
+use crate::format::EARLIEST_DATE;
 use crate::naming;
 
 pub const RUN_LOG: &str = "metrics.jsonl";
@@ -80,6 +81,13 @@ pub(super) fn is_split_folder(path: &Path, is_beside_events: bool) -> bool {
     naming::split_of_file(&name).is_some() || (is_beside_events && ends_in_split())
 }
 
+/// Each call of torch's `add_hparams` makes a sub-folder, which is named by the time unless it is given a name.
+pub(super) fn is_hparams_folder(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    naming::is_in("hparams hparam", name)
+        || (name.contains('.') && name.parse().is_ok_and(|time: f64| time > EARLIEST_DATE))
+}
+
 fn event_parts(folder: &Path) -> Vec<Part> {
     let (own, others): (Vec<_>, Vec<_>) = children(folder).into_iter().partition(|child| is_event_file(child));
     let folders = others.into_iter().filter(|other| is_split_folder(other, !own.is_empty()));
@@ -102,6 +110,11 @@ impl LogPath {
     /// Whether its folder is made for it alone.
     pub fn has_own_folder(&self) -> bool {
         matches!(self.layout, Layout::FileOr(_)) || self.path.ends_with("catboost_training.json")
+    }
+
+    /// Whether it may hold no more than the settings and final scores of the run in the folder above.
+    pub fn may_be_summary(&self) -> bool {
+        matches!(self.layout, Layout::Events) && is_hparams_folder(&self.path)
     }
 
     /// The log's files as they are now.

@@ -308,7 +308,10 @@ fn each_tracker_s_own_place_for_settings_is_read() {
     assert_eq!(folder.check("flow")["params"], json!({"amp": true, "lr": 1e-5, "net.widths": "[8, 8]"}));
 
     folder.write("board/events.out.tfevents.1.host", writers::events(&evaluations(), 1.7e9));
-    folder.write("board/1700000009.25/events.out.tfevents.2.host", hparams_event(0.3));
+    // `add_hparams` writes a final score there too, which makes no run of its own.
+    let added = [hparams_event(0.3), writers::events(&evaluations()[..1], 1.8e9)].concat();
+    folder.write("board/1700000009.25/events.out.tfevents.2.host", added);
+    assert_eq!(folder.run("check --json board").1.lines().count(), 1);
     assert_has(&folder.check("board"), json!({"params.lr": 0.3, "evaluations": 3}));
 }
 

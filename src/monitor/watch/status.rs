@@ -10,7 +10,7 @@ use crate::monitor::{Entry, Guard, Moment};
 use crate::naming::Overrides;
 use crate::rule::Rule;
 use crate::source::{Gap, Layout, LogPath, State};
-use crate::store::{Log, Notice, Params};
+use crate::store::{Log, Notice, Params, Run};
 use crate::text;
 use crate::verdict::{Diagnostic, Verdict};
 
@@ -142,7 +142,14 @@ impl<'a> Status<'a> {
 
     /// A file met in a folder is shown only once it holds a curve.
     pub fn is_shown(self) -> bool {
-        let has_curve = || self.log().runs().iter().any(|run| run.frontier().is_known() || run.rows().len() > 1);
+        let is_curve = |run: &Run| {
+            if self.log_path().may_be_summary() {
+                self.log().catalog().ids().any(|id| run.get(id).is_some_and(|series| series.len() > 1))
+            } else {
+                run.frontier().is_known() || run.rows().len() > 1
+            }
+        };
+        let has_curve = || self.log().runs().iter().any(is_curve);
         !self.is_found() || (self.watch.feed.has_metrics(self.log()) && has_curve())
     }
 
