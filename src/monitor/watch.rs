@@ -295,7 +295,7 @@ impl Watch {
         match change {
             Change::Reread(_) | Change::Rewritten => self.runs.iter_mut().for_each(|run| run.judge.forget()),
             Change::Replaced => {
-                events.push(Event::LogReplaced);
+                events.extend((self.sightings.stage != Stage::Printed).then_some(Event::LogReplaced));
                 (self.runs, self.asked, self.trainers) = Default::default();
                 self.fallback.iter_mut().for_each(|fallback| fallback.run = 0);
                 self.stops.forget_fileless();
@@ -346,6 +346,7 @@ impl Watch {
         let (last_record, state) = (self.feed.log().records(), *self.feed.state());
         let was_there = self.sightings.stage == Stage::Unread && self.origin != Origin::FoundLater;
         let stage = match &self.path.layout {
+            _ if self.feed.awaits_rewrite() && self.sightings.stage == Stage::Printed => Stage::Printed,
             _ if !self.feed.has_metrics(self.feed.log()) => Stage::Bare,
             Layout::FileOr(output) if self.feed.files().contains(&output.as_path()) => Stage::Printed,
             _ => Stage::Metrics,
