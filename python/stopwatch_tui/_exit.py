@@ -25,6 +25,7 @@ _INTERRUPTED = 130
 # By pid, as a forked child inherits them.
 _duties: defaultdict[int, dict[object, Callable[[], object]]] = defaultdict(dict)
 _launchers: set[int] = set()
+_statuses: dict[int, int] = {}
 
 
 def at_exit(key: object, duty: Callable[[], object]) -> None:
@@ -40,6 +41,7 @@ def at_exit(key: object, duty: Callable[[], object]) -> None:
 def declare_process(log: Path) -> dict[str, object]:
     """The start row's `pid` and `host`. If they are this process, it will log its exit."""
     pid = os.getpid()
+    _statuses.pop(pid, None)  # That `SystemExit` was caught.
     if (parent := _parent_pid()) and parent in _launchers and pid not in _launchers:
         pid = parent
     elif os.environ.get("TORCHELASTIC_MAX_RESTARTS", "0") != "0":
@@ -47,6 +49,20 @@ def declare_process(log: Path) -> dict[str, object]:
     else:
         at_exit(log, partial(_log_exit, log))
     return {"pid": pid, "host": socket.gethostname()}
+
+
+def note_exit(error: SystemExit) -> None:
+    """Python does not tell its exit handlers of `sys.exit(3)`."""
+    code = 0 if error.code is None else error.code
+    _statuses[os.getpid()] = int(code) if isinstance(code, int) else 1
+
+
+def failure() -> dict[str, object]:
+    """The exit row's `status` and `error`. Empty unless this process is known to be failing."""
+    if error := _uncaught():
+        status = _INTERRUPTED if issubclass(error, KeyboardInterrupt) else 1
+        return {"status": status, "error": error.__name__}
+    return {"status": code} if (code := _statuses.get(os.getpid())) else {}
 
 
 class Launcher:
@@ -93,10 +109,7 @@ def _do_duties() -> None:
 
 
 def _log_exit(log: Path) -> None:
-    row: dict[str, object] = {"event": "exit", "pid": os.getpid()}
-    if error := _uncaught():
-        row["status"] = _INTERRUPTED if issubclass(error, KeyboardInterrupt) else 1
-        row["error"] = error.__name__
+    row = {"event": "exit", "pid": os.getpid(), **failure()}
     if os.path.exists(log):  # noqa: PTH110 (`Path.exists` may raise)
         file = LogFile(log)
         file.append({**row, "time": round(time.time(), 3)})

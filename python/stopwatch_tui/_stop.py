@@ -60,6 +60,7 @@ class Stop:
     """A request to stop. A file made by `touch`, or holding other text, gives the defaults."""
 
     reason: str = "manual"
+    """Or `patience`, `auto`, `pruned`, `target` or `diverged`."""
     metric: str | None = None
     mode: Mode | None = None
     at: Point | None = None

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from ._exit import declare_process
+from ._exit import declare_process, note_exit
 from ._location import Location, for_bag
 from ._log_file import LogFile
 from ._old_stops import OldStops
@@ -56,8 +56,9 @@ class Stopwatch:
         self.id: str | None = None
         """Names the fit in the log and in its stop. Only the process that starts the fit has it."""
         self.bag_name: str | int | None = None
+        self._is_trial = False
         self._facts: dict[str, Any] = {}
-        news = self._learn(facts)
+        self._learn(facts)
         is_leader = self.ranks.is_leader
         params = self._facts.get("params", {})
         self._location = log if isinstance(log, Location) else Location(log, params, is_leader)
@@ -65,9 +66,7 @@ class Stopwatch:
         self._old_stops: OldStops | None = None
         self._throttle = Throttle()
         if self._file and not is_importing_script():
-            self.id = secrets.token_hex(6)  # Not from `random`, which trainers seed.
-            self._old_stops = OldStops(self.stop_file)
-            self._start({**news, **declare_process(self.path)})
+            self._begin()
 
     @property
     def path(self) -> Path:
@@ -92,13 +91,32 @@ class Stopwatch:
         self._start(self._learn(facts))
 
     def bag(self, name: str | int) -> Stopwatch:
-        """A bag, fold or trial in the same log, which is judged and stopped on its own."""
+        """A bag or fold in the same log, which is judged and stopped on its own."""
         bag = copy.copy(self)
         bag.bag_name = name
         bag.stop = None
         if self._old_stops:
             self._old_stops.remove(bag.stop_file)
         return bag
+
+    def trial(
+        self,
+        name: str | int,
+        params: Mapping[str, object],
+        *,
+        total_epochs: float | None = None,
+        total_steps: float | None = None,
+    ) -> Stopwatch:
+        """A bag that competes with the other trials under `--prune`.
+
+        It has this fit's facts, and what it declares concerns it alone.
+        """
+        trial = self.bag(name)
+        trial._is_trial = True
+        trial._facts = {**self._facts, "params": {}}
+        trial._learn({"params": params, "total_epochs": total_epochs, "total_steps": total_steps})
+        trial._start(trial._facts)
+        return trial
 
     def sibling(self, suffix: str) -> Path:
         """A path beside the log that is this run's, or this bag's, alone."""
@@ -150,19 +168,30 @@ class Stopwatch:
         return self.stop is not None
 
     def end(self) -> None:
-        """Says that training is over, and closes the log."""
+        """Says that this fit, bag or trial is over."""
         self._event("end")
-        if self._file:
-            self._file.close()
+        self._close()
 
     def __enter__(self) -> Stopwatch:
         return self
 
-    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, _type: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, SystemExit):
+            note_exit(error)
         # A crash is no end: `guard` should stay for the job's restart.
-        if error_type is None:
+        if error is None:
             self.end()
-        elif self._file:
+        else:
+            self._close()
+
+    def _begin(self) -> None:
+        self.id = secrets.token_hex(6)  # Not from `random`, which trainers seed.
+        self._old_stops = OldStops(self.stop_file)
+        self._start({**self._facts, **declare_process(self.path)})
+
+    def _close(self) -> None:
+        # Other bags may be writing to the file, in other threads.
+        if self._file and self.bag_name is None:
             self._file.close()
 
     def _read(self, path: Path) -> Stop | None:
@@ -186,7 +215,8 @@ class Stopwatch:
 
     def _start(self, facts: Mapping[str, object]) -> None:
         if self._file and self.id:
-            row = {"event": "start", "id": self.id, **facts, "time": _now()}
+            owner = {"bag": self.bag_name} if self._is_trial else {}
+            row = {"event": "start", "id": self.id, **owner, **facts, "time": _now()}
             # Without it, the rule's stop would name the fit before.
             self._file.append(row, is_vital=True)
 

@@ -8,6 +8,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from sweep_job import EPOCHS, GRID, winner
+
 LOG = Path("run.jsonl")
 STOP_FILE = Path("run.jsonl.stop")
 FOR_EVER = 1_000_000
@@ -64,8 +66,8 @@ def free_port():
         return server.getsockname()[1]
 
 
-def write_stop(metric, mode="min", path=STOP_FILE, min_delta=0, **best):
-    stop = {"version": 1, "reason": "patience", "metric": metric, "mode": mode, "best": best}
+def write_stop(metric, mode="min", path=STOP_FILE, min_delta=0, reason="patience", **best):
+    stop = {"version": 1, "reason": reason, "metric": metric, "mode": mode, "best": best}
     stop["rule"] = {"min_delta": min_delta}
     Path(path).write_text(json.dumps(stop))
 
@@ -92,9 +94,24 @@ def declared(log=LOG):
     """Each fit's start rows, merged."""
     fits = {}
     for row in rows(log):
-        if row.get("event") == "start":
+        if row.get("event") == "start" and "bag" not in row:
             fits.setdefault(row["id"], {}).update(row)
     return list(fits.values())
+
+
+def trials(log=LOG):
+    """Each trial's start rows, merged, by its name."""
+    found = {}
+    for row in rows(log):
+        if row.get("event") == "start" and "bag" in row:
+            found.setdefault(row["bag"], {}).update(row)
+    return found
+
+
+def verdicts(log=LOG):
+    """What `check` makes of each run, in the order in which they began."""
+    command = [os.environ["STOPWATCH_BIN"], "check", log, "--json"]
+    return json.loads(subprocess.check_output(command))["runs"]
 
 
 def series(metric, by="step", log=LOG, bag=None):
@@ -123,3 +140,17 @@ def best_at_stop(metric, patience, by="step", log=LOG):
 
 def logged_best(metric, by="step", log=LOG):
     return min(series(metric, by, log).items(), key=lambda point: point[1])
+
+
+def assert_pruned_well(logs, metric="val_loss"):
+    """The logs of `sweep_job`'s grid hold its winner, unstopped, and far fewer evaluations."""
+    params, value = winner()
+    runs = [run for log in logs for run in verdicts(log)]
+    assert len(runs) == len(GRID)
+    best = min(runs, key=lambda run: run["best"]["value"])
+    assert (best["params"], best["best"]["value"], best["evaluations"]) == (params, value, EPOCHS)
+    stops = [stop for log in logs for stop in log.parent.glob(f"{log.name}.stop*")]
+    assert {read_stop(stop)["reason"] for stop in stops} == {"pruned"}
+    cost = sum(metric in row for log in logs for row in rows(log))
+    print(f"{cost} of {len(GRID) * EPOCHS} evaluations, {len(stops)} pruned")
+    assert cost < 0.6 * len(GRID) * EPOCHS

@@ -16,6 +16,10 @@ from monitor import LOG, declared, exits, rows, run_job, start_job
     [
         ("", {}),
         ("raise SystemExit(3)", {}),
+        ("with Stopwatch(): raise SystemExit(3)", {"status": 3}),
+        ("with Stopwatch(): raise SystemExit('a secret')", {"status": 1}),
+        ("with Stopwatch(): raise SystemExit", {}),
+        ("try:\n with Stopwatch(): raise SystemExit(3)\nexcept SystemExit: Stopwatch()", {}),
         ("raise MemoryError('a secret')", {"status": 1, "error": "MemoryError"}),
         ("raise KeyboardInterrupt", {"status": 130, "error": "KeyboardInterrupt"}),
         ("import code; code.InteractiveInterpreter().runsource('1 / 0')", {}),
