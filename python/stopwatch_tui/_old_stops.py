@@ -17,8 +17,9 @@ class OldStops:
     `STOP.md` beside `STOP` is a stop only if a bag is called `md`, so it waits for `remove`.
     """
 
-    def __init__(self, stop_file: Path) -> None:
-        siblings = list(stop_file.parent.glob(f"{glob.escape(stop_file.name)}.*"))
+    def __init__(self, stop_file: Path, *, with_bags: bool = True) -> None:
+        pattern = f"{glob.escape(stop_file.name)}.*"
+        siblings = list(stop_file.parent.glob(pattern)) if with_bags else []
         self._stamps = {path: stamp for path in [stop_file, *siblings] if (stamp := _stamp(path))}
         self.remove(stop_file)
         for path in siblings:

@@ -40,6 +40,18 @@ class Ranks:
         return box[0]
 
 
+class Alone(Ranks):
+    """For code that only one rank runs, which would wait for the others for ever."""
+
+    @property
+    def is_leader(self) -> bool:
+        return True
+
+    @property
+    def are_joined(self) -> bool:
+        return False
+
+
 def is_importing_script() -> bool:
     """Whether this is a spawned worker, such as a data loader's, running the script's top again."""
     # The flag by which `multiprocessing` itself knows.
