@@ -5,6 +5,7 @@
 The three numbered comments in `main` are all that a trainer has to do.
 """
 
+import argparse
 import json
 import math
 import os
@@ -14,12 +15,12 @@ import time
 from operator import mul
 from pathlib import Path
 
-INPUTS, HIDDEN, EPOCHS, LEARNING_RATE = 48, 128, 60, 0.0005
+INPUTS = 48
 
 Row = tuple[list[float], float]
 
 
-def main() -> None:
+def main(lr: float, hidden: int, epochs: int) -> None:
     log_path = Path(os.environ.get("STOPWATCH_LOG", "run.jsonl"))
     stop_file = Path(os.environ.get("STOPWATCH_STOP_FILE", f"{log_path}.stop"))
     if folder := os.environ.get("STOPWATCH_LOG_DIR"):  # One of many under `run --log FOLDER`.
@@ -37,12 +38,14 @@ def main() -> None:
         with log_path.open("a") as file:
             print(json.dumps(row), file=file)
 
+    # Optional: the settings and the plan, by which a sweep's runs are shown and pruned.
+    log(event="start", params={"lr": lr, "hidden": hidden}, total_epochs=epochs)
+
     training, validation = make_data()
-    network = Network()
+    network = Network(hidden)
     best_loss, best_epoch = math.inf, 0
-    for epoch in range(1, EPOCHS + 1):
-        for row in random.sample(training, len(training)):
-            network.learn(row)
+    for epoch in range(1, epochs + 1):
+        network.train(training, lr)
         loss, val_loss = network.loss(training), network.loss(validation)
         log(epoch=epoch, loss=loss, val_loss=val_loss)
         print(f"epoch {epoch}: loss {loss:.4f}, val_loss {val_loss:.4f}")
@@ -72,18 +75,22 @@ def make_data() -> tuple[list[Row], list[Row]]:
 class Network:
     """One hidden layer of rectified units, trained by stochastic gradient descent."""
 
-    def __init__(self) -> None:
-        self.hidden = [[random.gauss(0, 0.1) for _ in range(INPUTS)] for _ in range(HIDDEN)]
-        self.output = [random.gauss(0, 0.1) for _ in range(HIDDEN)]
+    def __init__(self, units: int) -> None:
+        self.hidden = [[random.gauss(0, 0.1) for _ in range(INPUTS)] for _ in range(units)]
+        self.output = [random.gauss(0, 0.1) for _ in range(units)]
 
     def forward(self, x: list[float]) -> tuple[list[float], float]:
         activations = [max(0.0, sum(map(mul, unit, x))) for unit in self.hidden]
         return activations, sum(map(mul, self.output, activations))
 
-    def learn(self, row: Row) -> None:
+    def train(self, rows: list[Row], lr: float) -> None:
+        for row in random.sample(rows, len(rows)):
+            self.learn(row, lr)
+
+    def learn(self, row: Row, lr: float) -> None:
         x, y = row
         activations, prediction = self.forward(x)
-        change = LEARNING_RATE * (y - prediction)
+        change = lr * (y - prediction)
         for i, activation in enumerate(activations):
             if activation > 0:
                 scale = change * self.output[i]
@@ -101,4 +108,8 @@ class Network:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description="Trains a small network that overfits.")
+    parser.add_argument("--lr", type=float, default=0.0005)
+    parser.add_argument("--hidden", type=int, default=128)
+    parser.add_argument("--epochs", type=int, default=60)
+    main(**vars(parser.parse_args()))

@@ -2,7 +2,7 @@ import json
 import runpy
 from pathlib import Path
 
-from monitor import best_at_stop, events, run
+from monitor import best_at_stop, events, rows, run
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "train.py"
 
@@ -13,7 +13,7 @@ def test_the_plain_loop_stops_early_and_leaves_its_best_weights():
     _, loss = best_at_stop("val_loss", patience=3, by="epoch", log=log)
 
     example = runpy.run_path(EXAMPLE)
-    network = example["Network"]()
+    network = example["Network"](0)
     (weights,) = log.parent.glob("*.weights")
     vars(network).update(json.loads(weights.read_text()))
     assert network.loss(example["make_data"]()[1]) == loss
@@ -23,7 +23,8 @@ def test_it_takes_a_log_of_its_own_in_a_guarded_folder(monkeypatch):
     monkeypatch.setenv("STOPWATCH_LOG_DIR", "sweep")
     monkeypatch.setenv("STOPWATCH_LOG", "unused.jsonl")
     main = runpy.run_path(EXAMPLE)["main"]
-    main.__globals__["EPOCHS"] = 1
-    main()
-    main()
-    assert [events(log) for log in Path().rglob("*.jsonl")] == [["end"], ["end"]]
+    for lr in (0.001, 0.002):
+        main(lr, hidden=2, epochs=1)
+    logs = list(Path().rglob("*.jsonl"))
+    assert [events(log) for log in logs] == [["end"], ["end"]]
+    assert sorted(rows(log)[0]["params"]["lr"] for log in logs) == [0.001, 0.002]
