@@ -1,8 +1,8 @@
 //! A terminal training monitor that decides when to stop.
 //!
 //! Data flows one way, and no module imports a later one: [`format`] makes records of the bytes that a
-//! [`source`] finds, [`store`] sorts them into runs, [`rule`] and [`verdict`] judge those, and [`control`]
-//! decides and tells the trainer. [`monitor`] drives all that, [`duty`] opens it to other processes,
+//! [`source`] finds, [`store`] sorts them into runs, [`rule`], [`verdict`] and [`sweep`] judge those, and
+//! [`control`] decides and tells the trainer. [`monitor`] drives all that, [`duty`] opens it to other processes,
 //! and the rest presents it.
 //!
 //! The library serves the `stopwatch-tui` binary and its tests. Its interface is not stable.
@@ -20,6 +20,8 @@ pub mod store;
 
 pub mod rule;
 pub mod verdict;
+
+pub mod sweep;
 
 pub mod control;
 

@@ -41,7 +41,7 @@ pub fn command(Policy { rule, overrides: given }: &Policy, logs: &[PathBuf], set
     let flags = flags
         .into_iter()
         .map(|(flag, value)| match flag {
-            "auto" => "--auto".to_owned(),
+            "auto" | "prune" => format!("--{flag}"),
             _ => format!("--{flag}{}{}", if value.starts_with('-') { '=' } else { ' ' }, quote(&value)),
         })
         .chain(given.trust_curve.then(|| "--trust-curve".to_owned()));
@@ -69,7 +69,7 @@ fn in_vain(watch: Status) -> Option<String> {
 pub fn guard(file: &File, args: Guard) -> Result<u8> {
     let settings = file.settings(args.judging, args.stopping, Armer::FlagsOrFile)?.needing(Needs::VerdictAndTimes);
     if !settings.rule.can_fire() {
-        bail!(Usage("guard needs a patience: pass --patience N (or --auto, --adaptive, --target or --diverge), or set one in stopwatch.toml".to_owned()));
+        bail!(Usage("guard needs a patience: pass --patience N (or --auto, --prune, --adaptive, --target or --diverge), or set one in stopwatch.toml".to_owned()));
     }
     let alerts = Alerts::new(args.alerting.receivers()?, &args.logs.paths[0]);
     let mut monitor = open_live(&args.logs.paths, settings)?;

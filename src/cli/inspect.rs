@@ -92,7 +92,7 @@ pub fn check(file: &File, args: Check) -> Result<u8> {
     finished.faults.iter().for_each(|fault| complain(fault));
     let says_stop = |&watch: &Status| {
         let mut runs = report::contenders(watch).peekable();
-        runs.peek().is_some() && runs.all(|run| matches!(watch.decision_if_armed(&run.verdict), Decision::Stop(_)))
+        runs.peek().is_some() && runs.all(|run| matches!(watch.decision_if_armed(run.run), Decision::Stop(_)))
     };
     let status = match () {
         () if !finished.faults.is_empty() => FAILURE,

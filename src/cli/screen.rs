@@ -44,7 +44,7 @@ pub fn watch(
     display: &Display,
 ) -> Result<u8> {
     if !has_terminal() {
-        if judging.rule.gives_patience() || judging.rule.gives_auto() {
+        if judging.rule.gives_criterion() {
             super::complain(
                 "no terminal, so this only reports; to watch and stop without a screen, use stopwatch-tui guard",
             );

@@ -108,14 +108,14 @@ impl File {
     pub fn settings(&self, judging: Judging, stopping: Stopping, armer: Armer) -> Result<Settings> {
         let Judging { rule: flags, reading } = judging;
         let (gives_patience, gives_threshold) = (flags.gives_patience(), flags.target.or(flags.diverge).is_some());
-        let arm = armer == Armer::FlagsOrFile
-            || (armer == Armer::Flags && (gives_patience || gives_threshold || flags.gives_auto()));
+        let arm =
+            armer == Armer::FlagsOrFile || (armer == Armer::Flags && (flags.gives_criterion() || gives_threshold));
         let given = flags.clone();
         let mut stored = self.rule.clone();
         // On screen, flags arm only what they name.
         if arm && armer == Armer::Flags {
             (stored.target, stored.diverge) = (None, None);
-            stored.auto = Some(false);
+            (stored.auto, stored.prune) = (Some(false), Some(false));
             if !gives_patience {
                 stored = stored.without_patience();
             }

@@ -21,6 +21,8 @@ pub struct Input<'a> {
     pub history: RecordNumber,
     /// Nobody is left to stop.
     pub is_over: bool,
+    /// Under `--prune`, the run's rivals have left it behind.
+    pub is_outrun: bool,
     /// Why what has been read may not be all that was written.
     pub unsettled: Option<Diagnostic>,
     /// The log whose place this one's file took.
@@ -28,8 +30,10 @@ pub struct Input<'a> {
 }
 
 pub fn decide(verdict: &Verdict, arming: &Arming, input: &Input) -> Decision {
-    let Some(reason) = verdict.tripped() else { return Decision::Continue };
-    let was_tripped = || verdict.after(verdict.evaluations().saturating_sub(1)).tripped().is_some();
+    let Some(reason) = verdict.tripped().or(input.is_outrun.then_some(Reason::Pruned)) else {
+        return Decision::Continue;
+    };
+    let was_tripped = || input.is_outrun || verdict.after(verdict.evaluations().saturating_sub(1)).tripped().is_some();
     let why = match (arming, verdict.added()) {
         (Arming::Off, _) => return Decision::Continue,
         _ if input.is_over => return Decision::Continue,
@@ -44,7 +48,7 @@ pub fn decide(verdict: &Verdict, arming: &Arming, input: &Input) -> Decision {
         _ if verdict.log().has_bags() && verdict.run().name().is_none() => Diagnostic::UnnamedBag,
         _ if let Some(why) = verdict.stepping_back() => why,
         _ if verdict.precedent(input.replaced) == Some(Precedent::WentOn) => Diagnostic::Replay,
-        _ if let Some(why) = verdict.doubt() => why,
+        _ if let Some(why) = verdict.doubt_of(reason) => why,
 
         (Arming::On, _) => return Decision::Stop(reason),
     };

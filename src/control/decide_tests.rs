@@ -62,3 +62,16 @@ fn the_arming_and_the_input_decide() {
         assert_eq!(answer(&tripped, Some(arming), &input), expected, "{what}");
     }
 }
+
+#[test]
+fn a_run_that_is_outrun_goes_through_the_same_gate() {
+    let (improving, outrun) = (epochs("0.9 0.8 0.7"), Input { is_outrun: true, ..Input::default() });
+    let history = sample::log(&improving).records();
+    for (what, rows, input, expected) in [
+        ("at a new evaluation", improving.clone(), outrun.clone(), "stop"),
+        ("at an old one", improving.clone(), Input { history, ..outrun.clone() }, "continue"),
+        ("on a guessed metric", improving.replace("val_", "test_"), outrun.clone(), "test-series"),
+    ] {
+        assert_eq!(answer(&rows, None, &input), expected, "{what}");
+    }
+}

@@ -114,6 +114,7 @@ pub enum Event {
     StopRequested {
         bag: Option<String>,
         reason: Reason,
+        among_rivals: Option<String>,
         at: Option<String>,
         best: Option<String>,
         file: Option<PathBuf>,
@@ -172,6 +173,8 @@ pub enum Stall {
 impl Event {
     pub fn level(&self) -> Level {
         match self {
+            // Most of a sweep is pruned, and that is no cause for a bell.
+            Self::StopRequested { reason: Reason::Pruned, .. } => Level::Note,
             Self::LogReplaced
             | Self::Stalled(_)
             | Self::Trouble(_)
@@ -247,11 +250,11 @@ impl Event {
             ),
             Self::CounterReset => "counter reset; the best is kept".to_owned(),
             Self::CurveTrusted => "every evaluation now counts as it was logged".to_owned(),
-            Self::StopRequested { bag, reason, at, best, file, was_there } => format!(
+            Self::StopRequested { bag, reason, among_rivals, at, best, file, was_there } => format!(
                 "stop requested{}{}: {}{}{}{}",
                 after(" for ", bag),
                 after(" at ", at),
-                reason.describe(),
+                reason.explain(among_rivals.as_deref()),
                 after("; best ", best),
                 after(" → ", &file.as_deref().map(text::path)),
                 if *was_there { " (already there, and left as it is)" } else { "" }

@@ -19,6 +19,7 @@ pub struct Found {
 #[derive(Default)]
 pub struct Content {
     pub reason: Option<Reason>,
+    pub standing: Option<String>,
     pub id: Option<String>,
     pub time: Option<SystemTime>,
     /// The evaluation at which it was written.
@@ -58,6 +59,7 @@ impl Found {
         };
         Content {
             evaluation,
+            standing: fields["standing"].as_str().map(|words| crate::text::printable(words).into_owned()),
             policy: policy(),
             reason: serde_json::from_value(fields["reason"].clone()).ok(),
             id: fields["id"].as_str().map(str::to_owned),

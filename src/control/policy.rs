@@ -90,6 +90,8 @@ mod tests {
             ("-p 90", "--risk 0.02", "-p 90 --auto --risk 0.02"),
             ("--risk 0.02 --total-epochs 9", "--total-steps 70", "--risk 0.02 --total-steps 70"),
             ("-p 90 --risk 0.02", "--auto=off", "-p 90"),
+            ("--auto", "--prune", "--auto --prune"),
+            ("-p 9 --prune", "--prune=off", "-p 9"),
         ] {
             assert_eq!(policy(before).amended(&amendment(flags)), Ok(policy(after)), "{flags} over {before}");
         }
@@ -98,7 +100,7 @@ mod tests {
     #[test]
     fn a_rule_stored_before_there_was_auto_is_read() {
         let mut stored = serde_json::to_value(policy("-p 3")).unwrap();
-        for field in ["auto", "risk", "total_epochs", "total_steps"] {
+        for field in ["auto", "risk", "total_epochs", "total_steps", "prune"] {
             stored["rule"].as_object_mut().unwrap().remove(field);
         }
         assert_eq!(serde_json::from_value::<Policy>(stored).unwrap(), policy("-p 3"));

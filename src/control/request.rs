@@ -22,6 +22,9 @@ pub struct Request<'a> {
     /// The version of the model behind `auto`.
     #[serde(skip_serializing_if = "Option::is_none")]
     model: Option<&'static str>,
+    /// How a run that is pruned stood among its rivals, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    standing: Option<String>,
     at: Option<Point<'a>>,
     best: Option<Point<'a>>,
     optimum: Option<Point<'a>>,
@@ -40,10 +43,19 @@ impl<'a> Request<'a> {
             mode: verdict.and_then(|verdict| verdict.mode()),
             rule,
             model: rule.auto.then(auto::version),
+            standing: None,
             at: verdict.and_then(|verdict| verdict.newest()),
             best: verdict.and_then(|verdict| verdict.best()),
             optimum: verdict.and_then(|verdict| verdict.optimum()),
         }
+    }
+
+    pub fn standing_so(self, standing: Option<String>) -> Self {
+        Self { standing, ..self }
+    }
+
+    pub(super) fn standing(&self) -> Option<&str> {
+        self.standing.as_deref()
     }
 
     pub(super) fn reason(&self) -> Reason {

@@ -16,6 +16,8 @@ pub struct Standing {
     /// `None` where a command is the only way to stop.
     file: Option<Found>,
     reason: Option<Reason>,
+    /// How a run that was pruned stood among its rivals.
+    among_rivals: Option<String>,
     /// The one fit that it is for.
     fit: Option<String>,
     source: Source,
@@ -44,6 +46,11 @@ impl Standing {
 
     pub fn reason(&self) -> Option<Reason> {
         self.reason
+    }
+
+    /// The reason in words.
+    pub fn why(&self) -> Option<String> {
+        Some(self.reason?.explain(self.among_rivals.as_deref()))
     }
 
     pub fn is_old(&self) -> bool {
@@ -181,6 +188,7 @@ impl Stops {
         let standing = Standing {
             file: Some(found),
             reason: content.reason,
+            among_rivals: content.standing,
             fit: content.id,
             source,
             noticed: look.now,
@@ -221,6 +229,7 @@ impl Stops {
         events.push(Event::StopRequested {
             bag: bag.map(str::to_owned),
             reason: request.reason(),
+            among_rivals: request.standing().map(str::to_owned),
             at: request.at().map(|at| at.place()),
             best: request.best().map(|best| best.describe()),
             file: file.as_ref().map(|file| file.path().to_owned()),
@@ -230,6 +239,7 @@ impl Stops {
         let standing = Standing {
             file,
             reason: Some(request.reason()),
+            among_rivals: request.standing().map(str::to_owned),
             fit,
             source: Source::Ours,
             noticed: now,

@@ -31,9 +31,9 @@ pub fn notice(watch: Option<Status>, job: &str, event: &Event) -> Option<Notice>
     });
     let what = match event {
         // The best and the file's name have their own places, or none.
-        Event::StopRequested { bag, reason, at, .. } => {
-            let (bag, reason, at) = (bag.clone(), *reason, at.clone());
-            Event::StopRequested { bag, reason, at, best: None, file: None, was_there: false }.to_string()
+        Event::StopRequested { bag, reason, among_rivals, at, .. } => {
+            let (bag, reason, among_rivals, at) = (bag.clone(), *reason, among_rivals.clone(), at.clone());
+            Event::StopRequested { bag, reason, among_rivals, at, best: None, file: None, was_there: false }.to_string()
         }
         _ => event.to_string(),
     };

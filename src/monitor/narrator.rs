@@ -32,6 +32,7 @@ enum Topic {
     Hold(usize),
     Ignored(usize),
     End,
+    Alone,
 }
 
 impl Narrator {
@@ -88,6 +89,11 @@ impl Narrator {
         // What was over at the first look is no news.
         events.extend(end.filter(|_| (self.has_followed_job || status.is_new()) && status.has_ended_since()));
         self.has_followed_job = true;
+    }
+
+    /// Said once for a log, however many bags it has.
+    pub fn leave_alone(&mut self, why: Diagnostic) -> Option<Event> {
+        self.change(Topic::Alone, Some((why.code(), Event::Reading(why))))
     }
 
     pub fn follow_decision(&mut self, run: usize, verdict: &Verdict, decision: &Decision) -> Option<Event> {

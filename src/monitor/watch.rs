@@ -4,6 +4,7 @@ mod act;
 mod ending;
 mod others;
 mod params;
+mod rivalry;
 mod seen;
 mod status;
 
@@ -23,8 +24,10 @@ use super::{Moment, Settings};
 use crate::control::{Arming, Event, Exit, Look, Policy, Sight, Stops};
 use crate::format::Keys;
 use crate::naming::Basis;
+use crate::rule::prune::Standing;
 use crate::source::{Files, Gap, Layout, LogPath, Source};
 use crate::store::{Added, RecordNumber};
+use crate::sweep::Sweep;
 use crate::verdict::{Diagnostic, Judge, Verdict};
 
 /// How often a running `--on-stop` command is looked at.
@@ -61,6 +64,8 @@ struct Judged {
     seen: Seen,
     /// The rule has acted on what came up to this record.
     answered: RecordNumber,
+    /// How it stood at its newest evaluation, if that prunes it.
+    outrun: Option<Standing>,
 }
 
 /// What has been seen of the log while watching.
@@ -215,6 +220,16 @@ impl Watch {
 
     /// Reads what is new, until `deadline` at most, and acts on it. Returns whether anything changed.
     pub fn poll(&mut self, now: Moment, deadline: Option<Instant>) -> bool {
+        self.poll_in(None, now, deadline)
+    }
+
+    /// The same, as the log of this number in a sweep.
+    pub(super) fn poll_in(
+        &mut self,
+        sweep: Option<(&mut Sweep, usize)>,
+        now: Moment,
+        deadline: Option<Instant>,
+    ) -> bool {
         // Before reading: the row that made another watcher stop is then sure to be seen too.
         let mut events = Vec::from_iter(self.look_for_stop(None, now));
         self.trainers.look(now);
@@ -231,6 +246,9 @@ impl Watch {
             self.absorb(change, now, &mut events);
         }
         if self.feed.progress() != Progress::Loading {
+            if let Some((sweep, number)) = sweep.filter(|_| change != Change::Nothing) {
+                self.rank(sweep, number, now, &mut events);
+            }
             self.test_place(now, false);
             self.act(now, &mut events);
             self.test_place(now, change != Change::Nothing);

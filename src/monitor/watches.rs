@@ -13,6 +13,7 @@ use super::search::Search;
 use super::{Moment, Origin, Settings, Status, Waker, Watch};
 use crate::control::{Command, Event, Policy};
 use crate::source::{Layout, LogPath, Pipe};
+use crate::sweep::Sweep;
 use crate::verdict::Diagnostic;
 use crate::{limits, text};
 
@@ -42,6 +43,8 @@ pub struct Monitor {
     is_queued: Vec<bool>,
     /// Watches that asked to be polled at some time.
     timers: Vec<(usize, Instant)>,
+    /// From when any watch prunes.
+    sweep: Option<Sweep>,
 }
 
 /// The same for `run.jsonl` and `./run.jsonl`. A folder may be two logs: its event files and its checkpoints.
@@ -89,6 +92,7 @@ impl Monitor {
             queue: VecDeque::new(),
             is_queued: Vec::new(),
             timers: Vec::new(),
+            sweep: None,
         }
     }
 
@@ -186,12 +190,12 @@ impl Monitor {
 
     /// A watch keeps its number for as long as the monitor lives.
     pub fn status(&self, at: usize) -> Status<'_> {
-        self.watches[at].status(self.now)
+        self.watches[at].status(self.now).within(self.sweep.as_ref(), at)
     }
 
     /// In order of their numbers.
     pub fn statuses(&self) -> impl ExactSizeIterator<Item = Status<'_>> {
-        self.watches.iter().map(|watch| watch.status(self.now))
+        (0..self.watches.len()).map(|at| self.status(at))
     }
 
     /// The watches that hold a log, or were asked for by name.
@@ -201,6 +205,7 @@ impl Monitor {
 
     pub fn send(&mut self, at: usize, command: Command) -> Result<(), Diagnostic> {
         let outcome = self.watches[at].send(command, self.now);
+        self.enter(at);
         self.collect_events(at);
         self.timers.extend(self.watches[at].next_poll(self.now).map(|time| (at, time)));
         outcome
@@ -216,6 +221,19 @@ impl Monitor {
     /// What has happened since the last call, and to which watch.
     pub fn take_events(&mut self) -> Vec<(usize, Event)> {
         std::mem::take(&mut self.events)
+    }
+
+    /// Brings the sweep up to date with a watch. The first that prunes brings in all the others.
+    fn enter(&mut self, at: usize) {
+        let numbers = match self.sweep {
+            Some(_) => at..at + 1,
+            None if self.watches[at].prunes() => 0..self.watches.len(),
+            None => return,
+        };
+        let sweep = self.sweep.get_or_insert_default();
+        for at in numbers.filter(|&at| !self.watches[at].status(self.now).is_loading()) {
+            self.watches[at].enter(sweep, at, self.now);
+        }
     }
 
     fn collect_events(&mut self, at: usize) {
@@ -244,6 +262,7 @@ impl Monitor {
             [only] => read(only),
             all => all.par_iter_mut().for_each(read),
         }
+        (0..self.watches.len()).for_each(|at| self.enter(at));
     }
 
     /// Polls until all that is there now has been read.
@@ -289,11 +308,14 @@ impl Monitor {
 
     fn poll_watch(&mut self, at: usize, schedule: &mut Schedule, deadline: Instant) -> bool {
         let (now, shares_stop) = (self.now, self.shares_stop(at));
+        if self.sweep.is_none() {
+            self.enter(at);
+        }
         let watch = &mut self.watches[at];
         watch.set_shares_stop(shares_stop);
         // Before the first read, so that no event falls in between, and after, for files that it found.
         schedule.cover(at, watch.status(now));
-        let is_changed = watch.poll(now, Some(deadline));
+        let is_changed = watch.poll_in(self.sweep.as_mut().map(|sweep| (sweep, at)), now, Some(deadline));
         schedule.cover(at, watch.status(now));
         if watch.status(now).is_loading() {
             // Only a few large logs load at a time, so that only a few hold buffers.
@@ -303,6 +325,10 @@ impl Monitor {
             watch.rest(at < MOST_FILES_HELD_OPEN);
             self.timers.retain(|timer| timer.0 != at);
             self.timers.extend(watch.next_poll(now).map(|time| (at, time)));
+        }
+        // A job's own rule, which a viewer follows, may have just changed.
+        if is_changed && !self.status(at).is_armed() {
+            self.enter(at);
         }
         self.collect_events(at);
         is_changed

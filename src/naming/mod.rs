@@ -1,5 +1,6 @@
 //! What a name says about its field. Only whole words count: never a substring, never the data.
 
+mod bearing;
 mod catalog;
 mod choice;
 mod direction;
@@ -12,6 +13,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+pub use bearing::{Bearing, bearing, settings_in};
 pub use catalog::{Catalog, Evidence, SeriesId, Track};
 pub use choice::{Basis, Choice, Facts, Overrides, Stated};
 pub use direction::Direction;

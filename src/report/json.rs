@@ -154,7 +154,7 @@ impl<'a> RunReport<'a> {
 
 pub fn write(out: &mut impl Write, watch: Status) -> io::Result<()> {
     let (catalog, notices) = (watch.log().catalog(), watch.notices());
-    let report = |(run, verdict)| RunReport::new(verdict, watch.params(run), watch.decision_if_armed(&verdict));
+    let report = |(run, verdict)| RunReport::new(verdict, watch.params(run), watch.decision_if_armed(run));
     let runs: Vec<_> = watch.verdicts().enumerate().map(report).collect();
     let held = runs.last().and_then(|run| run.held.clone()).filter(|why| !notices.contains(why));
     let advice = watch.latest().into_iter().flat_map(|verdict| verdict.advice());

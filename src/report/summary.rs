@@ -30,7 +30,7 @@ pub fn one(watch: Status) -> Vec<String> {
     if let Some(verdict) = watch.latest() {
         rows.push(("watching", watching(&verdict)));
         rows.extend(judgement(watch, &verdict));
-        if let Decision::Held(why) = watch.decision_if_armed(&verdict) {
+        if let Decision::Held(why) = watch.decision_if_armed(log.runs().len() - 1) {
             rows.push(("held", why.to_string()));
             notices.retain(|notice| *notice != why);
         }
@@ -176,9 +176,7 @@ pub fn forecast(watch: Status, verdict: &Verdict) -> Option<String> {
 }
 
 pub fn counter(verdict: &Verdict) -> String {
-    // Under `--auto` the counter has no end.
-    let patience =
-        if verdict.rule().auto && verdict.rule().preview { "-".to_owned() } else { verdict.patience().to_string() };
+    let patience = if verdict.rule().needs_no_patience() { "-".to_owned() } else { verdict.patience().to_string() };
     format!("{}/{patience}", verdict.wait())
 }
 

@@ -15,6 +15,7 @@ const STAYS_NAN: usize = 2;
 pub enum Reason {
     Patience,
     Auto,
+    Pruned,
     Target,
     Diverged,
     Manual,
@@ -25,10 +26,15 @@ impl Reason {
         match self {
             Self::Patience => "patience ran out",
             Self::Auto => "little left to gain",
+            Self::Pruned => "pruned",
             Self::Target => "target reached",
             Self::Diverged => "diverged",
             Self::Manual => "by hand",
         }
+    }
+
+    pub fn explain(self, detail: Option<&str>) -> String {
+        [Some(self.describe()), detail].into_iter().flatten().collect::<Vec<_>>().join(": ")
     }
 }
 

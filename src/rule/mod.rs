@@ -4,6 +4,7 @@ pub mod auto;
 mod detector;
 mod options;
 mod patience_table;
+pub mod prune;
 mod style;
 
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,8 @@ pub struct Rule {
     pub total_epochs: Option<f64>,
     #[serde(default)]
     pub total_steps: Option<f64>,
+    #[serde(default)]
+    pub prune: bool,
 }
 
 fn default_risk() -> f64 {
@@ -60,10 +63,15 @@ impl Rule {
     }
 
     fn has_other_criterion(&self) -> bool {
-        self.auto || self.target.is_some() || self.diverge.is_some()
+        self.auto || self.prune || self.target.is_some() || self.diverge.is_some()
     }
 
-    /// Beside `auto` or a threshold, a preview is only counted: it must not stand in their way.
+    /// It stops runs without any patience, so the counter has no end.
+    pub fn needs_no_patience(&self) -> bool {
+        self.preview && (self.auto || self.prune)
+    }
+
+    /// Beside `auto`, `prune` or a threshold, a preview is only counted: it must not stand in their way.
     pub fn patience_trips(&self) -> bool {
         !(self.preview && self.has_other_criterion())
     }
@@ -77,12 +85,12 @@ impl Rule {
             None if !self.patience_trips() => "no patience".to_owned(),
             None => format!("patience {}{}", self.patience, if self.preview { " (preview)" } else { "" }),
         };
-        let auto = format!("auto, risk {}", crate::text::exact(self.risk));
-        let criteria = match (self.auto, self.preview) {
-            (true, true) => auto,
-            (true, false) => format!("{auto}, {patience}"),
-            (false, _) => patience,
-        };
+        let criteria = [
+            self.prune.then(|| "prune".to_owned()),
+            self.auto.then(|| format!("auto, risk {}", crate::text::exact(self.risk))),
+            (!self.needs_no_patience()).then_some(patience),
+        ];
+        let criteria = criteria.into_iter().flatten().collect::<Vec<_>>().join(", ");
         let given = [
             ("min delta", Some(self.min_delta).filter(|&delta| delta != 0.0)),
             ("relative delta", self.min_delta_rel),

@@ -88,6 +88,11 @@ pub struct RuleOptions {
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total_steps: Option<f64>,
+    /// Stop the runs of a folder, or the trials of a log, that are unlikely to win; --prune=off turns it off
+    #[arg(long, value_name = "on|off", num_args = 0..=1, require_equals = true, default_missing_value = "on")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prune: Option<bool>,
 }
 
 fn at_least(flag: &str, given: Option<i64>, least: i64) -> Result<Option<usize>, String> {
@@ -142,6 +147,7 @@ impl RuleOptions {
             risk: ours.risk.or(theirs.risk),
             total_epochs: ours.total_epochs.or(theirs.total_epochs),
             total_steps: ours.total_steps.or(theirs.total_steps),
+            prune: ours.prune.or(theirs.prune),
         })
     }
 
@@ -150,8 +156,13 @@ impl RuleOptions {
         is_adaptive || self.patience.is_some() || self.early_stopping.is_some() || self.rule == Some(RuleName::TBoost)
     }
 
-    pub fn gives_auto(&self) -> bool {
+    fn gives_auto(&self) -> bool {
         self.auto.unwrap_or(self.risk.is_some())
+    }
+
+    /// Whether they name a way to stop that needs no threshold.
+    pub fn gives_criterion(&self) -> bool {
+        self.gives_patience() || self.gives_auto() || self.prune == Some(true)
     }
 
     pub fn without_patience(self) -> Self {
@@ -246,6 +257,7 @@ impl RuleOptions {
             risk: if given.gives_auto() { risk } else { DEFAULT_RISK },
             total_epochs: total("total-epochs", given.total_epochs)?,
             total_steps: total("total-steps", given.total_steps)?,
+            prune: given.prune == Some(true),
         })
     }
 }
@@ -271,6 +283,7 @@ impl Rule {
             risk: self.auto.then_some(self.risk),
             total_epochs: self.total_epochs,
             total_steps: self.total_steps,
+            prune: self.prune.then_some(true),
         }
     }
 
@@ -280,7 +293,7 @@ impl Rule {
     }
 
     /// Each flag of the rule, with the text that gives this rule's setting; empty where none is needed.
-    pub fn flags(&self) -> [(&'static str, String); 14] {
+    pub fn flags(&self) -> [(&'static str, String); 15] {
         let shown = |value: Option<f64>| value.map(crate::text::exact).unwrap_or_default();
         let is_t_boost = self.name == RuleName::TBoost;
         let no_adaptive = if is_t_boost { "off" } else { "" };
@@ -302,6 +315,7 @@ impl Rule {
             ("risk", shown(Some(self.risk).filter(|&risk| risk != DEFAULT_RISK))),
             ("total-epochs", shown(self.total_epochs)),
             ("total-steps", shown(self.total_steps)),
+            ("prune", if self.prune { "on" } else { "" }.to_owned()),
         ]
     }
 }

@@ -98,7 +98,7 @@ impl Editor {
         let (flag, entry) = &mut self.fields[self.at];
         let mut choices: Vec<String> = match *flag {
             "rule" => RuleName::value_variants()[1..].iter().map(RuleName::to_string).collect(),
-            "auto" => vec!["on".to_owned()],
+            "auto" | "prune" => vec!["on".to_owned()],
             "mode" => vec!["min".to_owned(), "max".to_owned()],
             "metric" => log.catalog().candidates().into_iter().map(|id| log.catalog().name(id).to_owned()).collect(),
             "patience" | "start-from" | "adaptive-floor" => {

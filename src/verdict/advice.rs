@@ -2,6 +2,7 @@
 
 use super::{Diagnostic, Verdict};
 use crate::naming::{Basis, Evidence, Track};
+use crate::rule::Reason;
 use crate::store::{Added, Ending};
 
 /// Another series has come so many times since the watched one last did, beyond its own habit.
@@ -30,8 +31,13 @@ impl Verdict<'_> {
 
     /// Why the evaluations may not be what they seem, if the rule is tripped at the newest.
     pub fn doubt(&self) -> Option<Diagnostic> {
-        let (shape, evaluation) =
-            self.judge.doubt(self.log, self.run).filter(|_| self.rows == self.run.rows().len())?;
+        self.doubt_of(self.tripped()?)
+    }
+
+    /// The same, if the run were to be stopped for this reason.
+    pub fn doubt_of(&self, reason: Reason) -> Option<Diagnostic> {
+        let is_newest = self.rows == self.run.rows().len();
+        let (shape, evaluation) = is_newest.then(|| self.judge.doubt(self.log, self.run, self.terms, reason))??;
         let line = self.run.rows().line(self.series()?.row(evaluation));
         Some(Diagnostic::Doubt { metric: self.metric()?.to_owned(), shape, line })
     }
@@ -107,7 +113,7 @@ impl Verdict<'_> {
 
     fn on_short_patience(&self) -> Option<Diagnostic> {
         let (wait, patience) = (self.detector?.longest_recovery, self.patience());
-        (wait > 0 && wait >= patience && !(self.rule().auto && self.rule().preview))
+        (wait > 0 && wait >= patience && !self.rule().needs_no_patience())
             .then_some(Diagnostic::ShortPatience { wait, patience })
     }
 

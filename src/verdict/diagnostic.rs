@@ -60,6 +60,8 @@ pub enum Diagnostic {
         "the run has gone beyond its plan, so --auto will not stop it; give the real length with --total-epochs or --total-steps"
     )]
     PlanOvertaken,
+    #[error("--prune leaves it alone: {0}")]
+    NotCompared(Apart),
 
     // Nothing is being judged.
     #[error("{0}")]
@@ -130,6 +132,25 @@ pub enum Diagnostic {
     WorseLastWeights { by: f64, share: Option<f64>, best: String },
     #[error("this run ended early, so nobody knows what more patience would have found")]
     CutShort,
+}
+
+/// Why a run has no rival, from the furthest miss to the nearest.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Apart {
+    #[error("it has no evaluation to compare")]
+    Unjudged,
+    #[error("it is a bag or fold, and no declared trial")]
+    Bag,
+    #[error("there is no other run to compare it with")]
+    Only,
+    #[error("no other run has its metric and direction")]
+    Metric,
+    #[error("no other run has the same {0}")]
+    Data(String),
+    #[error("the others differ from it only in their seed, if at all")]
+    Seed,
+    #[error("the others count their progress in another unit")]
+    Unit,
 }
 
 fn quoted(name: &str) -> String {

@@ -7,7 +7,7 @@ use super::curve::{Curve, Doubt, Evaluations, Filler, Sieve};
 use super::past::Past;
 use super::tally::Tally;
 use crate::naming::{Basis, Choice, Facts, Overrides, SeriesId};
-use crate::rule::Rule;
+use crate::rule::{Reason, Rule};
 use crate::store::{Added, Log, RecordNumber, Revision, Run, Series};
 
 /// What a run is judged under.
@@ -72,7 +72,7 @@ impl Judge {
         let series = self.evaluations.as_ref().map_or(stored, Evaluations::series);
         let past = series.and_then(|series| Past::new(catalog, run, series, &self.choice, terms.rule));
         self.tally.catch_up(run, series, past, terms.rule, self.choice.mode(), unchanged);
-        self.doubt = if is_trusted { OnceLock::from(None) } else { OnceLock::new() };
+        self.doubt = OnceLock::new();
     }
 
     /// The log has been read anew. Only what the user did is kept.
@@ -143,29 +143,25 @@ impl Judge {
         self.evaluations.as_ref().map_or(&[], Evaluations::fillers)
     }
 
-    pub(super) fn doubt(&self, log: &Log, run: &Run) -> Option<Doubt> {
-        *self.doubt.get_or_init(|| {
-            let (catalog, watched) = (log.catalog(), self.choice.watched?);
-            let series = self.series(run, watched)?;
-            let detector = self.tally.after(Some(series), usize::MAX)?;
-            let train = catalog
-                .train_loss()
-                .filter(|&id| id != watched)
-                .and_then(|id| run.get(id).zip(catalog.meaning(id).mode()));
-            let (displaced, is_loss) = (run.get(watched)?.displaced(), catalog.meaning(watched).is_loss());
-            let others = catalog.candidates().into_iter().filter(|&id| id != watched);
-            let others = others.filter_map(|id| run.get(id).zip(catalog.meaning(id).mode())).collect();
-            Curve {
-                run,
-                series,
-                displaced,
-                train,
-                others,
-                detector: &detector,
-                direction: self.choice.direction,
-                is_loss,
-            }
-            .doubt(detector.tripped?)
-        })
+    /// What would hold a stop for this reason.
+    pub(super) fn doubt(&self, log: &Log, run: &Run, terms: Terms, reason: Reason) -> Option<Doubt> {
+        match reason {
+            _ if terms.overrides.trust_curve || run.fit().is_from_callback() => None,
+            Reason::Pruned => self.find_doubt(log, run, reason),
+            _ => *self.doubt.get_or_init(|| self.find_doubt(log, run, reason)),
+        }
+    }
+
+    fn find_doubt(&self, log: &Log, run: &Run, reason: Reason) -> Option<Doubt> {
+        let (catalog, watched) = (log.catalog(), self.choice.watched?);
+        let series = self.series(run, watched)?;
+        let detector = self.tally.after(Some(series), usize::MAX)?;
+        let train =
+            catalog.train_loss().filter(|&id| id != watched).and_then(|id| run.get(id).zip(catalog.meaning(id).mode()));
+        let (displaced, is_loss) = (run.get(watched)?.displaced(), catalog.meaning(watched).is_loss());
+        let others = catalog.candidates().into_iter().filter(|&id| id != watched);
+        let others = others.filter_map(|id| run.get(id).zip(catalog.meaning(id).mode())).collect();
+        let direction = self.choice.direction;
+        Curve { run, series, displaced, train, others, detector: &detector, direction, is_loss }.doubt(reason)
     }
 }

@@ -6,6 +6,7 @@ mod curve;
 mod diagnostic;
 mod judge;
 mod outlook;
+mod pace;
 mod past;
 mod plan;
 mod point;
@@ -15,8 +16,9 @@ mod tally;
 mod whatif;
 
 pub use curve::{Filler, Shape};
-pub use diagnostic::Diagnostic;
+pub use diagnostic::{Apart, Diagnostic};
 pub use judge::{Judge, Terms};
+pub use pace::{Pace, Unit};
 pub use past::Past;
 pub use plan::Plan;
 pub use point::{Number, Point};

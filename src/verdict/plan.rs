@@ -29,13 +29,7 @@ impl Yardstick {
             given => given,
         };
         epochs.or(steps)?;
-        let begins_at_zero = !run.rows().is_empty() && run.rows().position(0).epoch() == Some(0.0);
-        Some(Self {
-            epochs,
-            steps,
-            steps_restart: run.steps_restart(),
-            counts_epochs_from_zero: begins_at_zero && !run.has_fractional_epochs(),
-        })
+        Some(Self { epochs, steps, steps_restart: run.steps_restart(), counts_epochs_from_zero: counts_from_zero(run) })
     }
 
     pub fn progress(&self, position: Position) -> Option<f64> {
@@ -43,6 +37,11 @@ impl Yardstick {
         let epochs_done = position.epoch().map(|epoch| epoch + f64::from(self.counts_epochs_from_zero));
         by_steps.or(epochs_done.zip(self.epochs).map(|(done, all)| done / all))
     }
+}
+
+/// Whether epoch 0 is its first whole one.
+pub(super) fn counts_from_zero(run: &Run) -> bool {
+    !run.rows().is_empty() && run.rows().position(0).epoch() == Some(0.0) && !run.has_fractional_epochs()
 }
 
 impl Verdict<'_> {

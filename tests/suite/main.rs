@@ -30,6 +30,7 @@ mod limits;
 mod params;
 mod plans;
 mod properties;
+mod pruning;
 mod reading;
 #[cfg(unix)]
 mod resuming;

@@ -68,7 +68,9 @@ impl Watch {
         let verdict = at.map(|at| Verdict::new(log, &log.runs()[at], terms, &self.runs[at].judge));
         let bag = run.and(verdict).and_then(|verdict| verdict.run().name());
         let runs_command = bag.is_none() || self.policy.overrides.by.is_some();
-        self.stops.request(bag, &Request::new(reason, &self.policy.rule, verdict), runs_command, now.instant(), events)
+        let outrun = at.and_then(|at| self.runs[at].outrun).filter(|_| reason == Reason::Pruned);
+        let request = Request::new(reason, &self.policy.rule, verdict).standing_so(outrun.map(|it| it.describe()));
+        self.stops.request(bag, &request, runs_command, now.instant(), events)
     }
 
     /// Tests that a stop could be written: until it could, and now and then while the log `has_grown`.

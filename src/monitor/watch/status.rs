@@ -11,6 +11,7 @@ use crate::naming::Overrides;
 use crate::rule::Rule;
 use crate::source::{Gap, Layout, LogPath, State};
 use crate::store::{Log, Notice, Params, Run};
+use crate::sweep::{self, Sweep};
 use crate::text;
 use crate::verdict::{Diagnostic, Verdict};
 
@@ -50,12 +51,18 @@ pub enum StopPhase {
 pub struct Status<'a> {
     pub(super) watch: &'a Watch,
     now: Moment,
+    /// The sweep that it is in, and its number there.
+    pub(super) sweep: Option<(&'a Sweep, usize)>,
 }
 
 /// The log and its verdicts.
 impl<'a> Status<'a> {
     pub(super) fn new(watch: &'a Watch, now: Moment) -> Self {
-        Self { watch, now }
+        Self { watch, now, sweep: None }
+    }
+
+    pub(in crate::monitor) fn within(self, sweep: Option<&'a Sweep>, number: usize) -> Self {
+        Self { sweep: sweep.map(|sweep| (sweep, number)), ..self }
     }
 
     pub fn path(self) -> &'a Path {
@@ -206,13 +213,18 @@ impl<'a> Status<'a> {
         };
         let history = news.history().max(self.watch.runs[run].answered);
         let is_over = self.is_over() || verdict.run().is_over();
-        decide(&verdict, &self.arming_of(run), &Input { history, is_over, unsettled, replaced: feed.replaced() })
+        let is_outrun = self.rule().prune && self.watch.runs[run].outrun.is_some();
+        let input = Input { history, is_over, is_outrun, unsettled, replaced: feed.replaced() };
+        decide(&verdict, &self.arming_of(run), &input)
     }
 
     /// What the gate would say if the rule were armed, and the newest evaluation had just come.
-    pub fn decision_if_armed(self, verdict: &Verdict) -> Decision {
-        let arming = if self.rule().can_fire() { Arming::asked(Some(verdict), None) } else { Arming::Off };
-        decide(verdict, &arming, &Input { unsettled: self.problem().cloned(), ..Input::default() })
+    pub fn decision_if_armed(self, run: usize) -> Decision {
+        let Some(verdict) = self.verdict(run) else { return Decision::Continue };
+        let arming = if self.rule().can_fire() { Arming::asked(Some(&verdict), None) } else { Arming::Off };
+        let is_outrun = !verdict.run().is_over()
+            && self.ranking(run).is_some_and(|ranking| sweep::is_outrun(&ranking, self.rule(), verdict.evaluations()));
+        decide(&verdict, &arming, &Input { is_outrun, unsettled: self.problem().cloned(), ..Input::default() })
     }
 
     /// The id that the newest run declared.
@@ -317,7 +329,7 @@ impl<'a> Status<'a> {
         let rivals = self.watch.others.as_ref().map_or(0, |others| others.rivals().len());
         let is_armed =
             self.arming() == Arming::On || self.living_guards().filter(|guard| guard.is_armed()).count() > rivals;
-        is_armed && (self.rule().auto || !self.rule().preview)
+        is_armed && (self.rule().needs_no_patience() || !self.rule().preview)
     }
 
     /// The armed guard whose own rule would stop a run soonest, unless the one in force is no later.
@@ -329,7 +341,7 @@ impl<'a> Status<'a> {
         let ours = self.verdict(run)?;
         let left = |verdict: &Verdict| match verdict.rule() {
             // It may come at any evaluation.
-            rule if rule.auto => 0,
+            rule if rule.auto || rule.prune => 0,
             rule if rule.patience_trips() => verdict.misses_left(),
             _ => usize::MAX,
         };

@@ -16,9 +16,9 @@ pub fn render(scene: Scene, editor: &Editor, area: Rect, buffer: &mut Buffer) {
     let inner = frame(" edit the rule ", area, buffer);
     let room = usize::from(inner.width).saturating_sub(LABEL + 1);
     let when_empty = |flag: &str| match flag {
-        "auto" => "off".to_owned(),
+        "auto" | "prune" => "off".to_owned(),
         "risk" => text::exact(crate::rule::DEFAULT_RISK),
-        "patience" if scene.verdict.is_some_and(|verdict| verdict.rule().auto) => "no cap".to_owned(),
+        "patience" if scene.verdict.is_some_and(|verdict| verdict.rule().needs_no_patience()) => "no cap".to_owned(),
         "patience" => scene.verdict.map_or(String::new(), |verdict| format!("{} (preview)", verdict.rule().patience)),
         "rule" => "classic".to_owned(),
         "metric" => scene.verdict.and_then(|verdict| verdict.metric()).unwrap_or("-").to_owned(),

@@ -89,7 +89,7 @@ pub struct Curve<'a> {
 
 impl Curve<'_> {
     pub fn doubt(&self, reason: Reason) -> Option<Doubt> {
-        // A threshold is crossed by one value, so only what is wrong with that value can hold it.
+        // A threshold or a rival is measured against the value, so only what is wrong with that can hold it.
         let of_value = self.wrong_way().or_else(|| self.before_training()).or_else(|| unchanged::doubt(self, reason));
         if !is_for_lack_of_gain(reason) {
             return of_value;

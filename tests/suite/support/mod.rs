@@ -2,6 +2,7 @@
 
 pub mod frames;
 pub mod server;
+pub mod sweeps;
 #[cfg(unix)]
 pub mod terminal;
 pub mod writers;

@@ -1,0 +1,64 @@
+//! A watch's runs in the sweep, under `--prune`.
+
+use super::{Status, Switch, Watch};
+use crate::control::Event;
+use crate::monitor::Moment;
+use crate::store::Added;
+use crate::sweep::{self, Ranking, Sweep};
+use crate::verdict::{Apart, Diagnostic};
+
+/// By then the sweep's other runs have had time to turn up.
+const EVALUATIONS_TO_MEET: usize = 10;
+
+impl Watch {
+    pub(in crate::monitor) fn prunes(&self) -> bool {
+        self.policy.rule.prune
+    }
+
+    /// Brings the sweep up to date with this watch, which is its log `number`. Returns the runs that have moved on.
+    pub(in crate::monitor) fn enter(&self, sweep: &mut Sweep, number: usize, now: Moment) -> Vec<usize> {
+        let status = self.status(now);
+        sweep.withdraw_from((number, if status.is_shown() { self.runs.len() } else { 0 }));
+        let verdicts = status.verdicts().enumerate().filter(|_| status.is_shown());
+        let moved = verdicts.filter(|(at, verdict)| {
+            let entrant = sweep.entrant((number, *at));
+            if verdict.run().is_superseded() {
+                *entrant = Default::default();
+                return false;
+            }
+            entrant.follow(verdict, status.params(*at), || status.name_of(*at), usize::MAX)
+        });
+        moved.map(|(at, _)| at).collect()
+    }
+
+    /// A run is ranked when it has just been evaluated, and that stands until its next evaluation.
+    pub(super) fn rank(&mut self, sweep: &mut Sweep, number: usize, now: Moment, events: &mut Vec<Event>) {
+        for at in self.enter(sweep, number, now) {
+            let Some(verdict) = self.verdict(at) else { continue };
+            let is_news = !matches!(verdict.added(), Added::By(record) if record <= self.news.history());
+            let is_due = self.prunes() && self.switch != Switch::Off && is_news && !verdict.run().is_over();
+            let (ranking, evaluations) = (is_due.then(|| sweep.ranking((number, at))), verdict.evaluations());
+            let is_outrun = ranking.as_ref().is_some_and(|it| sweep::is_outrun(it, &self.policy.rule, evaluations));
+            self.runs[at].outrun = ranking.clone().and_then(Result::ok).filter(|_| is_outrun);
+            if let Some(Err(why)) = ranking
+                && (evaluations >= EVALUATIONS_TO_MEET || why == Apart::Bag)
+            {
+                events.extend(self.narrator.leave_alone(Diagnostic::NotCompared(why)));
+            }
+        }
+    }
+}
+
+impl Status<'_> {
+    /// A run's path, with its bag.
+    pub fn name_of(self, run: usize) -> String {
+        let bag = self.log().runs().get(run).and_then(|run| run.name());
+        format!("{} {}", self.name(), bag.unwrap_or_default())
+    }
+
+    /// How a run stands among its rivals, under `--prune`.
+    pub fn ranking(self, run: usize) -> Option<Ranking> {
+        let (sweep, number) = self.sweep.filter(|_| self.rule().prune)?;
+        Some(sweep.ranking((number, run)))
+    }
+}
