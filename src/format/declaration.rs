@@ -65,7 +65,7 @@ impl Declaration {
             }
         }
         declared.stated.modes.splice(..0, declared.stated.metric.clone().zip(mode));
-        declared.params = Params::of_record(record, keys);
+        declared.params = Params::of_record(record, keys, |_| false);
         declared.is_trial = is_of_bag && !declared.params.is_empty();
         declared.process = pid.map(|pid| Identity { pid, host, time });
         declared

@@ -31,8 +31,8 @@ impl EntryReader {
         self.fields.bag_field()
     }
 
-    pub fn settings(&self, record: &Record) -> Params {
-        self.fields.settings(record)
+    pub fn settings(&self, record: &Record, entry: &Entry) -> Params {
+        self.fields.settings(record, entry)
     }
 
     pub fn has_trial_ids(&self) -> bool {

@@ -104,6 +104,8 @@ pub struct Entry {
     pub is_over_limit: bool,
     /// It has an object of hyperparameters, which is read only where it is needed.
     pub has_settings: bool,
+    /// Its own fields are hyperparameters: `{"event": "config", "lr": 0.1}`.
+    pub is_settings: bool,
 }
 
 impl Entry {
@@ -116,7 +118,7 @@ impl Entry {
         self.run_id.clear();
         (self.stamp, self.totals) = Default::default();
         (self.rank, self.announcement, self.void, self.is_over_limit) = (None, None, None, false);
-        self.has_settings = false;
+        (self.has_settings, self.is_settings) = (false, false);
     }
 
     pub fn has_values(&self) -> bool {

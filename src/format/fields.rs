@@ -161,8 +161,19 @@ impl FieldReader {
         self.bag_field.as_deref()
     }
 
-    pub fn settings(&self, record: &Record) -> Params {
-        Params::of_record(record, &self.keys)
+    /// Those of a record that has been read as `entry`.
+    pub fn settings(&self, record: &Record, entry: &Entry) -> Params {
+        let is_own = |field: Field| match self.uses[field.key().index()] {
+            _ if !entry.is_settings => false,
+            Use::Role { role: Role::Label, .. } => {
+                record.text(field).and_then(|text| self.labels.get(text)?.control) != Some(Control::Settings)
+            }
+            Use::Role { role, .. } => {
+                !matches!(role, Role::Clock | Role::Elapsed | Role::MaybeClock | Role::Bag | Role::RunId | Role::Rank)
+            }
+            _ => true,
+        };
+        Params::of_record(record, &self.keys, is_own)
     }
 
     pub fn has_trial_ids(&self) -> bool {
@@ -318,6 +329,7 @@ impl FieldReader {
                 }
                 let applies = |control: &Control| is_event || matches!(control, Control::Recap | Control::Settings);
                 rest.control = rest.control.or(label.control.filter(applies));
+                entry.is_settings |= label.control == Some(Control::Settings);
             }
             Role::IsTraining if is_in("true false") => {
                 let label = self.label(if is_in("true") { b"train" } else { b"val" });

@@ -70,15 +70,16 @@ impl Params {
         if self.is_empty() { batch.drop_open_fields() } else { batch.end_record(Origin::Settings) }
     }
 
-    /// Those in a row's objects of settings: `{"config": {"lr": 0.01}}`.
-    pub(super) fn of_record(record: &Record, keys: &KeyCache) -> Self {
+    /// Those in a row's objects of settings: `{"config": {"lr": 0.01}}`, and the other fields that `counts`.
+    pub(super) fn of_record(record: &Record, keys: &KeyCache, counts: impl Fn(Field) -> bool) -> Self {
         let mut params = Self::default();
-        for &field in record.fields.iter().filter(|field| field.key().is_setting()) {
+        for &field in record.fields.iter().filter(|&&field| field.key().is_setting() || counts(field)) {
             let value = match field {
                 Field::Number { value, .. } => number(value),
                 _ => String::from_utf8_lossy(record.text(field).unwrap_or_default()).into(),
             };
-            params.add(naming::setting(&keys.name(field.key())).unwrap_or_default(), &value);
+            let name = keys.name(field.key());
+            params.add(naming::setting(&name).unwrap_or(&name), &value);
         }
         params
     }

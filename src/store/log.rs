@@ -220,7 +220,7 @@ impl Log {
             }
             if let Some(announcement) = &entry.announcement {
                 self.obey(announcement, &entry, number);
-            } else if entry.has_settings && !record.is_open {
+            } else if (entry.has_settings || entry.is_settings) && !record.is_open {
                 self.take_settings(&entry, record, number);
             }
         }
@@ -322,11 +322,15 @@ impl Log {
 
     /// Call once the row's values have been taken.
     fn take_settings(&mut self, entry: &Entry, record: &Record, number: RecordNumber) {
-        let (read, position) = (|| self.reader.settings(record), entry.stamp.position);
+        if entry.is_settings && !entry.unread.is_empty() {
+            self.require_every_number();
+        }
+        let (read, position) = (|| self.reader.settings(record, entry), entry.stamp.position);
         let is_measured =
             || position.is_known() || entry.points.iter().any(|&(id, _)| self.catalog.meaning(id).is_metric());
         match self.index.last_run() {
             _ if record.origin == Origin::Settings => self.index.store_settings(&read()),
+            _ if entry.is_settings => self.index.add_heading(&read(), &entry.bag, &entry.run_id, number),
             // {"event": "best", "val_loss": 0.4, "params": {"lr": 0.1}}
             _ if entry.stamp.wording == Wording::Recap && is_measured() => {}
             Some(at) if entry.has_values() && entry.void.is_none() && is_measured() => {

@@ -133,6 +133,13 @@ fn an_object_of_settings_heads_the_runs_after_it() {
 }
 
 #[test]
+fn a_row_that_is_labelled_config_holds_settings() {
+    let row = |lr| format!("{}\n", json!({"event": "config", "time": 1.8e9, "lr": lr, "batch": 32, "dataset": "wiki"}));
+    let log = row(0.1) + &curve() + &row(0.2) + &rows(1, &[0.95, 0.85]);
+    assert_eq!(params_of_runs(&log), json!([0.1, 0.2].map(|lr| json!({"batch": 32, "dataset": "wiki", "lr": lr}))));
+}
+
+#[test]
 fn a_heading_that_names_a_bag_is_that_bag_s() {
     let of = |trial: usize, params: Value| format!("{}\n", json!({"trial": trial, "params": params}));
     let [first, second] = [1, 2].map(|trial| curve_with(&format!("\"trial\": {trial}")));
