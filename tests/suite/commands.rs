@@ -239,9 +239,13 @@ fn an_export_reads_back_to_the_same_verdict() {
         let log = json!(project("tests/data/logs").join(log));
         assert_eq!(folder.run(&format!("export {log} -o out.csv")).0, 0);
         // A table does not say that its run has ended, which is what makes a forecast certain.
+        // Nor does it hold the run's settings.
         let verdicts = |log: &str| {
             let mut runs = folder.check(log)["runs"].take();
-            runs.as_array_mut().unwrap().iter_mut().for_each(|run| drop(run["forecast"].take()));
+            runs.as_array_mut()
+                .unwrap()
+                .iter_mut()
+                .for_each(|run| drop((run["forecast"].take(), run["params"].take())));
             runs
         };
         assert_eq!(verdicts("out.csv"), verdicts(&log.to_string()), "{log}");
