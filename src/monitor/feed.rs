@@ -29,6 +29,8 @@ pub enum Change {
     /// It was written again with all that it had. Records have new numbers, and the old ones are marked.
     Rewritten,
     Replaced,
+    /// The trainer has begun its log, for which what it prints stood in.
+    Begun,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +47,8 @@ struct Reload {
     log: Log,
     /// When the file was seen to be replaced, if it was.
     replaced_at: Option<Instant>,
-    old_format: Option<&'static str>,
+    /// Of the reading that is on show.
+    old: State,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -240,12 +243,12 @@ impl Feed {
 
     fn start_over(&mut self, update: Update, now: Instant) {
         let earlier = self.reload.take();
-        let old_format = earlier.as_ref().map_or(self.source.state().format, |earlier| earlier.old_format);
+        let old = earlier.as_ref().map_or(self.source.state(), |earlier| earlier.old);
         let hints = earlier.as_ref().map_or(&self.log, |earlier| &earlier.log).hints();
         let replaced_at =
             if update == Update::Replaced { Some(now) } else { earlier.and_then(|earlier| earlier.replaced_at) };
         let log = self.begin_reading(update, hints, replaced_at.is_none());
-        self.reload = Some(Reload { log, replaced_at, old_format });
+        self.reload = Some(Reload { log, replaced_at, old });
     }
 
     fn begin_reading(&mut self, update: Update, hints: Hints, is_on_base: bool) -> Log {
@@ -268,7 +271,7 @@ impl Feed {
             return false;
         }
         let log = self.begin_reading(Update::Reread, new.hints(), true);
-        (self.reload, self.concluded) = (Some(Reload { log, replaced_at: None, old_format: state.format }), 0);
+        (self.reload, self.concluded) = (Some(Reload { log, replaced_at: None, old: state }), 0);
         true
     }
 
@@ -279,9 +282,13 @@ impl Feed {
             self.concluded = self.state.read;
             return Change::Grown(bytes);
         };
+        if reload.old.is_stand_in && !self.state.is_stand_in && self.has_metrics(&reload.log) {
+            (self.log, self.base, self.concluded) = (reload.log, None, self.state.read);
+            return Change::Begun;
+        }
         let keeps_numbers = reload.replaced_at.is_none()
             && self.state.writing != Writing::Rewritten
-            && self.state.format == reload.old_format;
+            && self.state.format == reload.old.format;
         let likeness = if keeps_numbers { Likeness::Repeats } else { Likeness::of(&self.log, &reload.log) };
         let may_grow =
             likeness == Likeness::Shorter && reload.replaced_at.is_some_and(|time| now < time + TIME_TO_REWRITE);

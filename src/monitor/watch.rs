@@ -89,8 +89,6 @@ enum Stage {
     #[default]
     Unread,
     Bare,
-    /// What the trainer prints holds one, and stands in for a log that it has not begun.
-    Printed,
     Metrics,
 }
 
@@ -302,7 +300,7 @@ impl Watch {
     }
 
     fn absorb(&mut self, change: Change, now: Moment, events: &mut Vec<Event>) {
-        if matches!(change, Change::Reread(_) | Change::Rewritten | Change::Replaced) {
+        if matches!(change, Change::Reread(_) | Change::Rewritten | Change::Replaced | Change::Begun) {
             self.forget_rivals();
         }
         let has_ended = |fallback: &mut Box<Fallback>| match change {
@@ -312,8 +310,8 @@ impl Watch {
         let fallback = self.fallback.take_if(has_ended);
         match change {
             Change::Reread(_) | Change::Rewritten => self.runs.iter_mut().for_each(|run| run.judge.forget()),
-            Change::Replaced => {
-                events.extend((self.sightings.stage != Stage::Printed).then_some(Event::LogReplaced));
+            Change::Replaced | Change::Begun => {
+                events.extend((change == Change::Replaced).then_some(Event::LogReplaced));
                 (self.runs, self.asked, self.trainers) = Default::default();
                 self.fallback.iter_mut().for_each(|fallback| fallback.run = 0);
                 self.stops.forget_fileless();
@@ -363,20 +361,13 @@ impl Watch {
     fn sort_out_news(&mut self, change: Change, now: Moment) {
         let (last_record, state) = (self.feed.log().records(), *self.feed.state());
         let was_there = self.sightings.stage == Stage::Unread && self.origin != Origin::FoundLater;
-        let stage = match &self.path.layout {
-            _ if self.feed.awaits_rewrite() && self.sightings.stage == Stage::Printed => Stage::Printed,
-            _ if !self.feed.has_metrics(self.feed.log()) => Stage::Bare,
-            Layout::FileOr(output) if self.feed.files().contains(&output.as_path()) => Stage::Printed,
-            _ => Stage::Metrics,
-        };
-        let before = std::mem::replace(&mut self.sightings.stage, stage);
-        let is_begun = (before, stage) == (Stage::Printed, Stage::Metrics);
-        let turns_up = is_begun || matches!(before, Stage::Unread | Stage::Bare);
-        if change == Change::Rewritten || is_begun {
+        let stage = if self.feed.has_metrics(self.feed.log()) { Stage::Metrics } else { Stage::Bare };
+        let turns_up = std::mem::replace(&mut self.sightings.stage, stage) != Stage::Metrics || change == Change::Begun;
+        if matches!(change, Change::Rewritten | Change::Begun) {
             self.news.set_history(RecordNumber::default());
             self.runs.iter_mut().for_each(|run| run.answered = RecordNumber::default());
         }
-        if (change == Change::Replaced && !is_begun) || (turns_up && matches!(self.path.layout, Layout::Pipe(_))) {
+        if change == Change::Replaced || (turns_up && matches!(self.path.layout, Layout::Pipe(_))) {
             self.news.open(Flow::Backlog, now);
         } else if turns_up {
             self.news.open(Flow::Copy, now);
@@ -384,7 +375,7 @@ impl Watch {
         let bytes = match change {
             Change::Grown(bytes) | Change::Reread(bytes) => bytes,
             Change::Rewritten if !turns_up => 0,
-            Change::Rewritten | Change::Replaced => state.read,
+            Change::Rewritten | Change::Replaced | Change::Begun => state.read,
             Change::Nothing | Change::State => 0,
         };
         let gap = self.sightings.gap.map(|(gap, _)| gap);
@@ -410,7 +401,7 @@ impl Watch {
         let ended = log.exit().map(|(record, _)| record).or(log.ending().map(|(_, record)| record));
         self.sightings.end = match (self.sightings.end, ended) {
             (_, None) => None,
-            (Some(End::Said), _) if change != Change::Replaced => Some(End::Said),
+            (Some(End::Said), _) if !matches!(change, Change::Replaced | Change::Begun) => Some(End::Said),
             (Some(End::Old), _) if piece.evaluations == 0 && change == Change::Rewritten => Some(End::Old),
             (_, Some(record)) => Some(if record > self.news.history() { End::Said } else { End::Old }),
         };

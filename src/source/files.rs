@@ -165,6 +165,7 @@ impl Source for Files {
     fn state(&self) -> State {
         let mut state = State::default();
         self.members.iter().for_each(|member| member.stream.add_to(&mut state));
+        state.is_stand_in = matches!(&self.path.layout, Layout::FileOr(output) if self.members.iter().any(|member| member.part.path == *output));
         if self.was_closed {
             state.writing = Writing::Closed;
         }

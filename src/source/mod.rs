@@ -80,6 +80,8 @@ pub struct State {
     pub size: u64,
     pub modified: Option<SystemTime>,
     pub writing: Writing,
+    /// It is what a trainer prints, which is read only until the trainer begins a log.
+    pub is_stand_in: bool,
     pub skipped: usize,
     /// How many rows were broken, and the line of the first.
     pub damaged: Option<(usize, Option<LineNumber>)>,
