@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,8 @@ os.environ.update(
 
 
 def pytest_configure():
+    # Under `&` this is ignored, and every child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     binary = shutil.which(os.environ.get("STOPWATCH_BIN", "stopwatch-tui"))
     if binary is None:
         raise pytest.UsageError("set STOPWATCH_BIN, or run scripts/test-frameworks")

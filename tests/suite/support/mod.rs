@@ -134,11 +134,26 @@ impl Watcher {
     }
 }
 
+#[cfg(unix)]
+static HEED_SIGNALS: std::sync::Once = std::sync::Once::new();
+
+/// Under `&` or `nohup` these are ignored, and every child would inherit that.
+#[cfg(unix)]
+fn heed_signals() {
+    use nix::sys::signal::{SigHandler, Signal, signal};
+    for ignored in [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP] {
+        // SAFETY: the default action runs no code of ours.
+        unsafe { signal(ignored, SigHandler::SigDfl) }.unwrap();
+    }
+}
+
 /// A working directory with nothing else in it.
 pub struct Folder(tempfile::TempDir);
 
 impl Folder {
     pub fn new() -> Self {
+        #[cfg(unix)]
+        HEED_SIGNALS.call_once(heed_signals);
         Self(tempfile::tempdir().unwrap())
     }
 
