@@ -442,11 +442,10 @@ impl Log {
             let is_new_run = fit.resume() == Some(false) && !fit.is_same_fit(self.index.fit());
             let fit = self.index.declare(fit);
             if !is_new_run {
-                return self
-                    .index
-                    .newest_runs()
-                    .into_iter()
-                    .for_each(|at| self.index.run_mut(at).start(fit.clone(), number));
+                // A trial speaks for itself, and one that has ended stays so when its sweep is restored.
+                let mut runs = self.index.newest_runs();
+                runs.retain(|&at| self.runs()[at].name().is_none() || !self.runs()[at].fit().is_trial());
+                return runs.into_iter().for_each(|at| self.index.run_mut(at).start(fit.clone(), number));
             }
             self.index.supersede_all(&self.catalog, number);
         }

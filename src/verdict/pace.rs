@@ -39,7 +39,8 @@ impl Pace {
     }
 
     pub fn share(&self, position: Position) -> Option<f64> {
-        self.yardstick?.progress(position)
+        let steps_done = position.step().map(|step| if self.unit == Unit::Step { step + self.offset } else { step });
+        self.yardstick?.progress(position.with_step(steps_done))
     }
 }
 

@@ -191,3 +191,11 @@ fn a_real_guard_is_told_to_prune_by_set() {
     assert_has(&folder.json("runs/z.jsonl.stop"), json!({"reason": "pruned"}));
     guard.wait_for("pruned");
 }
+
+#[test]
+fn a_restored_sweep_keeps_its_trials_as_they_were() {
+    let start = |id: &str, resume| format!("{}\n", json!({"event": "start", "id": id, "resume": resume}));
+    let log = [start("a", false), Trial::new(0.5).bag("bag", 0).whole(), start("b", true)].concat();
+    let report = Folder::with("log.jsonl", log).check("log.jsonl");
+    assert_has(&report, json!({"params.lr": 0.5, "plan.epochs": EPOCHS}));
+}
