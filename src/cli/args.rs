@@ -1,6 +1,7 @@
 //! The command line as it is typed.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,13 +15,17 @@ use crate::control::{NOTIFY_VARIABLE, Webhook};
 use crate::duty::Receivers;
 use crate::naming::Mode;
 use crate::process;
+use crate::report::ranking::Listing;
+use crate::report::settings::Condition;
 use crate::rule::RuleOptions;
+use crate::verdict::Tolerance;
 
 const EXAMPLES: &str = "\
 Examples:
   stopwatch-tui run.jsonl                     look; nothing is written
   stopwatch-tui run.jsonl --patience 3        write run.jsonl.stop after 3 misses
-  stopwatch-tui run --patience 5 -- python train.py
+  stopwatch-tui run --auto -- python train.py
+  stopwatch-tui run --log runs/ --prune -- ./sweep.sh
   stopwatch-tui set run.jsonl --patience 30   change the rule of a guarded job
   stopwatch-tui check runs/                   rank a sweep by best value
   stopwatch-tui demo
@@ -67,13 +72,13 @@ pub enum Command {
     /// Play a finished log back as if it were live; write nothing
     #[command(after_help = "Example:\n  stopwatch-tui replay run.jsonl --patience 3")]
     Replay(Replay),
-    /// Show what each patience would have saved and lost
-    #[command(after_help = "Example:\n  stopwatch-tui whatif runs/ --tolerance 0.01")]
+    /// Show what each rule would have saved and lost
+    #[command(after_help = "Example:\n  stopwatch-tui whatif runs/ --tolerance 1%")]
     Whatif(Whatif),
     /// Draw the curves as SVG or PNG
     #[command(after_help = "Example:\n  stopwatch-tui plot run.jsonl --patience 3 -o run.png")]
     Plot(Plot),
-    /// Write the cleaned series as CSV
+    /// Write the cleaned series as CSV, or a row for each run
     #[command(after_help = "Example:\n  stopwatch-tui export tensorboard/run-1 -o run-1.csv")]
     Export(Export),
     /// Train a small network that overfits, and stop it
@@ -297,7 +302,26 @@ pub struct Check {
     #[arg(long)]
     pub exit_code: bool,
     #[command(flatten)]
+    pub choosing: Choosing,
+    #[command(flatten)]
     pub judging: Judging,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Choosing runs")]
+pub struct Choosing {
+    /// Only runs with this setting, as in 'lr<0.01' or optimizer=adam, or with this word in their name; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    pub conditions: Vec<Condition>,
+    /// Sort the runs by this setting [default: by their best value]
+    #[arg(long, value_name = "SETTING")]
+    pub sort: Option<String>,
+}
+
+impl Choosing {
+    pub fn listing(self) -> Listing {
+        Listing { conditions: self.conditions, sort: self.sort }
+    }
 }
 
 #[derive(Args)]
@@ -319,9 +343,12 @@ pub struct Replay {
 pub struct Whatif {
     #[command(flatten)]
     pub logs: Logs,
-    /// How much worse than a run's best the kept value may be, in the metric's units
-    #[arg(long, default_value_t = 0.0, value_parser = tolerance, allow_hyphen_values = true)]
-    pub tolerance: f64,
+    /// How much worse than a run's best the kept value may be: in the metric's units, or as in 1%
+    #[arg(long, default_value = "0", value_parser = tolerance, allow_hyphen_values = true)]
+    pub tolerance: Tolerance,
+    /// Try pruning as if N workers had taken the runs in the order of their names
+    #[arg(long, value_name = "N", default_value = "4")]
+    pub workers: NonZeroUsize,
     /// Print every patience as JSON
     #[arg(long)]
     pub json: bool,
@@ -351,6 +378,11 @@ pub struct Export {
     /// Write here instead of to standard output
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Write a row for each run of a folder or a log, with its best value and its settings
+    #[arg(long)]
+    pub runs: bool,
+    #[command(flatten)]
+    pub choosing: Choosing,
     #[command(flatten)]
     pub reading: Reading,
 }
@@ -386,9 +418,11 @@ fn speed(text: &str) -> Result<f64, String> {
         .ok_or("give a number from 0.001 to 1000".to_owned())
 }
 
-fn tolerance(text: &str) -> Result<f64, String> {
-    text.parse()
-        .ok()
-        .filter(|tolerance: &f64| *tolerance >= 0.0 && tolerance.is_finite())
-        .ok_or("give a number of at least 0".to_owned())
+fn tolerance(text: &str) -> Result<Tolerance, String> {
+    let number = |text: &str| text.trim().parse().ok().filter(|number: &f64| *number >= 0.0 && number.is_finite());
+    let tolerance = match text.strip_suffix('%') {
+        Some(percent) => number(percent).map(Tolerance::Percent),
+        None => number(text).map(Tolerance::Amount),
+    };
+    tolerance.ok_or("give a number of at least 0, or a percentage such as 1%".to_owned())
 }

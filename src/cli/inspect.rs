@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use rustc_hash::FxHashMap;
 
 use super::args::{Check, Export, Judging, Plot, Stopping, Whatif};
 use super::settings::{Armer, File};
@@ -12,7 +13,8 @@ use crate::chart::{self, Subject};
 use crate::control::Decision;
 use crate::monitor::{Monitor, Needs, Status};
 use crate::report::picture::{self, Kind};
-use crate::report::{self, Rank, summary};
+use crate::report::ranking::{self, Listing};
+use crate::report::{self, Contender, summary};
 use crate::text;
 
 const TRIPPED: u8 = 3;
@@ -61,6 +63,15 @@ impl Finished {
         self.monitor.shown().filter(|&watch| fault(watch).is_none()).collect()
     }
 
+    /// The runs that stand now, as the flags choose and order them.
+    fn list(&self, listing: &Listing) -> Result<Vec<Contender<'_>>> {
+        let runs: Vec<_> = self.usable().into_iter().flat_map(report::contenders).collect();
+        if !runs.is_empty() {
+            listing.check(&runs).map_err(|why| Usage(text::printable(&why).into_owned()))?;
+        }
+        Ok(listing.apply(runs))
+    }
+
     pub fn only(&self) -> Result<Status<'_>> {
         match self.usable()[..] {
             [only] => Ok(only),
@@ -76,18 +87,24 @@ impl Finished {
 pub fn check(file: &File, args: Check) -> Result<u8> {
     let armer = if args.exit_code { Armer::ExitStatus } else { Armer::Nothing };
     let finished = Finished::read(file, &args.logs.paths, args.judging, Needs::Verdict, armer)?;
+    let listing = args.choosing.listing();
+    let runs = finished.list(&listing)?;
     let mut watches = finished.usable();
-    if !finished.monitor.folders().is_empty() {
-        watches.sort_by(|a, b| Rank::of(a.latest().as_ref()).order(Rank::of(b.latest().as_ref())));
+    if !finished.monitor.folders().is_empty() || !listing.is_plain() {
+        // A log stands where its foremost run does.
+        let places: FxHashMap<_, _> = runs.iter().enumerate().rev().map(|(at, run)| (run.watch.path(), at)).collect();
+        watches.retain(|watch| listing.is_plain() || places.contains_key(watch.path()));
+        watches.sort_by_key(|watch| places.get(watch.path()).copied().unwrap_or(usize::MAX));
     }
     let printed = match watches[..] {
+        [] if finished.faults.is_empty() && !args.json => print(vec!["no run meets the conditions".to_owned()]),
         [] => Ok(()),
         _ if args.json => {
             let mut out = BufWriter::with_capacity(OUTPUT_BUFFER, io::stdout().lock());
             watches.iter().try_for_each(|&watch| report::json::write(&mut out, watch)).and_then(|()| out.flush())
         }
-        [only] => print(summary::one(only)),
-        _ => print(summary::ranking(&watches)),
+        [only] if listing.is_plain() => print(summary::one(only)),
+        _ => print(ranking::lines(runs, |run| run.name())),
     };
     finished.faults.iter().for_each(|fault| complain(fault));
     let says_stop = |&watch: &Status| {
@@ -134,12 +151,12 @@ pub fn whatif(file: &File, args: Whatif) -> Result<u8> {
     }
     others.iter().filter_map(|&watch| unjudged(watch)).for_each(|why| complain(&format!("left out: {why}")));
     judged.iter().filter_map(|watch| watch.latest()?.guess()).take(1).for_each(|guess| complain(&guess.to_string()));
-    let runs = judged.iter().flat_map(|&watch| report::contenders(watch)).filter(|run| run.verdict.optimum().is_some());
-    let runs: Vec<_> = runs.collect();
-    if runs.is_empty() {
+    let runs = judged.iter().flat_map(|&watch| report::contenders(watch));
+    let runs: Vec<_> = runs.filter(|run| run.verdict.detector().is_some() && run.verdict.evaluations() > 0).collect();
+    if runs.iter().all(|run| run.verdict.optimum().is_none()) {
         bail!("no evaluation is a finite number, so no patience has anything to keep; check the metric");
     }
-    let study = report::whatif::Study::new(runs, args.tolerance);
+    let study = report::whatif::Study::new(runs, args.tolerance, args.workers.get());
     if args.json {
         let mut out = BufWriter::with_capacity(OUTPUT_BUFFER, io::stdout().lock());
         study.write_json(&mut out).and_then(|()| out.flush())?;
@@ -164,8 +181,15 @@ fn create(output: &Path, finished: &Finished) -> Result<std::fs::File> {
 pub fn plot(file: &File, args: Plot) -> Result<u8> {
     let kind = Kind::of(&args.output).ok_or_else(|| Usage("the output's name must end in .svg or .png".to_owned()))?;
     let finished = Finished::read_whole(file, &args.logs.paths, args.judging, Needs::Everything)?;
-    let mut runs: Vec<_> = finished.usable().into_iter().flat_map(report::contenders).collect();
-    runs.sort_by(|a, b| Rank::of(Some(&a.verdict)).order(Rank::of(Some(&b.verdict))));
+    let mut groups = ranking::by_measure(finished.list(&Listing::default())?, |run| run.verdict).into_iter();
+    let runs = groups.next().unwrap_or_default();
+    for others in groups {
+        let (count, metric) = (text::count(others.len(), "run"), others[0].verdict.metric().unwrap_or("nothing"));
+        complain(&format!(
+            "left out: {count} judged by {metric}, such as {}; one axis shows one metric",
+            others[0].name()
+        ));
+    }
     let names: Vec<_> = runs.iter().map(report::Contender::name).collect();
     let (subject, title) = match &runs[..] {
         [only] => {
@@ -194,18 +218,23 @@ pub fn plot(file: &File, args: Plot) -> Result<u8> {
 }
 
 pub fn export(file: &File, args: Export) -> Result<u8> {
-    let finished = Finished::read_whole(
-        file,
-        &[args.log],
-        Judging { reading: args.reading, ..Judging::default() },
-        Needs::Everything,
-    )?;
-    let log = finished.only()?.log();
+    let (judging, listing) = (Judging { reading: args.reading, ..Judging::default() }, args.choosing.listing());
+    if !args.runs && !listing.is_plain() {
+        bail!(Usage("--where and --sort choose among runs, so they need --runs".to_owned()));
+    }
+    let needs = if args.runs { Needs::Verdict } else { Needs::Everything };
+    let finished = Finished::read_whole(file, &[args.log], judging, needs)?;
+    let only = || finished.only().map_err(|why| Usage(format!("{why}, or pass --runs for a row each")));
+    let (log, runs) = if args.runs { (None, finished.list(&listing)?) } else { (Some(only()?.log()), Vec::new()) };
     let out: Box<dyn Write> = match &args.output {
         Some(path) => Box::new(create(path, &finished)?),
         None => Box::new(io::stdout().lock()),
     };
     let mut out = BufWriter::with_capacity(OUTPUT_BUFFER, out);
-    report::export::write(&mut out, log).and_then(|()| out.flush())?;
+    match log {
+        Some(log) => report::export::write(&mut out, log)?,
+        None => report::export::write_runs(&mut out, &runs)?,
+    }
+    out.flush()?;
     Ok(0)
 }

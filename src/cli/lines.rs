@@ -141,8 +141,8 @@ impl<'a> Lines<'a> {
             [] => {
                 vec!["The trainer logged no metrics, so nothing was judged; see stopwatch-tui run --help.".to_owned()]
             }
-            [only] => summary::one(only).split_off(1),
-            _ => summary::ranking(&usable),
+            [only] if !report::contenders(only).any(|run| run.is_trial()) => summary::one(only).split_off(1),
+            _ => summary::many(&usable),
         };
         self.out.line("");
         lines.iter().for_each(|line| self.out.line(line));

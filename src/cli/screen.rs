@@ -51,7 +51,13 @@ pub fn watch(
         }
         return inspect::check(
             file,
-            Check { logs: Logs { paths: paths.to_vec() }, json: false, exit_code: false, judging },
+            Check {
+                logs: Logs { paths: paths.to_vec() },
+                json: false,
+                exit_code: false,
+                choosing: Default::default(),
+                judging,
+            },
         );
     }
     if paths.iter().any(|path| path == "-") && io::stdin().is_terminal() {
@@ -107,7 +113,13 @@ pub fn replay(file: &File, args: args::Replay) -> Result<u8> {
     if !has_terminal() {
         return inspect::check(
             file,
-            Check { logs: Logs { paths: vec![args.log] }, json: false, exit_code: false, judging: args.judging },
+            Check {
+                logs: Logs { paths: vec![args.log] },
+                json: false,
+                exit_code: false,
+                choosing: Default::default(),
+                judging: args.judging,
+            },
         );
     }
     let finished = Finished::read_whole(file, &[args.log], args.judging, Needs::Everything)?;

@@ -48,6 +48,10 @@ impl Standing {
         self.reason
     }
 
+    pub fn among_rivals(&self) -> Option<&str> {
+        self.among_rivals.as_deref()
+    }
+
     /// The reason in words.
     pub fn why(&self) -> Option<String> {
         Some(self.reason?.explain(self.among_rivals.as_deref()))

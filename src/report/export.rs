@@ -1,9 +1,11 @@
-//! `export`: the cleaned series as CSV, a row for each position.
+//! `export`: the cleaned series as CSV with a row for each position, or a sweep with a row for each run.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
+use super::Contender;
 use crate::naming::SeriesId;
-use crate::store::{Log, Position, Run, Series};
+use crate::store::{Log, Param, Position, Run, Series};
 use crate::text;
 use crate::verdict::Number;
 
@@ -21,6 +23,39 @@ fn cells(texts: impl IntoIterator<Item = String>) -> io::Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(texts.into_iter().map(|text| inert(&text)))?;
     writer.into_inner().map_err(csv::IntoInnerError::into_error)
+}
+
+/// A row for each run, with all its settings.
+pub fn write_runs(out: &mut impl Write, runs: &[Contender]) -> io::Result<()> {
+    const HEADER: [&str; 11] =
+        ["log", "run", "metric", "mode", "best", "best_epoch", "best_step", "last", "evaluations", "progress", "stop"];
+    let names: BTreeSet<_> = runs.iter().flat_map(|run| run.params().iter()).map(|(name, _)| name).collect();
+    let mut writer = csv::Writer::from_writer(out);
+    let settings = names.iter().map(|name| inert(&format!("params.{name}")));
+    writer.write_record(HEADER.map(str::to_owned).into_iter().chain(settings))?;
+    for run @ Contender { watch, verdict, .. } in runs {
+        let number = |number: Option<Number>| number.map(|number| text::exact(number.0)).unwrap_or_default();
+        let (best, reason) = (verdict.best(), watch.standing(Some(verdict)).and_then(|stop| stop.reason()));
+        let facts = [
+            inert(&watch.name()),
+            inert(verdict.run().name().unwrap_or_default()),
+            inert(verdict.metric().unwrap_or_default()),
+            verdict.mode().map(|mode| mode.name().to_owned()).unwrap_or_default(),
+            number(best.map(|best| best.value)),
+            number(best.and_then(|best| best.epoch)),
+            number(best.and_then(|best| best.step)),
+            number(verdict.newest().map(|newest| newest.value)),
+            verdict.evaluations().to_string(),
+            number(verdict.progress().map(Number)),
+            serde_json::to_value(reason)?.as_str().unwrap_or_default().to_owned(),
+        ];
+        let settings = names.iter().map(|name| match run.params().get(name) {
+            Some(Param::Text(text)) => inert(text),
+            other => other.map(Param::to_string).unwrap_or_default(),
+        });
+        writer.write_record(facts.into_iter().chain(settings))?;
+    }
+    writer.flush()
 }
 
 fn push_number(line: &mut Vec<u8>, value: Option<f64>) -> io::Result<()> {

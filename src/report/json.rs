@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use super::{Contender, all_runs, ranking};
 use crate::control::{Decision, JobEnd, Kind};
 use crate::monitor::{Guard, Status};
 use crate::naming::Mode;
@@ -11,7 +12,7 @@ use crate::rule::Rule;
 use crate::rule::auto::{Forecast, Waiting};
 use crate::store::Params;
 use crate::text;
-use crate::verdict::{Diagnostic, Number, Point, Stop, Verdict};
+use crate::verdict::{Diagnostic, Number, Point, Stop};
 
 #[derive(Serialize)]
 struct LogReport<'a> {
@@ -22,6 +23,8 @@ struct LogReport<'a> {
     #[serde(flatten)]
     latest: Option<RunReport<'a>>,
     runs: Vec<RunReport<'a>>,
+    /// The name of the best trial.
+    winner: Option<&'a str>,
     guard: Option<GuardReport<'a>>,
     ended: Option<JobEnd>,
     skipped_lines: usize,
@@ -92,6 +95,8 @@ struct RunReport<'a> {
     plan: Option<PlanReport>,
     forecast: Option<Forecast>,
     auto: Option<AutoReport>,
+    trial: bool,
+    standing: Option<StandingReport>,
     advice: Vec<String>,
 }
 
@@ -109,9 +114,24 @@ struct AutoReport {
     waiting_for: Option<Waiting>,
 }
 
+#[derive(Clone, Serialize)]
+struct StandingReport {
+    place: Option<usize>,
+    of: Option<usize>,
+    text: String,
+}
+
+impl StandingReport {
+    fn of(run: &Contender) -> Option<Self> {
+        let ranked = run.ranking().and_then(Result::ok);
+        Some(Self { place: ranked.map(|it| it.place()), of: ranked.map(|it| it.of()), text: ranking::standing(run)? })
+    }
+}
+
 impl<'a> RunReport<'a> {
-    fn new(verdict: Verdict<'a>, params: &'a Params, decision: Decision) -> Self {
-        let (decision, held) = match decision {
+    fn new(run: Contender<'a>) -> Self {
+        let (verdict, params) = (run.verdict, run.params());
+        let (decision, held) = match run.watch.decision_if_armed(run.run) {
             Decision::Continue => ("continue", None),
             Decision::Stop(_) => ("stop", None),
             Decision::Held(why) => ("held", Some(why)),
@@ -147,6 +167,8 @@ impl<'a> RunReport<'a> {
                 expected_gain: auto.expected_gain(),
                 waiting_for: auto.waiting_for(),
             }),
+            trial: run.is_trial(),
+            standing: StandingReport::of(&run),
             advice: verdict.advice().iter().map(ToString::to_string).collect(),
         }
     }
@@ -154,8 +176,8 @@ impl<'a> RunReport<'a> {
 
 pub fn write(out: &mut impl Write, watch: Status) -> io::Result<()> {
     let (catalog, notices) = (watch.log().catalog(), watch.notices());
-    let report = |(run, verdict)| RunReport::new(verdict, watch.params(run), watch.decision_if_armed(run));
-    let runs: Vec<_> = watch.verdicts().enumerate().map(report).collect();
+    let runs: Vec<_> = all_runs(watch).map(RunReport::new).collect();
+    let trials: Vec<_> = all_runs(watch).filter(Contender::is_trial).collect();
     let held = runs.last().and_then(|run| run.held.clone()).filter(|why| !notices.contains(why));
     let advice = watch.latest().into_iter().flat_map(|verdict| verdict.advice());
     let report = LogReport {
@@ -169,6 +191,7 @@ pub fn write(out: &mut impl Write, watch: Status) -> io::Result<()> {
             .collect(),
         latest: runs.last().cloned(),
         runs,
+        winner: ranking::winners(&trials).first().and_then(|run| run.verdict.run().name()),
         guard: watch.guard().map(GuardReport::new),
         ended: watch.job_end(),
         skipped_lines: watch.source().skipped,

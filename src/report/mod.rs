@@ -3,14 +3,18 @@
 pub mod export;
 pub mod json;
 pub mod picture;
+pub mod ranking;
+pub mod settings;
 pub mod summary;
 pub mod whatif;
 
-use std::cmp::Ordering;
-
 use unicode_width::UnicodeWidthStr;
 
+use crate::control::Standing;
 use crate::monitor::Status;
+use crate::rule::Reason;
+use crate::store::Params;
+use crate::sweep::Ranking;
 use crate::text;
 use crate::verdict::Verdict;
 
@@ -22,12 +26,36 @@ pub struct Contender<'a> {
     pub verdict: Verdict<'a>,
 }
 
-impl Contender<'_> {
+impl<'a> Contender<'a> {
+    pub fn params(&self) -> &'a Params {
+        self.watch.params(self.run)
+    }
+
+    pub fn is_trial(&self) -> bool {
+        self.verdict.log().is_trial(self.verdict.run())
+    }
+
+    /// The stop by which it was pruned.
+    pub fn pruning(&self) -> Option<&'a Standing> {
+        self.watch.standing(Some(&self.verdict)).filter(|stop| stop.reason() == Some(Reason::Pruned))
+    }
+
+    /// Under `--prune`, how it stands among its rivals for as long as it may be pruned.
+    pub fn ranking(&self) -> Option<Ranking> {
+        let is_going = !(self.verdict.run().is_over() || self.watch.is_over()) && self.pruning().is_none();
+        is_going.then(|| self.watch.ranking(self.run))?
+    }
+
+    /// What its log's runs are called: "trial", "fold", "bag" or "run".
+    pub fn noun(&self) -> &'a str {
+        if self.is_trial() { "trial" } else { self.verdict.log().bag_field().unwrap_or("run") }
+    }
+
     /// The bag's name, or the run's number in a log with several. Empty otherwise.
     pub fn run_name(&self) -> String {
         let log = self.verdict.log();
         match self.verdict.run().name() {
-            Some(name) => text::printable(&format!("{} {name}", log.bag_field().unwrap_or("run"))).into_owned(),
+            Some(name) => text::printable(&format!("{} {name}", self.noun())).into_owned(),
             None if log.runs().len() > 1 => format!("run {}", self.run + 1),
             None => String::new(),
         }
@@ -45,29 +73,6 @@ pub fn contenders(watch: Status<'_>) -> impl Iterator<Item = Contender<'_>> {
 
 pub fn all_runs(watch: Status<'_>) -> impl Iterator<Item = Contender<'_>> {
     watch.verdicts().enumerate().map(move |(run, verdict)| Contender { watch, run, verdict })
-}
-
-/// Sorts runs by their best value, not their last. Runs judged on different metrics are not mixed.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Rank<'a>(Option<(&'a str, f64)>);
-
-impl<'a> Rank<'a> {
-    pub fn of(verdict: Option<&Verdict<'a>>) -> Self {
-        let rank = |verdict: &Verdict<'a>| {
-            Some((
-                verdict.metric()?,
-                verdict.series()?.values().get(verdict.detector()?.best? - 1) * verdict.mode()?.sign(),
-            ))
-        };
-        Self(verdict.and_then(rank).filter(|(_, value)| !value.is_nan()))
-    }
-
-    pub fn order(self, other: Self) -> Ordering {
-        match (self.0, other.0) {
-            (Some(ours), Some(theirs)) => ours.0.cmp(theirs.0).then(ours.1.total_cmp(&theirs.1)),
-            (ours, theirs) => theirs.is_some().cmp(&ours.is_some()),
-        }
-    }
 }
 
 /// Names without the folders and the file name that they all share.
@@ -91,11 +96,11 @@ pub fn distinctive(names: &[String]) -> Vec<String> {
 }
 
 /// Rows of cells as lines with aligned columns.
-pub fn aligned<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> Vec<String> {
-    let widths: [usize; COLUMNS] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
-    let line = |row: &[String; COLUMNS]| {
-        let cells = row.iter().zip(widths).filter(|&(_, width)| width > 0);
+pub fn aligned<Row: AsRef<[String]>>(rows: &[Row]) -> Vec<String> {
+    let columns = 0..rows.first().map_or(0, |row| row.as_ref().len());
+    let widths: Vec<_> = columns.map(|at| rows.iter().map(|row| row.as_ref()[at].width()).max().unwrap_or(0)).collect();
+    let line = |row: &Row| {
+        let cells = row.as_ref().iter().zip(widths.iter().copied()).filter(|&(_, width)| width > 0);
         cells
             .map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()))
             .collect::<String>()

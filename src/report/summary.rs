@@ -1,6 +1,7 @@
 //! Verdicts in plain lines: `check`, and the running account of `run`.
 
-use super::{Contender, Rank, aligned, all_runs, contenders};
+use super::ranking::{self, Listing};
+use super::{Contender, all_runs, contenders};
 use crate::control::{Decision, JobEnd, Liveness, Standing};
 use crate::monitor::{Guard, Status};
 use crate::naming::Mode;
@@ -12,7 +13,7 @@ use crate::verdict::{Plan, Point, Verdict};
 /// As a share of the improvement so far.
 const LITTLE: f64 = 0.01;
 
-/// How one log was understood, and what the rule makes of it.
+/// How one log was understood, and what the rule makes of its newest run, or of the best of its trials.
 pub fn one(watch: Status) -> Vec<String> {
     let (log, source) = (watch.log(), watch.source());
     let format = source.format.unwrap_or_default();
@@ -27,10 +28,17 @@ pub fn one(watch: Status) -> Vec<String> {
         ),
     )];
     let mut notices = watch.notices();
-    if let Some(verdict) = watch.latest() {
-        rows.push(("watching", watching(&verdict)));
-        rows.extend(judgement(watch, &verdict));
-        if let Decision::Held(why) = watch.decision_if_armed(log.runs().len() - 1) {
+    let mut runs: Vec<_> = all_runs(watch).collect();
+    let has_trials = runs.iter().any(Contender::is_trial);
+    if has_trials {
+        runs = Listing::default().apply(contenders(watch).collect());
+    }
+    let foremost = if has_trials { runs.first() } else { runs.last() }.cloned();
+    if let Some(run @ Contender { verdict, .. }) = &foremost {
+        rows.push(("watching", watching(verdict)));
+        rows.extend(judgement(watch, verdict));
+        rows.extend(ranking::standing(run).map(|standing| ("standing", standing)));
+        if let Decision::Held(why) = watch.decision_if_armed(run.run) {
             rows.push(("held", why.to_string()));
             notices.retain(|notice| *notice != why);
         }
@@ -43,11 +51,11 @@ pub fn one(watch: Status) -> Vec<String> {
         rows.push(("stop file", format!("{}, written {}", text::path(file.path()), file.age())));
     }
     rows.extend(notices.into_iter().map(|notice| ("note", notice.to_string())));
-    let mut lines = vec![all_runs(watch).last().map_or_else(|| watch.name(), |latest| latest.name())];
+    let mut lines = vec![foremost.map_or_else(|| watch.name(), |run| run.name())];
     lines.extend(rows.into_iter().map(|(label, text)| format!("  {label:<10}{text}")));
     if log.runs().len() > 1 {
         lines.push(String::new());
-        lines.extend(table(all_runs(watch).map(|run| (run.run_name(), run)).collect()));
+        lines.extend(ranking::lines(runs, |run| run.run_name()));
     }
     lines
 }
@@ -181,30 +189,9 @@ pub fn counter(verdict: &Verdict) -> String {
 }
 
 /// The runs of several logs, best first.
-pub fn ranking(watches: &[Status]) -> Vec<String> {
-    let mut runs: Vec<_> = watches.iter().flat_map(|&watch| contenders(watch)).map(|run| (run.name(), run)).collect();
-    runs.sort_by(|(_, a), (_, b)| Rank::of(Some(&a.verdict)).order(Rank::of(Some(&b.verdict))));
-    table(runs)
-}
-
-fn table(runs: Vec<(String, Contender)>) -> Vec<String> {
-    let header = ["run", "metric", "best", "at", "last", "evaluations", "wait", "stop", ""].map(str::to_owned);
-    let dash = || "-".to_owned();
-    let rows = runs.into_iter().map(|(name, Contender { verdict, .. })| {
-        let value = |point: Option<Point>| point.map_or_else(dash, |point| text::significant(point.value.0, 6));
-        [
-            name,
-            verdict.metric().map_or_else(dash, str::to_owned),
-            value(verdict.best()),
-            verdict.best().map_or_else(dash, |best| best.place()),
-            value(verdict.newest()),
-            text::position(verdict.evaluations() as f64),
-            verdict.detector().map_or_else(dash, |_| counter(&verdict)),
-            verdict.stop().map_or_else(dash, |stop| stop.at.place()),
-            verdict.guess().map(|_| "(tentative)".to_owned()).unwrap_or_default(),
-        ]
-    });
-    aligned(&[header].into_iter().chain(rows).collect::<Vec<_>>())
+pub fn many(watches: &[Status]) -> Vec<String> {
+    let runs = watches.iter().flat_map(|&watch| contenders(watch)).collect();
+    ranking::lines(Listing::default().apply(runs), |run| run.name())
 }
 
 /// What one evaluation did to the counter: "new best 0.5000", "0.5100, wait 1/3".

@@ -1,25 +1,38 @@
 //! `whatif`, as a table or as JSON.
 
+mod sweep;
+
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 
-use super::{Contender, aligned};
+use sweep::Comparison;
+
+use super::{Contender, aligned, ranking};
 use crate::monitor::Activity;
 use crate::naming::Mode;
 use crate::text;
-use crate::verdict::{Diagnostic, Outcome, Point, Terms, WhatIf};
+use crate::verdict::{Diagnostic, Outcome, Point, Terms, Tolerance, WhatIf};
 
 const ROWS_IN_TABLE: usize = 24;
-/// `--auto` takes far longer to try than every patience does.
+/// `--auto` and `--prune` take far longer to try than every patience does.
 const MOST_RUNS_UNASKED: usize = 50;
 pub const HEADER: [&str; 6] = ["patience", "stops at", "keeps", "saves", "time saved", "loses"];
 
+/// One run, and what each rule of its own would have done to it.
+struct Case<'a> {
+    run: Contender<'a>,
+    whatif: WhatIf<'a>,
+    /// `None` if it was not tried.
+    auto: Option<Outcome<'a>>,
+}
+
 pub struct Study<'a> {
-    runs: Vec<(Contender<'a>, WhatIf<'a>)>,
-    /// What `--auto` would have done in each. Empty if it was not tried.
-    auto: Vec<Outcome<'a>>,
-    tolerance: f64,
+    /// In the order of their names.
+    cases: Vec<Case<'a>>,
+    /// One for each metric, if there are several runs.
+    comparisons: Vec<Comparison<'a>>,
+    tolerance: Tolerance,
 }
 
 pub fn cells(outcome: &Outcome) -> [String; 6] {
@@ -40,87 +53,99 @@ pub fn is_cut_short(run: &Contender) -> bool {
     run.watch.is_cut_short(&run.verdict) || (has_ended && has_room)
 }
 
+impl Case<'_> {
+    fn lines(&self) -> Vec<String> {
+        let Self { run, whatif, auto } = self;
+        let optimum = run.verdict.optimum().map(|best| format!(", best {}", best.describe())).unwrap_or_default();
+        let evaluations = text::count(run.verdict.evaluations(), "evaluation");
+        let title = format!("{}: {}, {evaluations}{optimum}", run.name(), run.verdict.metric().unwrap_or_default());
+        let patiences = whatif.highlights(ROWS_IN_TABLE).into_iter().map(|patience| whatif.outcome(patience));
+        let rows = auto.iter().copied().chain(patiences).map(|outcome| cells(&outcome));
+        let table = aligned(&[HEADER.map(str::to_owned)].into_iter().chain(rows).collect::<Vec<_>>());
+        let note = is_cut_short(run).then(|| format!("note: {}", Diagnostic::CutShort));
+        [title].into_iter().chain(table.into_iter().chain(note).map(|line| format!("  {line}"))).collect()
+    }
+}
+
 impl<'a> Study<'a> {
-    pub fn new(runs: Vec<Contender<'a>>, tolerance: f64) -> Self {
-        let runs: Vec<_> = runs.into_iter().map(|run| (run.clone(), WhatIf::new(run.verdict))).collect();
-        let tries_auto = runs.len() <= MOST_RUNS_UNASKED || runs.iter().any(|(run, _)| run.verdict.rule().auto);
-        let try_auto = |(run, whatif): &(Contender<'a>, WhatIf<'a>)| {
-            let judge = run.verdict.trial(Terms { rule: &whatif.auto_rule(), overrides: run.watch.overrides() });
-            whatif.outcome_of(None, whatif.auto_trip(&judge))
+    /// Pruning is tried as if so many workers had taken the runs in turn.
+    pub fn new(mut runs: Vec<Contender<'a>>, tolerance: Tolerance, workers: usize) -> Self {
+        runs.sort_by_key(|run| (run.watch.path(), run.run));
+        let is_tried = |is_asked: fn(&Contender) -> bool| runs.len() <= MOST_RUNS_UNASKED || runs.iter().any(is_asked);
+        let (tries_auto, tries_prune) =
+            (is_tried(|run| run.verdict.rule().auto), is_tried(|run| run.verdict.rule().prune));
+        let case = |run: Contender<'a>| {
+            let whatif = WhatIf::new(run.verdict);
+            let terms = Terms { rule: &whatif.auto_rule(), overrides: run.watch.overrides() };
+            let auto = tries_auto.then(|| whatif.outcome_of(None, whatif.auto_trip(&run.verdict.trial(terms))));
+            Case { run, whatif, auto }
         };
-        Self { auto: runs.iter().filter(|_| tries_auto).map(try_auto).collect(), runs, tolerance }
+        let mut study = Self { cases: runs.into_iter().map(case).collect(), comparisons: Vec::new(), tolerance };
+        if study.cases.len() > 1 {
+            let groups = ranking::by_measure((0..study.cases.len()).collect(), |&at| study.cases[at].run.verdict);
+            let compare = |members| Comparison::new(&study, members, tries_prune.then_some(workers));
+            study.comparisons = groups.into_iter().map(compare).collect();
+        }
+        study
+    }
+
+    /// The runs that have a value to keep.
+    fn keeping(&self) -> impl Iterator<Item = &Case<'a>> {
+        self.cases.iter().filter(|case| case.run.verdict.optimum().is_some())
     }
 
     /// The smallest patience that is within the tolerance in every run.
     fn recommended(&self) -> Option<usize> {
-        self.runs.iter().try_fold(1, |most, (_, whatif)| Some(whatif.smallest_within(self.tolerance)?.max(most)))
+        self.keeping().try_fold(1, |most, case| Some(case.whatif.smallest_within(self.tolerance)?.max(most)))
     }
 
     fn conclusion(&self) -> String {
-        let (tolerance, runs) = (text::exact(self.tolerance), text::count(self.runs.len(), "run"));
+        let count = self.keeping().count();
+        let (tolerance, runs) = (self.tolerance.describe(), text::count(count, "run"));
         let Some(patience) = self.recommended() else {
             return format!(
                 "No patience loses as little as {tolerance} in all of {runs}: the rule's other settings give up more than that."
             );
         };
-        let saved =
-            self.runs.iter().map(|(_, whatif)| whatif.outcome(patience).saved.0).sum::<f64>() / self.runs.len() as f64;
+        let saved = self.keeping().map(|case| case.whatif.outcome(patience).saved.0).sum::<f64>() / count as f64;
         format!(
             "Patience {patience} is the smallest that loses no more than {tolerance} in any run, and saves {} on average. This is hindsight on {runs}: the next may need more.",
             text::percent(saved)
         )
     }
 
-    pub fn lines(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        for (at, (run, whatif)) in self.runs.iter().enumerate() {
-            let verdict = &run.verdict;
-            let optimum = verdict.optimum().map(|best| format!(", best {}", best.describe())).unwrap_or_default();
-            lines.push(format!(
-                "{}: {}, {}{optimum}",
-                run.name(),
-                verdict.metric().unwrap_or_default(),
-                text::count(verdict.evaluations(), "evaluation")
-            ));
-            let rows = whatif.highlights(ROWS_IN_TABLE).into_iter().map(|patience| cells(&whatif.outcome(patience)));
-            lines.extend(
-                aligned(
-                    &[HEADER.map(str::to_owned)]
-                        .into_iter()
-                        .chain(self.auto.get(at).map(cells))
-                        .chain(rows)
-                        .collect::<Vec<_>>(),
-                )
-                .into_iter()
-                .map(|line| format!("  {line}")),
-            );
-            lines.extend(is_cut_short(run).then(|| format!("  note: {}", Diagnostic::CutShort)));
-            lines.push(String::new());
+    fn auto_conclusion(&self) -> String {
+        let tried: Vec<_> = self.keeping().filter_map(|case| Some((&case.whatif, case.auto?))).collect();
+        if tried.is_empty() {
+            return format!("To try --auto or --prune on more than {MOST_RUNS_UNASKED} runs, pass that flag.");
         }
-        lines.push(self.conclusion());
-        lines.push(match self.auto.len() {
-            0 => format!("To try --auto on more than {MOST_RUNS_UNASKED} runs, pass --auto."),
-            count => {
-                let saved = self.auto.iter().map(|outcome| outcome.saved.0).sum::<f64>() / count as f64;
-                let losses =
-                    self.auto.iter().filter(|outcome| outcome.lost.is_some_and(|lost| lost.0 > self.tolerance)).count();
-                format!(
-                    "With no hindsight, --auto saves {} on average, and loses more than {} in {losses} of {}.",
-                    text::percent(saved),
-                    text::exact(self.tolerance),
-                    text::count(count, "run")
-                )
-            }
-        });
-        lines
+        let saved = tried.iter().map(|(_, outcome)| outcome.saved.0).sum::<f64>() / tried.len() as f64;
+        let losses = tried.iter().filter(|(whatif, outcome)| !whatif.is_within(outcome, self.tolerance)).count();
+        format!(
+            "With no hindsight, --auto saves {} on average, and loses more than {} in {losses} of {}.",
+            text::percent(saved),
+            self.tolerance.describe(),
+            text::count(tried.len(), "run")
+        )
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let tables = match &self.cases[..] {
+            [only] => vec![only.lines()],
+            _ => self.comparisons.iter().map(|comparison| comparison.lines(self)).collect(),
+        };
+        let tables = tables.into_iter().flat_map(|table| table.into_iter().chain([String::new()]));
+        tables.chain([self.conclusion(), self.auto_conclusion()]).collect()
     }
 
     pub fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
         #[derive(Serialize)]
         struct Report<'a> {
-            tolerance: f64,
+            tolerance: Option<f64>,
+            tolerance_percent: Option<f64>,
             recommended_patience: Option<usize>,
             conclusion: String,
+            sweeps: &'a [Comparison<'a>],
             runs: Vec<RunReport<'a>>,
         }
         #[derive(Serialize)]
@@ -131,6 +156,8 @@ impl<'a> Study<'a> {
             mode: Option<Mode>,
             evaluations: usize,
             cut_short: bool,
+            /// The evaluation at which it is pruned.
+            stop: Option<usize>,
             optimum: Option<Point<'a>>,
             auto: Option<&'a Outcome<'a>>,
             #[serde(serialize_with = "every_outcome")]
@@ -139,9 +166,13 @@ impl<'a> Study<'a> {
         fn every_outcome<S: Serializer>(whatif: &&WhatIf, serializer: S) -> Result<S::Ok, S::Error> {
             serializer.collect_seq((1..=whatif.last_patience()).map(|patience| whatif.outcome(patience)))
         }
-        let runs =
-            self.runs.iter().enumerate().map(|(at, (run @ Contender { watch, verdict, .. }, outcomes))| RunReport {
-                auto: self.auto.get(at),
+        let mut stops = vec![None; self.cases.len()];
+        self.comparisons.iter().flat_map(Comparison::stops).for_each(|(at, stop)| stops[at] = stop);
+        let runs = self.cases.iter().zip(stops).map(|(Case { run, whatif: outcomes, auto }, stop)| {
+            let Contender { watch, verdict, .. } = run;
+            RunReport {
+                auto: auto.as_ref(),
+                stop,
                 log: watch.path().to_string_lossy().into_owned(),
                 name: verdict.run().name(),
                 metric: verdict.metric(),
@@ -150,9 +181,16 @@ impl<'a> Study<'a> {
                 cut_short: is_cut_short(run),
                 optimum: verdict.optimum(),
                 outcomes,
-            });
+            }
+        });
+        let (tolerance, tolerance_percent) = match self.tolerance {
+            Tolerance::Amount(amount) => (Some(amount), None),
+            Tolerance::Percent(percent) => (None, Some(percent)),
+        };
         let report = Report {
-            tolerance: self.tolerance,
+            tolerance,
+            tolerance_percent,
+            sweeps: &self.comparisons,
             recommended_patience: self.recommended(),
             conclusion: self.conclusion(),
             runs: runs.collect(),

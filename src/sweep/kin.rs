@@ -56,6 +56,11 @@ impl Kin {
         Self { metric, measure: hash((metric, &data)), choices: hash(choices), data }
     }
 
+    /// The same for all runs that are measured alike.
+    pub fn measure(&self) -> u64 {
+        self.measure
+    }
+
     /// By the same metric, on the same data.
     pub fn is_measured_as(&self, other: &Self) -> bool {
         self.measure == other.measure

@@ -46,18 +46,30 @@ impl Sweep {
         self.places.range((log, run)..(log + 1, 0)).for_each(|(_, &at)| self.entrants[at] = Entrant::default());
     }
 
+    /// The run, and every other that could have rivals.
+    fn meet(&self, id: RunId) -> Result<(&Entrant, &Kin, impl Iterator<Item = (&Entrant, &Kin)>), Apart> {
+        let run = self.places.get(&id).map(|&at| &self.entrants[at]).ok_or(Apart::Unjudged)?;
+        let others = self.entrants.iter().filter(move |other| !std::ptr::eq(*other, run));
+        Ok((run, run.kin()?, others.filter_map(|other| Some((other, other.kin().ok()?)))))
+    }
+
+    /// Why no other run is its rival, if none is. It is quick where there is one.
+    pub fn apart(&self, id: RunId) -> Option<Apart> {
+        match self.meet(id) {
+            Ok((_, kin, mut others)) => {
+                others.try_fold(Apart::Only, |nearest, (_, theirs)| Some(nearest.max(kin.apart_from(theirs)?)))
+            }
+            Err(why) => Some(why),
+        }
+    }
+
     /// At the run's newest evaluation.
     pub fn ranking(&self, id: RunId) -> Ranking {
-        let run = self.places.get(&id).map(|&at| &self.entrants[at]).ok_or(Apart::Unjudged)?;
-        let kin = run.kin()?;
-        let others = self.entrants.iter().filter(|other| !std::ptr::eq(*other, run));
-        let others = others.filter_map(|other| Some((other, other.kin().ok()?)));
+        self.apart(id).map_or(Ok(()), Err)?;
+        let (run, kin, others) = self.meet(id)?;
         let (mut rivals, mut twins) = (Vec::new(), Vec::new());
-        for (other, theirs) in others.clone().filter(|(_, theirs)| kin.is_measured_as(theirs)) {
+        for (other, theirs) in others.filter(|(_, theirs)| kin.is_measured_as(theirs)) {
             if kin.has_settings_of(theirs) { twins.push(other) } else { rivals.push(other) }
-        }
-        if rivals.is_empty() {
-            return Err(others.filter_map(|(_, theirs)| kin.apart_from(theirs)).max().unwrap_or(Apart::Only));
         }
         let is_by_plan = run.has_plan() && 2 * rivals.iter().filter(|rival| rival.has_plan()).count() >= rivals.len();
         let is_comparable = |other: &&Entrant| if is_by_plan { other.has_plan() } else { other.unit() == run.unit() };

@@ -13,7 +13,8 @@ use crate::control::{Arming, Delivery, Level};
 use crate::duty::Happening;
 use crate::job::Job;
 use crate::monitor::{Activity, Moment, Monitor, Status, StopPhase};
-use crate::report::{self, Contender, Rank, summary};
+use crate::report::ranking::Rank;
+use crate::report::{self, Contender, summary};
 use crate::text;
 use crate::verdict::{Judge, Terms, Verdict, WhatIf};
 
@@ -282,7 +283,7 @@ impl App {
             Order::Best | Order::Name => 0.0,
         };
         let mut keys: Vec<_> =
-            rows.iter().enumerate().map(|(at, (_, run))| (key(run), Rank::of(Some(&run.verdict)), at)).collect();
+            rows.iter().enumerate().map(|(at, (_, run))| (key(run), Rank::of(&run.verdict), at)).collect();
         keys.sort_by(|a, b| {
             let by_name = || rows[a.2].1.watch.path().cmp(rows[b.2].1.watch.path());
             let order = match self.order.0 {

@@ -23,7 +23,7 @@ pub use past::Past;
 pub use plan::Plan;
 pub use point::{Number, Point};
 pub use replay::Precedent;
-pub use whatif::{Outcome, WhatIf};
+pub use whatif::{Outcome, Tolerance, WhatIf};
 
 use crate::naming::{Catalog, Choice, Mode, SeriesId};
 use crate::rule::{Detector, PatienceTable, Reason, Rule, Trip};

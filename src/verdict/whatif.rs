@@ -20,6 +20,31 @@ pub struct Outcome<'a> {
     pub lost: Option<Number>,
 }
 
+/// How much worse than a run's best the kept value may be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tolerance {
+    /// In the metric's units.
+    Amount(f64),
+    /// Of the best value.
+    Percent(f64),
+}
+
+impl Tolerance {
+    pub fn beside(self, best: f64) -> f64 {
+        match self {
+            Self::Amount(amount) => amount,
+            Self::Percent(percent) => best.abs() * percent / 100.0,
+        }
+    }
+
+    pub fn describe(self) -> String {
+        match self {
+            Self::Amount(amount) => crate::text::exact(amount),
+            Self::Percent(percent) => format!("{}%", crate::text::exact(percent)),
+        }
+    }
+}
+
 pub struct WhatIf<'a> {
     pub verdict: Verdict<'a>,
     pub patiences: PatienceTable,
@@ -41,7 +66,15 @@ impl<'a> WhatIf<'a> {
 
     /// The run's rule with `--auto` in place of its patience.
     pub fn auto_rule(&self) -> Rule {
-        Rule { auto: true, preview: true, adaptive: None, target: None, diverge: None, ..*self.verdict.rule() }
+        Rule {
+            auto: true,
+            prune: false,
+            preview: true,
+            adaptive: None,
+            target: None,
+            diverge: None,
+            ..*self.verdict.rule()
+        }
     }
 
     /// `judge` has caught up under [`Self::auto_rule`].
@@ -70,9 +103,14 @@ impl<'a> WhatIf<'a> {
         }
     }
 
+    pub fn is_within(&self, outcome: &Outcome, tolerance: Tolerance) -> bool {
+        let best = self.verdict.detector.and_then(|detector| self.verdict.bare_point(detector.optimum?));
+        outcome.lost.zip(best).is_some_and(|(lost, best)| lost.0 <= tolerance.beside(best.value.0))
+    }
+
     /// The smallest patience that loses no more than `tolerance`. Waiting longer never keeps worse weights.
-    pub fn smallest_within(&self, tolerance: f64) -> Option<usize> {
-        let loses_more = |patience| !self.outcome(patience).lost.is_some_and(|lost| lost.0 <= tolerance);
+    pub fn smallest_within(&self, tolerance: Tolerance) -> Option<usize> {
+        let loses_more = |patience| !self.is_within(&self.outcome(patience), tolerance);
         Some(crate::store::partition(1..self.last_patience() + 1, loses_more))
             .filter(|&patience| patience <= self.last_patience())
     }
@@ -83,7 +121,9 @@ impl<'a> WhatIf<'a> {
         let round = (0..12).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_usize.saturating_pow(power)));
         let mut chosen: Vec<_> =
             if last <= count { (1..=last).collect() } else { (1..=count / 2).chain(round).collect() };
-        chosen.extend([last, self.verdict.rule().patience.max(1)].into_iter().chain(self.smallest_within(0.0)));
+        chosen.extend(
+            [last, self.verdict.rule().patience.max(1)].into_iter().chain(self.smallest_within(Tolerance::Amount(0.0))),
+        );
         chosen.retain(|&patience| patience <= last || patience == self.verdict.rule().patience);
         chosen.sort_unstable();
         chosen.dedup();

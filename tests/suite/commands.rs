@@ -174,7 +174,7 @@ fn sweep() -> Folder {
 #[test]
 fn a_sweep_is_ranked_by_best_value_not_last() {
     let (_, table, _) = sweep().run("check runs");
-    assert_eq!(table.lines().skip(1).map(|line| &line[5..6]).collect::<Vec<_>>(), ["b", "a"]);
+    assert_eq!(table.lines().skip(1).take(2).map(|line| &line[5..6]).collect::<Vec<_>>(), ["b", "a"]);
 }
 
 #[test]

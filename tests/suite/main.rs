@@ -40,6 +40,7 @@ mod screen;
 mod signals;
 mod simulation;
 mod sources;
+mod sweeps;
 mod tailing;
 mod thinning;
 #[cfg(unix)]

@@ -61,4 +61,10 @@ impl Status<'_> {
         let (sweep, number) = self.sweep.filter(|_| self.rule().prune)?;
         Some(sweep.ranking((number, run)))
     }
+
+    /// Why `--prune` leaves a run alone, if it does.
+    pub fn apart(self, run: usize) -> Option<Apart> {
+        let (sweep, number) = self.sweep.filter(|_| self.rule().prune)?;
+        sweep.apart((number, run))
+    }
 }

@@ -261,7 +261,7 @@ impl<'a> Status<'a> {
         Some((phase, standing))
     }
 
-    pub(in crate::monitor) fn has_stops(self) -> bool {
+    pub fn has_stops(self) -> bool {
         self.watch.stops.has_any()
     }
 

@@ -10,7 +10,7 @@ use crate::chart::{Subject, main_panel};
 use crate::report::{Contender, aligned, whatif};
 use crate::rule::Rule;
 use crate::ui::theme;
-use crate::verdict::WhatIf;
+use crate::verdict::{Tolerance, WhatIf};
 
 const ROWS: usize = 40;
 
@@ -21,7 +21,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
         return Geometry::default();
     };
     let study = WhatIf::new(verdict);
-    let (patiences, lossless) = (study.highlights(ROWS), study.smallest_within(0.0));
+    let (patiences, lossless) = (study.highlights(ROWS), study.smallest_within(Tolerance::Amount(0.0)));
     let auto = scene.app.auto_trial.as_ref().and_then(|(_, judge)| study.auto_trip(judge));
     let trips: Vec<_> = [(None, auto)]
         .into_iter()
