@@ -3,12 +3,14 @@
 mod axis;
 mod panels;
 mod scale;
+mod scatter;
 mod subject;
 mod trace;
 
 pub use axis::{Axis, Curve};
 pub use panels::{Panel, main_panel, panels};
 pub use scale::{Scale, Tick};
+pub use scatter::Scatter;
 pub use subject::{Line, Mark, MarkKind, Subject};
 pub use trace::{Polyline, Trace};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::app::{Dialog, Order, View};
+use super::app::{Dialog, View};
 use super::editor::Editor;
 use super::keys::{self, Action, Scope};
 use super::{App, Exit, Owner, protects};
@@ -16,7 +16,6 @@ use crate::process::Trainer;
 use crate::report::picture::{self, Kind};
 
 const LONGEST_FILTER: usize = 100;
-const ORDERS: [Order; 5] = [Order::Best, Order::Name, Order::State, Order::Wait, Order::Age];
 
 impl App {
     pub fn handle(&mut self, event: &Event) {
@@ -65,6 +64,7 @@ impl App {
         match (dialog, code) {
             (Dialog::Stop, KeyCode::Char('y' | 'Y')) => self.stop(true),
             (Dialog::Stop, KeyCode::Char('A')) => self.stop(false),
+            (Dialog::StopMarked, KeyCode::Char('y' | 'Y')) => self.stop_marked(),
             (Dialog::Quit, KeyCode::Char('s')) if has_trainer => {
                 self.is_leaving = true;
                 self.press_on_leaving();
@@ -79,7 +79,7 @@ impl App {
             (Dialog::Edit(editor), KeyCode::Enter) => self.commit(editor),
             (Dialog::Confirm(proposal), KeyCode::Char('y' | 'Y')) => self.carry_out(*proposal),
             (Dialog::Filter, KeyCode::Esc | KeyCode::Null) => self.filter().clear(),
-            (Dialog::Stop | Dialog::Quit | Dialog::Confirm(_), _)
+            (Dialog::Stop | Dialog::StopMarked | Dialog::Quit | Dialog::Confirm(_), _)
             | (_, KeyCode::Esc | KeyCode::Null | KeyCode::Enter) => {}
             (Dialog::Edit(mut editor), _) => {
                 self.watch().into_iter().for_each(|watch| editor.press(key, watch.log()));
@@ -173,12 +173,11 @@ impl App {
             Action::Ends => self.scroll(way * isize::MAX),
             Action::Open => self.open(),
             Action::Filter => self.dialog = matches!(self.view(), View::Metrics | View::Runs).then_some(Dialog::Filter),
-            Action::Choose => match self.selection() {
-                Some(id) if self.overlaid.contains(&id) => self.overlaid.retain(|&other| other != id),
-                chosen => self.overlaid.extend(chosen),
-            },
+            Action::Mark => self.mark(),
+            Action::MarkAll => self.mark_all(),
+            Action::Against => self.change_setting(way),
             Action::Sort if way < 0 => self.order.1 = !self.order.1,
-            Action::Sort => self.order = (ORDERS[(self.order.0 as usize + 1) % ORDERS.len()], false),
+            Action::Sort => self.change_order(),
             Action::Pause | Action::Step | Action::Seek | Action::SeekEnds | Action::Speed => {
                 let Some(replay) = &mut self.replay else { return };
                 match action {
@@ -202,6 +201,12 @@ impl App {
         let verdict = watch.verdict(run);
         let bag = verdict.and_then(|verdict| verdict.run().name()).map(str::to_owned);
         let command = match action {
+            Action::Stop if self.view() == View::Runs && !self.marked.is_empty() => {
+                if self.marked_to_stop().is_empty() {
+                    return self.say(Level::Note, "no marked run is still going; * clears the marks");
+                }
+                return self.dialog = Some(Dialog::StopMarked);
+            }
             Action::Stop => {
                 self.selected.1 = self.selected.1.or(bag.map(|_| run));
                 return self.dialog = Some(Dialog::Stop);
@@ -256,8 +261,9 @@ impl App {
             View::Chart | View::Runs | View::Metrics if self.cursor.is_some() => self.cursor = None,
             View::Runs | View::Metrics if !self.filter().is_empty() => self.filter().clear(),
             View::Chart if !self.enlarged.is_empty() => (self.view, self.enlarged) = (Some(View::Metrics), Vec::new()),
-            View::Chart if self.has_many_logs() => self.view = Some(View::Runs),
-            View::Runs if self.has_many_logs() => {}
+            View::Runs if self.against.is_some() => self.against = None,
+            View::Chart if self.is_sweep() => self.view = Some(View::Runs),
+            View::Runs if self.is_sweep() => {}
             _ => self.close_view(),
         }
     }

@@ -1,20 +1,20 @@
 //! The screen's state, and what follows from it.
 
-use std::cmp::Ordering;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::editor::Editor;
 use super::panels::Geometry;
 use super::remote::Proposal;
+use super::table::Order;
 use super::{Look, Replay};
 use crate::chart::{self, Axis, Lens, Panel, Subject};
 use crate::control::{Arming, Delivery, Level};
 use crate::duty::Happening;
 use crate::job::Job;
 use crate::monitor::{Activity, Moment, Monitor, Status, StopPhase};
-use crate::report::ranking::Rank;
-use crate::report::{self, Contender, summary};
+use crate::report::summary;
+use crate::sweep::RunId;
 use crate::text;
 use crate::verdict::{Judge, Terms, Verdict, WhatIf};
 
@@ -22,8 +22,6 @@ const FLASH: Duration = Duration::from_secs(6);
 /// How long the screen stays once the trainer has exited, unless a key is pressed.
 const LINGER: Duration = Duration::from_secs(3);
 const DEMO_LINGER: Duration = Duration::from_secs(8);
-/// With no runs chosen, the overlay shows this many from the top of the table.
-const RUNS_IN_OVERLAY: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
@@ -37,6 +35,7 @@ pub enum View {
 
 pub enum Dialog {
     Stop,
+    StopMarked,
     Quit,
     Edit(Box<Editor>),
     Filter,
@@ -51,18 +50,6 @@ pub enum Exit {
     Signal(u8),
     TerminalGone,
 }
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Order {
-    Best,
-    Name,
-    State,
-    Wait,
-    Age,
-}
-
-/// A log, and one of its runs.
-pub type RunId = (usize, usize);
 
 /// Whether the best checkpoint is really there.
 #[derive(Clone, PartialEq)]
@@ -114,7 +101,10 @@ pub struct App {
     pub(super) metric_filter: String,
     pub(super) run_filter: String,
     pub(super) order: (Order, bool),
-    pub(super) overlaid: Vec<RunId>,
+    /// The runs to draw, or to stop together.
+    pub(super) marked: Vec<RunId>,
+    /// The setting that best values are drawn against, in place of the curves.
+    pub(super) against: Option<String>,
     pub(super) shows_output: bool,
     pub(super) flash: Option<(Level, String, Instant)>,
     pub(super) wants_bell: bool,
@@ -153,7 +143,8 @@ impl App {
             metric_filter: String::new(),
             run_filter: String::new(),
             order: (Order::Best, false),
-            overlaid: Vec::new(),
+            marked: Vec::new(),
+            against: None,
             shows_output: true,
             flash: None,
             wants_bell: false,
@@ -197,11 +188,16 @@ impl App {
     }
 
     pub(super) fn view(&self) -> View {
-        self.view.unwrap_or(if self.has_many_logs() { View::Runs } else { View::Chart })
+        self.view.unwrap_or(if self.is_sweep() { View::Runs } else { View::Chart })
     }
 
     pub(super) fn has_many_logs(&self) -> bool {
         self.monitor().shown().nth(1).is_some()
+    }
+
+    pub(super) fn is_sweep(&self) -> bool {
+        let has_trials = |watch: Status| watch.log().runs().iter().skip(1).any(|run| watch.log().is_trial(run));
+        self.has_many_logs() || (self.replay.is_none() && self.monitor().shown().any(has_trials))
     }
 
     /// In the table, with nothing picked yet, the top row stands for the selection.
@@ -260,57 +256,6 @@ impl App {
         self.selection()
             .and_then(|(at, run)| self.monitor().status(at).verdict(run))
             .map_or(0, |verdict| verdict.evaluations())
-    }
-
-    /// The rows of the table of runs, filtered and in order.
-    pub(super) fn table(&self) -> Vec<(RunId, Contender<'_>)> {
-        let (filter, wants_all) = (self.run_filter.to_lowercase(), !self.has_many_logs());
-        let watches = self.monitor().statuses().enumerate().filter(|(_, watch)| watch.is_shown());
-        let runs = watches.flat_map(|(at, watch)| report::all_runs(watch).map(move |run| ((at, run.run), run)));
-        let is_listed = |run: &Contender| {
-            (wants_all || !run.verdict.run().is_superseded())
-                && filter.split_whitespace().all(|word| run.name().to_lowercase().contains(word))
-        };
-        let mut rows: Vec<_> = runs.filter(|(_, run)| is_listed(run)).collect();
-        for (id, run) in rows.iter_mut().filter(|(_, run)| self.replay.is_some() || run.watch.sooner(run.run).is_some())
-        {
-            run.verdict = self.verdict_of(*id).unwrap_or(run.verdict);
-        }
-        let key = |run: &Contender| match self.order.0 {
-            Order::State => f64::from(run.watch.activity() as u8),
-            Order::Wait => -(run.verdict.wait() as f64) / run.verdict.patience().max(1) as f64,
-            Order::Age => run.watch.age().map_or(f64::MAX, f64::floor),
-            Order::Best | Order::Name => 0.0,
-        };
-        let mut keys: Vec<_> =
-            rows.iter().enumerate().map(|(at, (_, run))| (key(run), Rank::of(&run.verdict), at)).collect();
-        keys.sort_by(|a, b| {
-            let by_name = || rows[a.2].1.watch.path().cmp(rows[b.2].1.watch.path());
-            let order = match self.order.0 {
-                Order::Best => a.1.order(b.1),
-                Order::Name => by_name().then(a.2.cmp(&b.2)),
-                _ => a.0.partial_cmp(&b.0).unwrap_or(Ordering::Equal),
-            };
-            if self.order.1 { order.reverse() } else { order }
-        });
-        keys.into_iter().map(|(.., at)| rows[at].clone()).collect()
-    }
-
-    /// The chosen runs; with none chosen, the top of the table and the selected one.
-    pub(super) fn overlay(&self, table: &[(RunId, Contender)], selection: Option<RunId>) -> Vec<RunId> {
-        if !self.overlaid.is_empty() {
-            return self.overlaid.clone();
-        }
-        let listed = table.iter().map(|row| row.0).enumerate();
-        listed.filter(|&(at, id)| at < RUNS_IN_OVERLAY || Some(id) == selection).map(|(_, id)| id).collect()
-    }
-
-    pub(super) fn overlay_subject(&self, runs: &[RunId]) -> Subject<'_> {
-        let runs = runs.iter().filter_map(|&id| {
-            Some(Contender { watch: self.monitor().status(id.0), run: id.1, verdict: self.verdict_of(id)? })
-        });
-        let (verdicts, names): (Vec<_>, Vec<_>) = runs.map(|run| (run.verdict, run.name())).unzip();
-        Subject::overlay(verdicts.into_iter().zip(report::distinctive(&names)))
     }
 
     pub(super) fn panel_subject<'a>(&'a self, verdict: Verdict<'a>, panel: &Panel) -> Subject<'a> {
@@ -427,7 +372,7 @@ impl App {
         if has_exited {
             let linger = if self.owner == Owner::Demo { DEMO_LINGER } else { LINGER };
             self.closes_at = Some(now + if self.is_leaving { Duration::ZERO } else { linger });
-            self.dialog.take_if(|dialog| matches!(dialog, Dialog::Stop | Dialog::Quit));
+            self.dialog.take_if(|dialog| matches!(dialog, Dialog::Stop | Dialog::StopMarked | Dialog::Quit));
         }
         if self.closes_at.is_some_and(|time| time <= self.now()) {
             self.exit = Some(Exit::Asked);

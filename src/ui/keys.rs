@@ -35,7 +35,9 @@ pub enum Action {
     Ends,
     Open,
     Filter,
-    Choose,
+    Mark,
+    MarkAll,
+    Against,
     Sort,
     Pause,
     Step,
@@ -99,8 +101,10 @@ pub const BINDINGS: &[Binding] = bindings! {
         List     "pgup N"    "pgdn n"     Page       "turn the page";
         List     "home g"    "end G"      Ends       "first, last";
         List     ""          "enter"      Open       "enlarge or open";
-        List     ""          "/"          Filter     "filter by name";
-        Table    ""          "space"      Choose     "put a run on the chart";
+        List     ""          "/"          Filter     "filter: name, lr<0.1";
+        Table    ""          "space"      Mark       "mark to draw or stop";
+        Table    ""          "*"          MarkAll    "mark all listed, or none";
+        Table    "B"         "b"          Against    "best against a setting";
         Table    "V"         "v"          Sort       "reverse, change order";
     "Replay":
         Replay   ""          "space"      Pause      "pause or play";

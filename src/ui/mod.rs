@@ -9,6 +9,7 @@ mod panels;
 mod remote;
 mod replay;
 mod session;
+mod table;
 mod terminal;
 mod theme;
 

@@ -8,6 +8,7 @@ use ratatui::layout::Rect;
 use stopwatch_tui::monitor::{Moment, Monitor};
 use stopwatch_tui::ui::{self, App, Look, Replay};
 
+use crate::support::sweeps::Trial;
 use crate::support::{Folder, LOG, WORKED_EXAMPLE, assert_says, project, rows, settings};
 
 fn open(folder: &Folder, log: &str, arm: bool) -> App {
@@ -72,6 +73,14 @@ fn logs() -> Folder {
             rows(1, &WORKED_EXAMPLE.map(|value| value * scale)[..name.len() + 1]),
         );
     }
+    for (at, level) in [0.4, 0.1, 0.9, 0.3, 0.2, 0.6].into_iter().enumerate() {
+        let trial = Trial::new(level).with("lr", [0.001, 0.01, 0.1][at % 3]).with("optimizer", ["adam", "sgd"][at / 3]);
+        folder.append("trials.jsonl", trial.bag("trial", at as u32).rows()[..[31, 31, 6, 31, 20, 9][at]].concat());
+    }
+    folder.append("trials.jsonl", "{\"event\": \"stopped\", \"trial\": 2}\n");
+    let standing = "5th of 6 at 17% of the plan, and too far behind to catch up";
+    let stop = serde_json::json!({"reason": "pruned", "standing": standing, "at": {"evaluation": 5}});
+    folder.write("trials.jsonl.stop.2", stop.to_string());
     folder.write(
         "wild.jsonl",
         rows(1, &[1e308, -1e308, f64::NAN, 0.0, 5e-324, f64::INFINITY])
@@ -104,6 +113,8 @@ fn each_view_looks_as_it_did() {
         ("enlarged", "resumed.jsonl", "m/acc\n\n"),
         ("bags", "bags.jsonl", ""),
         ("runs", "sweep", "j"),
+        ("trials", "trials.jsonl", "G"),
+        ("against", "trials.jsonl", "bj"),
         ("whatif", "finished.jsonl", "wjj"),
         ("edit", LOG, "e5"),
         ("stop", LOG, "s"),
@@ -120,7 +131,9 @@ fn each_view_looks_as_it_did() {
                 .set_modified(std::time::SystemTime::now() + Duration::from_secs(9999))
                 .unwrap()
         });
-        let mut app = show(Monitor::open(&[log.into()], settings(3, log == LOG)).unwrap());
+        let mut settings = settings(3, log == LOG);
+        (settings.rule.prune, settings.rule.preview) = (log == "trials.jsonl", log == "trials.jsonl");
+        let mut app = show(Monitor::open(&[log.into()], settings).unwrap());
         if name == "replay" {
             app = app.replaying(Replay::new(1.0, true, Instant::now()));
         }
@@ -158,14 +171,23 @@ fn random_keys_and_sizes_bring_neither_a_panic_nor_a_stop() {
         MouseEventKind::Down(MouseButton::Left),
         MouseEventKind::Drag(MouseButton::Left),
     ];
-    for (round, log) in
-        [LOG, "finished.jsonl", "resumed.jsonl", "bags.jsonl", "sweep", "wild.jsonl", "empty.jsonl", "missing"]
-            .repeat(2)
-            .into_iter()
-            .enumerate()
+    for (round, log) in [
+        LOG,
+        "finished.jsonl",
+        "resumed.jsonl",
+        "bags.jsonl",
+        "sweep",
+        "trials.jsonl",
+        "wild.jsonl",
+        "empty.jsonl",
+        "missing",
+    ]
+    .repeat(2)
+    .into_iter()
+    .enumerate()
     {
         let mut app = open(&folder, log, true);
-        if round >= 8 {
+        if round >= 9 {
             app = app.replaying(Replay::new(1.0, false, Instant::now()));
         }
         let mut size = (80, 24);
@@ -236,4 +258,45 @@ fn a_log_that_stops_growing_is_called_stalled() {
 #[test]
 fn the_manual_lists_the_keys_as_they_are() {
     assert_says(&std::fs::read_to_string(project("docs/keys.md")).unwrap(), &ui::keys::markdown());
+}
+
+/// The names in the table, from the top.
+fn listed(app: &mut App) -> String {
+    let frame = frame(app, (120, 40));
+    let rows = frame.lines().take_while(|line| !line.starts_with('╰')).filter_map(|line| line.split("trial ").nth(1));
+    rows.filter_map(|rest| rest.split(' ').next()).collect()
+}
+
+#[test]
+fn the_table_sorts_and_filters_by_settings() {
+    let mut app = open(&logs(), "trials.jsonl", false);
+    for (keys, expected) in [("", "143052"), ("v", "301452"), ("v", "102435"), ("/lr>0.001 optimizer=sgd\n", "45")] {
+        press(&mut app, keys);
+        assert_eq!(listed(&mut app), expected, "{keys}");
+    }
+}
+
+#[test]
+fn marked_runs_are_stopped_together_and_no_others() {
+    let folder = logs();
+    let mut app = open(&folder, "trials.jsonl", false);
+    press(&mut app, "/lr>0.001\n* s");
+    assert_says(&frame(&mut app, (120, 40)), "Stop 2 marked runs?");
+    press(&mut app, "y");
+    let stops: Vec<_> = folder.names().into_iter().filter(|name| name.contains(".stop")).collect();
+    assert_eq!(stops, ["trials.jsonl.stop.2", "trials.jsonl.stop.4", "trials.jsonl.stop.5"]);
+}
+
+#[test]
+fn one_axis_shows_one_metric() {
+    let folder = Folder::with("runs/loss.jsonl", Trial::new(0.1).whole());
+    folder.write("runs/loss2.jsonl", Trial::new(0.15).whole());
+    folder.write("runs/score.jsonl", Trial::new(900.0).metric("val_accuracy").whole());
+    let mut app = open(&folder, "runs", false);
+    for (keys, is_of_score) in [("", false), ("G", true), ("*", true), ("k", false)] {
+        press(&mut app, keys);
+        let frame = frame(&mut app, (120, 40));
+        let chart = frame.split_once('╰').unwrap().1;
+        assert_eq!((chart.contains("900"), chart.contains(" 0.20")), (is_of_score, !is_of_score), "{frame}");
+    }
 }

@@ -60,7 +60,7 @@ fn trouble(scene: Scene, watch: Status) -> Sentence {
 
 fn stop(scene: Scene, watch: Status) -> Sentence {
     let (phase, standing) = watch.stop_phase(scene.verdict.as_ref()).filter(|_| scene.app.replay.is_none())?;
-    let reason = standing.reason().map(|reason| format!(" ({})", reason.describe())).unwrap_or_default();
+    let reason = standing.why().map(|why| format!(" ({why})")).unwrap_or_default();
     let path = standing.file().map(|file| text::path(file.path())).unwrap_or_default();
     let age = standing.file().map(|file| file.age()).unwrap_or_default();
     let keep = scene
@@ -79,6 +79,7 @@ fn stop(scene: Scene, watch: Status) -> Sentence {
             (format!("stop requested, but the trainer is still logging: it may not be polling {path}"), theme::BAD)
         }
         StopPhase::Ignored => (format!("the stop{reason} was ignored, and the trainer ran on{keep}"), theme::WARN),
+        StopPhase::Acknowledged if standing.among_rivals().is_some() => (standing.why()?, theme::QUIET),
         StopPhase::Acknowledged if standing.is_old() => {
             (format!("stop acknowledged{reason}, written {age}{keep}"), theme::GOOD)
         }
@@ -148,7 +149,8 @@ fn warning(scene: Scene, watch: Status) -> Sentence {
 }
 
 fn advice(scene: Scene, watch: Status) -> Sentence {
-    let advice = scene.verdict?.advice().first().map(ToString::to_string);
+    let standing = scene.run().and_then(|run| crate::report::ranking::standing(&run));
+    let advice = standing.or(scene.verdict?.advice().first().map(ToString::to_string));
     let how_to_arm = match watch.guard() {
         _ if watch.is_armed() || scene.app.replay.is_some() => None,
         Some(guard) if guard.is_alive() => Some(format!("{}: {}", guard.describe(), guard.policy().describe())),

@@ -7,6 +7,7 @@ use ratatui::widgets::Widget;
 
 use super::border;
 use super::plot_canvas::PlotCanvas;
+use super::surface::{self, Surface};
 use crate::chart::{Axis, Figure, Scale, Stray, Subject};
 use crate::text;
 use crate::ui::{App, theme};
@@ -29,17 +30,12 @@ pub fn render(
 ) -> Option<(Rect, Axis, Scale)> {
     let mut block = if size == Size::Chosen { border().border_style(theme::KEY) } else { border() };
     let inner = block.inner(area);
-    if subject.lines.is_empty() || inner.width < 8 || inner.height < 3 {
+    if subject.lines.is_empty() || !surface::has_room(inner) {
         block.render(area, buffer);
         return None;
     }
     let figure = Figure::new(subject, &app.lens, 2 * usize::from(inner.width - 5));
-    let rows = usize::from(inner.height - 2);
-    // One tick alone gives no scale.
-    let mut tries = ((rows * 2 / 5).clamp(2, 11)..=rows.max(5)).map(|most| figure.y.ticks(most, 0.0));
-    let y_ticks = tries.find(|ticks| ticks.len() >= (rows / 2).clamp(2, 3)).unwrap_or_default();
-    let gutter = (y_ticks.iter().map(|tick| tick.label.len()).max().unwrap_or(0) as u16 + 2).min(inner.width / 2);
-    let plot = Rect { x: inner.x + gutter, y: inner.y, width: inner.width - gutter - 1, height: inner.height - 2 };
+    let (plot, y_ticks) = surface::lay_out(inner, figure.y);
     let (x_name, x_ticks) = figure.x_ticks(usize::from(plot.width / if plot.width < 60 { 6 } else { 8 }).max(2));
     let cursor = app.cursor.filter(|cursor| cursor.0 == figure.axis).map(|cursor| cursor.1);
 
@@ -51,9 +47,9 @@ pub fn render(
     });
     block.render(area, buffer);
 
-    let mut canvas = PlotCanvas { figure: &figure, subject, plot, buffer };
+    let mut canvas = PlotCanvas { figure: &figure, subject, surface: Surface { plot, buffer } };
     canvas.curves();
-    canvas.axes(&x_ticks, &y_ticks);
+    canvas.surface.axes(&x_ticks, &y_ticks);
     canvas.marks(size == Size::Large, cursor);
     Some((plot, figure.axis, figure.x))
 }

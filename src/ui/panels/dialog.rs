@@ -6,9 +6,11 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Padding, Paragraph, Widget, Wrap};
 
 use super::{Scene, border};
-use crate::text;
 use crate::ui::app::Dialog;
 use crate::ui::theme;
+use crate::{report, text};
+
+const MOST_NAMES: usize = 12;
 
 pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
     let (app, bag) = (scene.app, scene.verdict.and_then(|verdict| verdict.run().name()));
@@ -18,6 +20,13 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
             let best = scene.verdict.and_then(|verdict| verdict.best()).map(|best| format!(" The best so far is {}.", best.describe()));
             let answers = if bag.is_some() { vec![("y", "stop this one"), ("A", "stop them all"), ("n", "go on")] } else { vec![("y", "stop"), ("n", "go on")] };
             (bag.map_or(" Stop the trainer? ".to_owned(), |name| format!(" Stop {}? ", text::printable(name))), format!("This {how}.{}", best.unwrap_or_default()), answers)
+        }
+        (Some(Dialog::StopMarked), _) => {
+            let names: Vec<_> = app.marked_to_stop().into_iter().map(|(_, run)| run.name()).collect();
+            let more = (names.len() > MOST_NAMES).then(|| format!(" and {} more", names.len() - MOST_NAMES));
+            let listed = report::distinctive(&names)[..names.len().min(MOST_NAMES)].join(", ");
+            let text = format!("This writes the stop file of {listed}{}.", more.unwrap_or_default());
+            (format!(" Stop {}? ", text::count(names.len(), "marked run")), text, vec![("y", "stop"), ("n", "go on")])
         }
         (Some(Dialog::Quit), _) if app.has_running_trainer() => (
             " The trainer is still running ".to_owned(),

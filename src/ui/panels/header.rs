@@ -9,7 +9,8 @@ use ratatui::widgets::Widget;
 use super::{Scene, THICK, bar};
 use crate::control::{Arming, JobEnd};
 use crate::monitor::{Activity, Guard, Status, StopPhase};
-use crate::report::summary;
+use crate::report::{self, summary};
+use crate::rule::Reason;
 use crate::text;
 use crate::ui::app::View;
 use crate::ui::{App, protects, theme};
@@ -37,6 +38,8 @@ pub fn attention(app: &App, watch: Status, verdict: Option<&Verdict>) -> Option<
             ("× crashed", theme::BAD)
         }
         Some((StopPhase::Ignored, _)) => state(Activity::Finished),
+        Some((StopPhase::Acknowledged, stop)) if stop.reason() == Some(Reason::Pruned) => ("○ pruned", theme::QUIET),
+        Some((StopPhase::Requested, stop)) if stop.reason() == Some(Reason::Pruned) => ("○ pruning", theme::WARN),
         Some((StopPhase::Acknowledged, _)) => ("■ stopped", theme::WARN),
         Some((StopPhase::Requested | StopPhase::StillLogging, _)) => ("■ stopping", theme::BAD),
         _ if verdict.and_then(Verdict::not_finite).is_some() => ("× NaN", theme::BAD),
@@ -165,8 +168,11 @@ fn sweep_line(app: &App) -> Line<'static> {
             " · {} armed · {} stopped",
             count(&|watch| protects(watch)
                 || (watch.is_unfinished() && watch.living_guards().any(|guard| guard.is_armed()))),
-            count(&|watch| watch.stop_phase(None).is_some())
+            count(&|watch| watch.stop_phase(None).is_some_and(|(_, stop)| stop.reason() != Some(Reason::Pruned)))
         )));
+        let runs = app.monitor().shown().filter(|watch| watch.has_stops()).flat_map(report::contenders);
+        let pruned = runs.filter(|run| run.pruning().is_some()).count();
+        spans.extend((pruned > 0).then(|| Span::raw(format!(" · {pruned} pruned"))));
     } else {
         let loaded = app.monitor().statuses().filter(|watch| !watch.is_loading()).count();
         spans.extend(progress(loaded as u64, app.monitor().statuses().len() as u64));

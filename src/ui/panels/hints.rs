@@ -66,10 +66,11 @@ fn wanted(scene: Scene) -> Vec<(Action, &'static str)> {
         View::Runs => {
             return vec![
                 (Action::Open, "open"),
-                (Action::Choose, "overlay"),
+                (Action::Mark, "mark"),
                 (Action::Sort, "sort"),
                 (Action::Filter, "filter"),
                 (Action::Stop, "stop"),
+                (Action::Against, "by setting"),
                 arm,
                 charts[0],
                 charts[1],

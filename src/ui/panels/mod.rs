@@ -12,6 +12,7 @@
 //! hints
 //! ```
 
+mod bags;
 mod banner;
 mod chart;
 mod dialog;
@@ -23,6 +24,8 @@ mod help;
 mod hints;
 mod plot_canvas;
 mod runs;
+mod scatter;
+mod surface;
 mod verdict;
 mod whatif;
 
@@ -39,6 +42,7 @@ use super::{App, theme};
 use crate::chart::{Axis, Scale, Subject};
 use crate::control::Level;
 use crate::monitor::Status;
+use crate::report::Contender;
 use crate::rule::auto::Assessment;
 use crate::verdict::Verdict;
 
@@ -62,6 +66,12 @@ struct Scene<'a> {
     app: &'a App,
     watch: Option<Status<'a>>,
     verdict: Option<Verdict<'a>>,
+}
+
+impl<'a> Scene<'a> {
+    fn run(self) -> Option<Contender<'a>> {
+        Some(Contender { watch: self.watch?, run: self.app.selection()?.1, verdict: self.verdict? })
+    }
 }
 
 #[must_use]
@@ -110,7 +120,7 @@ fn main_view(scene: Scene, area: Rect, buffer: &mut Buffer) -> Geometry {
         form::render(scene, editor, side, buffer);
     } else if has_side {
         let rest = verdict::render(scene, side, buffer);
-        events::render(scene, runs::render_bags(scene, rest, buffer), buffer);
+        events::render(scene, bags::render(scene, rest, buffer), buffer);
     } else {
         verdict::one_line(scene, take_top(&mut left, 1), buffer);
     }
@@ -194,6 +204,9 @@ fn gauge(verdict: &Verdict, width: usize, glyphs: Glyphs) -> Vec<Span<'static>> 
     let (wait, patience) = (verdict.wait(), verdict.patience().max(1));
     if let Some(auto) = verdict.auto().filter(|_| verdict.rule().preview) {
         return nearness(&auto, format!(" {:>1$}", crate::report::summary::counter(verdict), 5), width, glyphs);
+    }
+    if verdict.rule().needs_no_patience() {
+        return vec![Span::styled(format!("{:>width$}", crate::report::summary::counter(verdict)), theme::QUIET)];
     }
     let style = match () {
         () if wait >= patience => theme::BAD,

@@ -1,48 +1,25 @@
 //! A figure in braille, with its axes, marks and cursor.
 
-use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::Span;
 use ratatui::widgets::Widget;
 use ratatui::widgets::canvas::{self, Canvas};
 
-use crate::chart::{Figure, Mark, MarkKind, Polyline, Stray, Subject, Tick, is_within};
+use super::surface::Surface;
+use crate::chart::{Figure, Mark, MarkKind, Polyline, Stray, Subject, is_within};
 use crate::text;
 use crate::ui::theme;
 
-/// The part of the buffer that a figure is drawn on.
 pub struct PlotCanvas<'a> {
     pub figure: &'a Figure,
     pub subject: &'a Subject<'a>,
-    pub plot: Rect,
-    pub buffer: &'a mut Buffer,
+    pub surface: Surface<'a>,
 }
 
 impl PlotCanvas<'_> {
-    /// The cell that holds the dot at a place from 0 to 1.
-    fn column(&self, place: f64) -> u16 {
-        self.plot.x + (place.clamp(0.0, 1.0) * f64::from(self.plot.width * 2 - 1)).round() as u16 / 2
-    }
-
-    fn row(&self, place: f64) -> u16 {
-        self.plot.y + ((1.0 - place.clamp(0.0, 1.0)) * f64::from(self.plot.height * 4 - 1)).round() as u16 / 4
-    }
-
-    fn put(&mut self, at: (u16, u16), symbol: &str, style: Style) {
-        if let Some(cell) = self.buffer.cell_mut(at) {
-            cell.reset();
-            cell.set_symbol(symbol).set_style(style);
-        }
-    }
-
-    fn write(&mut self, (x, y): (u16, u16), words: &str, style: Style) {
-        let room = (self.plot.right() + 1).saturating_sub(x);
-        self.buffer.set_stringn(x, y, words, room.into(), Style::reset().patch(style));
-    }
-
     fn is_empty(&self, at: (u16, u16)) -> bool {
-        self.plot.contains(at.into()) && matches!(self.buffer[at].symbol(), " " | "·")
+        self.surface.plot.contains(at.into()) && matches!(self.surface.buffer[at].symbol(), " " | "·")
     }
 
     fn ink(&self, line: usize) -> Color {
@@ -59,7 +36,7 @@ impl PlotCanvas<'_> {
                 }
             }
         });
-        canvas.render(self.plot, self.buffer);
+        canvas.render(self.surface.plot, self.surface.buffer);
     }
 
     pub fn curves(&mut self) {
@@ -82,51 +59,22 @@ impl PlotCanvas<'_> {
             return self.paint(&firm);
         }
         self.paint(&faint);
-        let before: Vec<_> = self.plot.positions().map(|at| std::mem::take(&mut self.buffer[at])).collect();
+        let before: Vec<_> =
+            self.surface.plot.positions().map(|at| std::mem::take(&mut self.surface.buffer[at])).collect();
         self.paint(&firm);
-        for (at, mut cell) in self.plot.positions().zip(before) {
-            if self.buffer[at].symbol() == " " && cell.symbol() != " " {
+        for (at, mut cell) in self.surface.plot.positions().zip(before) {
+            if self.surface.buffer[at].symbol() == " " && cell.symbol() != " " {
                 cell.modifier.insert(Modifier::DIM);
-                self.buffer[at] = cell;
-            }
-        }
-    }
-
-    pub fn axes(&mut self, x_ticks: &[Tick], y_ticks: &[Tick]) {
-        let (left, bottom) = (self.plot.x - 1, self.plot.bottom());
-        (self.plot.y..bottom).for_each(|y| self.put((left, y), "│", theme::FRAME));
-        (self.plot.x..self.plot.right()).for_each(|x| self.put((x, bottom), "─", theme::FRAME));
-        self.put((left, bottom), "└", theme::FRAME);
-        let margin =
-            self.buffer.area.x.max(
-                self.plot.x.saturating_sub(y_ticks.iter().map(|tick| tick.label.len() as u16 + 1).max().unwrap_or(0)),
-            );
-        for tick in y_ticks {
-            let y = self.row(tick.at);
-            self.write(
-                (margin, y),
-                &format!("{:>1$}", tick.label, usize::from(left.saturating_sub(margin))),
-                theme::QUIET,
-            );
-            self.put((left, y), "┤", theme::FRAME);
-        }
-        let mut free_from = left.saturating_sub(1);
-        for tick in x_ticks {
-            let (x, width) = (self.column(tick.at), tick.label.len() as u16);
-            let start = x.saturating_sub(width / 2).min((self.plot.right() + 1).saturating_sub(width));
-            if start >= free_from {
-                self.put((x, bottom), "┬", theme::FRAME);
-                self.write((start, bottom + 1), &tick.label, theme::QUIET);
-                free_from = start + width + 1;
+                self.surface.buffer[at] = cell;
             }
         }
     }
 
     /// A vertical line behind the curves.
     fn rule(&mut self, x: u16, symbol: &str, style: Style) {
-        for y in self.plot.y..self.plot.bottom() {
-            if self.is_empty((x, y)) || matches!(self.buffer[(x, y)].symbol(), "░" | "▒") {
-                self.put((x, y), symbol, style);
+        for y in self.surface.plot.y..self.surface.plot.bottom() {
+            if self.is_empty((x, y)) || matches!(self.surface.buffer[(x, y)].symbol(), "░" | "▒") {
+                self.surface.put((x, y), symbol, style);
             }
         }
     }
@@ -139,7 +87,7 @@ impl PlotCanvas<'_> {
             .filter_map(|(x, y)| Some(Rect::new(x.try_into().ok()?, y.try_into().ok()?, width, lines.len() as u16)));
         let Some(area) = areas.find(|area| area.positions().all(|at| self.is_empty(at.into()))) else { return false };
         for (line, y) in lines.iter().zip(area.y..) {
-            self.write((area.x, y), &line.replace(' ', "\u{a0}"), style);
+            self.surface.write((area.x, y), &line.replace(' ', "\u{a0}"), style);
         }
         true
     }
@@ -148,8 +96,8 @@ impl PlotCanvas<'_> {
     fn label_rule(&mut self, x: u16, lines: &[String], style: Style) {
         for lines in [lines, &lines[..lines.len().min(1)]] {
             let (x, width) = (i32::from(x), lines.iter().map(|line| Span::raw(line).width()).max().unwrap_or(0) as i32);
-            let corners =
-                (self.plot.y..self.plot.bottom()).flat_map(|y| [x + 2, x - 1 - width].map(|x| (x, i32::from(y))));
+            let corners = (self.surface.plot.y..self.surface.plot.bottom())
+                .flat_map(|y| [x + 2, x - 1 - width].map(|x| (x, i32::from(y))));
             if self.label(lines, corners, style) {
                 return;
             }
@@ -167,18 +115,18 @@ impl PlotCanvas<'_> {
         let figure = self.figure;
         for (line, x, stray) in figure.strays() {
             let (symbol, y, style) = match stray {
-                Stray::Above => ("▲", self.plot.y, theme::PLAIN.fg(self.ink(line))),
-                Stray::Below => ("▼", self.plot.bottom() - 1, theme::PLAIN.fg(self.ink(line))),
-                Stray::NotFinite => ("×", self.plot.bottom(), theme::BAD),
+                Stray::Above => ("▲", self.surface.plot.y, theme::PLAIN.fg(self.ink(line))),
+                Stray::Below => ("▼", self.surface.plot.bottom() - 1, theme::PLAIN.fg(self.ink(line))),
+                Stray::NotFinite => ("×", self.surface.plot.bottom(), theme::BAD),
             };
-            self.put((self.column(figure.x.place(x)), y), symbol, style);
+            self.surface.put((self.surface.column(figure.x.place(x)), y), symbol, style);
         }
         let mut labels = Vec::new();
         for mark in &figure.marks {
             labels.extend(self.mark(mark).map(|(at, style)| (mark, at, style)));
         }
         if let Some(place) = cursor.map(|x| figure.x.place(x)).filter(|&place| is_within(place)) {
-            self.rule(self.column(place), "│", theme::PLAIN);
+            self.rule(self.surface.column(place), "│", theme::PLAIN);
         }
         if let Some(x) = cursor.filter(|_| with_labels) {
             self.values_at(x);
@@ -192,9 +140,9 @@ impl PlotCanvas<'_> {
         }
         self.tags();
         // Spaces in labels were kept from being shaded or written over.
-        for at in self.plot.positions() {
-            if self.buffer[at].symbol() == "\u{a0}" {
-                self.buffer[at].set_char(' ');
+        for at in self.surface.plot.positions() {
+            if self.surface.buffer[at].symbol() == "\u{a0}" {
+                self.surface.buffer[at].set_char(' ');
             }
         }
     }
@@ -202,26 +150,29 @@ impl PlotCanvas<'_> {
     /// Draws a mark, and returns where and how its label goes.
     fn mark(&mut self, mark: &Mark) -> Option<((u16, u16), Style)> {
         let place = self.figure.x.place(mark.x);
-        let (x, bottom) = (self.column(place), self.plot.bottom());
+        let (x, bottom) = (self.surface.column(place), self.surface.plot.bottom());
         match mark.kind {
             MarkKind::Waiting { until } => {
                 let end = self.figure.x.place(until);
-                let shaded = (x..=self.column(end)).filter(|_| place < 1.0 && end > 0.0 && (place > 0.0 || end < 1.0));
-                for at in
-                    shaded.flat_map(|x| (self.plot.y..self.plot.bottom()).map(move |y| (x, y))).collect::<Vec<_>>()
+                let shaded =
+                    (x..=self.surface.column(end)).filter(|_| place < 1.0 && end > 0.0 && (place > 0.0 || end < 1.0));
+                for at in shaded
+                    .flat_map(|x| (self.surface.plot.y..self.surface.plot.bottom()).map(move |y| (x, y)))
+                    .collect::<Vec<_>>()
                 {
                     if (at.0 + at.1) % 2 == 0 && self.is_empty(at) {
-                        self.put(at, "·", theme::WARN.add_modifier(Modifier::DIM));
+                        self.surface.put(at, "·", theme::WARN.add_modifier(Modifier::DIM));
                     }
                 }
             }
             _ if !is_within(place) => {}
             MarkKind::Band(forecast) => {
-                let [top, middle, low] =
-                    [forecast.high, forecast.median, forecast.low].map(|value| self.row(self.figure.y.place(value)));
-                let band = Rect::new(x + 1, top, self.plot.right().saturating_sub(x + 1), low.saturating_sub(top) + 1);
+                let [top, middle, low] = [forecast.high, forecast.median, forecast.low]
+                    .map(|value| self.surface.row(self.figure.y.place(value)));
+                let band =
+                    Rect::new(x + 1, top, self.surface.plot.right().saturating_sub(x + 1), low.saturating_sub(top) + 1);
                 for at in band.positions().filter(|&at| self.is_empty(at.into())).collect::<Vec<_>>() {
-                    self.put(
+                    self.surface.put(
                         at.into(),
                         if at.y == middle { "▒" } else { "░" },
                         theme::GOOD.add_modifier(Modifier::DIM),
@@ -229,19 +180,19 @@ impl PlotCanvas<'_> {
                 }
                 return Some(((band.right(), low), theme::GOOD));
             }
-            MarkKind::Checkpoint if self.buffer[(x, bottom)].symbol() != "×" => {
-                self.put((x, bottom), "┴", theme::GOOD)
+            MarkKind::Checkpoint if self.surface.buffer[(x, bottom)].symbol() != "×" => {
+                self.surface.put((x, bottom), "┴", theme::GOOD)
             }
             MarkKind::Checkpoint => {}
-            MarkKind::Resume => self.put((x, bottom), "↺", theme::KEY),
+            MarkKind::Resume => self.surface.put((x, bottom), "↺", theme::KEY),
             MarkKind::Best { line, value } => {
                 let style = if self.subject.is_overlay {
                     theme::STRONG.fg(self.ink(line))
                 } else {
                     theme::GOOD.patch(theme::STRONG)
                 };
-                let at = (x, self.row(self.figure.y.place(value)));
-                self.put(at, "◆", style);
+                let at = (x, self.surface.row(self.figure.y.place(value)));
+                self.surface.put(at, "◆", style);
                 return Some((at, style));
             }
             MarkKind::Stop { .. } if self.subject.is_overlay => {}
@@ -272,7 +223,8 @@ impl PlotCanvas<'_> {
             let Some((across, up)) = ends.into_iter().find(|&(across, up)| is_within(across) && is_within(up)) else {
                 continue;
             };
-            let (x, y, width) = (i32::from(self.column(across)), i32::from(self.row(up)), tag.len() as i32);
+            let (x, y, width) =
+                (i32::from(self.surface.column(across)), i32::from(self.surface.row(up)), tag.len() as i32);
             let corners = [
                 (x + 2, y),
                 (x + 1, y),
@@ -284,7 +236,7 @@ impl PlotCanvas<'_> {
             ];
             // Side by side, the tags 2 and 5 would read as 25.
             let is_tag = |x: i32, y: i32| {
-                let cell = self.buffer.cell((x as u16, y as u16));
+                let cell = self.surface.buffer.cell((x as u16, y as u16));
                 cell.is_some_and(|cell| cell.symbol().starts_with(char::is_alphanumeric))
             };
             let corners: Vec<_> =
@@ -319,12 +271,12 @@ impl PlotCanvas<'_> {
         let lines: Vec<_> = [(format!(" {place} "), theme::STRONG)].into_iter().chain(values).collect();
         let width = lines.iter().map(|(words, _)| Span::raw(words).width()).max().unwrap_or(0);
         let left = if self.figure.x.place(x) > 0.5 {
-            self.plot.x
+            self.surface.plot.x
         } else {
-            self.plot.right().saturating_sub(width as u16).max(self.plot.x)
+            self.surface.plot.right().saturating_sub(width as u16).max(self.surface.plot.x)
         };
-        for ((words, style), y) in lines.iter().zip(self.plot.y..self.plot.bottom()) {
-            self.write((left, y), &format!("{words:<width$}").replace(' ', "\u{a0}"), *style);
+        for ((words, style), y) in lines.iter().zip(self.surface.plot.y..self.surface.plot.bottom()) {
+            self.surface.write((left, y), &format!("{words:<width$}").replace(' ', "\u{a0}"), *style);
         }
     }
 }

@@ -1,23 +1,39 @@
-//! Many runs: the table over an overlay of the chosen ones, and the list of a log's bags.
+//! Many runs: the table, over the chosen ones' curves or all their best values against a setting.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Rect};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Cell, Paragraph, Row, Table, Widget};
+use ratatui::widgets::{Row, Table, Widget};
 
-use super::{Geometry, Scene, THIN, chart, frame, gauge, header, take_top};
+use super::{Geometry, Scene, THIN, chart, frame, gauge, header, scatter, take_top};
 use crate::chart::main_panel;
 use crate::monitor::Activity;
-use crate::report::{self, Contender};
+use crate::report::ranking::{self, Measure};
+use crate::report::{self, Contender, settings};
 use crate::text;
-use crate::ui::app::Order;
+use crate::ui::table::Order;
 use crate::ui::{App, theme};
 use crate::verdict::Verdict;
 
 /// Short of the full height, so that rows stay apart.
 const BLOCKS: [char; 6] = ['▁', '▂', '▃', '▄', '▅', '▆'];
-/// The state, best, place, patience, trend and age columns.
-const WIDTHS: [u16; 6] = [13, 8, 12, 12, 8, 12];
+/// Beside settings, a name is cut to this before any of them is left out.
+const SHORT_NAME: usize = 14;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Column<'a> {
+    Mark,
+    Name,
+    State,
+    Metric,
+    Best,
+    Place,
+    Setting(&'a str),
+    Standing,
+    Patience,
+    Trend,
+    Age,
+}
 
 fn sparkline(verdict: &Verdict, width: usize) -> String {
     let Some(series) = main_panel(verdict).series.last().and_then(|&id| verdict.get(id)) else {
@@ -44,123 +60,164 @@ fn state(app: &App, run: &Contender) -> Span<'static> {
     Span::styled(words, style)
 }
 
+/// Gives each column its least width for as long as there is room, and then lets some grow.
+/// Both lists are in order of need.
+fn fit<'a>(room: usize, least: Vec<(Column<'a>, usize)>, most: [(Column, usize); 3]) -> Vec<(Column<'a>, usize)> {
+    let mut room = room + 1;
+    let mut columns = least;
+    columns.retain(|(_, width)| room.checked_sub(width + 1).inspect(|&left| room = left).is_some());
+    for (column, most) in most {
+        if let Some((_, width)) = columns.iter_mut().find(|(other, _)| *other == column) {
+            let more = most.saturating_sub(*width).min(room);
+            (*width, room) = (*width + more, room - more);
+        }
+    }
+    columns
+}
+
+/// Those that fit, from left to right, with their widths. `page` is the runs on show.
+fn columns<'a>(
+    app: &App,
+    runs: &[&Contender],
+    page: &[&Contender],
+    names: &[&'a str],
+    longest: usize,
+    room: usize,
+) -> Vec<(Column<'a>, usize)> {
+    let widest =
+        |cell: &dyn Fn(&Contender) -> String| page.iter().map(|run| Span::raw(cell(run)).width()).max().unwrap_or(0);
+    let setting = |name: &'a str| {
+        let title = Span::raw(settings::title(name, names)).width() + 2;
+        (Column::Setting(name), title.max(widest(&|run| settings::cell(run.params().get(name)))))
+    };
+    let is_mixed = runs.iter().any(|run| Measure::of(&run.verdict) != Measure::of(&runs[0].verdict));
+    let metric = is_mixed.then(|| widest(&|run| run.verdict.metric().unwrap_or_default().to_owned()).clamp(6, 20));
+    let prunes = runs.iter().any(|run| run.verdict.rule().prune);
+    let counts = !prunes || runs.iter().any(|run| run.verdict.rule().auto || !run.verdict.rule().preview);
+    // The setting that the runs are sorted or drawn by is needed most.
+    let mut needed = names.to_vec();
+    needed.sort_by_key(|&name| app.order.0 != Order::Setting(name.to_owned()) && app.against.as_deref() != Some(name));
+    let (first, rest) = needed.split_at(needed.len().min(3));
+
+    let name = longest.min(if names.is_empty() { 8 } else { SHORT_NAME });
+    let mut least = vec![(Column::Mark, 3), (Column::Name, name), (Column::State, 13), (Column::Best, 8)];
+    least.extend(metric.map(|width| (Column::Metric, width)));
+    least.extend(first.iter().map(|name| setting(name)));
+    least.extend(
+        [prunes.then_some((Column::Standing, 12)), counts.then_some((Column::Patience, 12))].into_iter().flatten(),
+    );
+    least.extend([(Column::Trend, 8), (Column::Place, 12)]);
+    least.extend(rest.iter().map(|name| setting(name)));
+    least.extend((room >= 90).then_some((Column::Age, 12)));
+    let mut columns = fit(room, least, [(Column::Name, longest), (Column::Trend, 40), (Column::Patience, 24)]);
+    let left = [Column::Mark, Column::Name, Column::State, Column::Metric, Column::Best, Column::Place];
+    let right = [Column::Standing, Column::Patience, Column::Trend, Column::Age];
+    let all: Vec<_> = left.into_iter().chain(names.iter().map(|name| Column::Setting(name))).chain(right).collect();
+    columns.sort_by_key(|(column, _)| all.iter().position(|other| other == column));
+    columns
+}
+
+fn title(app: &App, column: Column, names: &[&str]) -> String {
+    let (title, order) = match column {
+        Column::Mark => (String::new(), None),
+        Column::Name => ("run".to_owned(), Some(Order::Name)),
+        Column::State => ("state".to_owned(), Some(Order::State)),
+        Column::Metric => ("metric".to_owned(), None),
+        Column::Best => ("best".to_owned(), Some(Order::Best)),
+        Column::Place => ("at".to_owned(), None),
+        Column::Setting(name) => (settings::title(name, names), Some(Order::Setting(name.to_owned()))),
+        Column::Standing => ("standing".to_owned(), None),
+        Column::Patience => ("patience".to_owned(), Some(Order::Wait)),
+        Column::Trend => ("trend".to_owned(), None),
+        Column::Age => ("age".to_owned(), Some(Order::Age)),
+    };
+    if order.as_ref() == Some(&app.order.0) {
+        format!("{title} {}", if app.order.1 { "▲" } else { "▼" })
+    } else {
+        title
+    }
+}
+
+/// One run as the table has it.
+struct Entry<'a> {
+    run: &'a Contender<'a>,
+    name: &'a str,
+    /// Its place among the curves below.
+    ink: Option<usize>,
+    is_marked: bool,
+    is_chosen: bool,
+}
+
+impl Entry<'_> {
+    fn cell(&self, app: &App, column: Column, width: usize) -> Line<'static> {
+        let (run, verdict) = (self.run, &self.run.verdict);
+        let plain = if run.pruning().is_some() { theme::QUIET } else { theme::PLAIN };
+        let inked = self.ink.map(|ink| theme::PLAIN.fg(theme::ink(ink)));
+        let (words, style) = match column {
+            Column::Mark => {
+                let number = self.ink.map(|ink| (ink + 1).to_string()).unwrap_or_default();
+                (
+                    format!("{}{number}", if self.is_marked { "●" } else { " " }),
+                    inked.unwrap_or(plain).patch(theme::STRONG),
+                )
+            }
+            Column::Name => (text::keep_end(self.name, width), if self.is_chosen { theme::CHOSEN } else { plain }),
+            Column::State => return state(app, run).into(),
+            Column::Metric => (text::keep_end(verdict.metric().unwrap_or_default(), width), theme::QUIET),
+            Column::Best => {
+                (verdict.best().map(|best| text::value(best.value.0)).unwrap_or_default(), plain.patch(theme::STRONG))
+            }
+            Column::Place => (verdict.best().map(|best| best.place()).unwrap_or_default(), plain),
+            Column::Setting(name) => (settings::cell(run.params().get(name)), plain),
+            Column::Standing => (ranking::place(run).unwrap_or_default(), plain),
+            Column::Patience => {
+                return verdict.detector().map(|_| gauge(verdict, width, THIN)).unwrap_or_default().into();
+            }
+            Column::Trend => (sparkline(verdict, width), inked.unwrap_or(theme::QUIET)),
+            Column::Age => (run.watch.age().map(text::age).unwrap_or_default(), theme::QUIET),
+        };
+        Span::styled(words, style).into()
+    }
+}
+
 pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     let (app, table) = (scene.app, scene.app.table());
     let selection = app.selection();
-    let overlay = app.overlay(&table, selection);
+    let overlay = if app.against.is_some() { Vec::new() } else { app.overlay(&table, selection) };
     let height = (table.len().min(1000) as u16 + 3).min(if area.height >= 18 { area.height / 2 } else { area.height });
     let top = take_top(&mut area, height);
     let page = usize::from(top.height.saturating_sub(3)).max(1);
     let chosen = table.iter().position(|row| Some(row.0) == selection).unwrap_or(0);
-    let first = chosen / page * page;
+    let shown = chosen / page * page..table.len().min(chosen / page * page + page);
+    let runs: Vec<_> = table.iter().map(|(_, run)| run).collect();
+    let noun = if runs.first().is_some_and(|run| run.is_trial()) { "trials" } else { "runs" };
     let filter = if app.run_filter.is_empty() { String::new() } else { format!("matching \"{}\" ", app.run_filter) };
-    let inner = frame(
-        &format!(" runs {}-{} of {} {filter}", table.len().min(first + 1), table.len().min(first + page), table.len()),
-        top,
-        buffer,
-    );
+    let marked = if app.marked.is_empty() { String::new() } else { format!("· {} marked ", app.marked.len()) };
+    let heading =
+        format!(" {noun} {}-{} of {} {filter}{marked}", shown.end.min(shown.start + 1), shown.end, table.len());
+    let inner = frame(&heading, top, buffer);
 
-    // Where room is short the age goes first, and where there is more the trend grows.
-    let names = report::distinctive(&table.iter().map(|(_, run)| run.name()).collect::<Vec<_>>());
-    let longest = names.iter().map(|name| Span::raw(name).width()).max().unwrap_or(0).clamp(5, 200) as u16;
-    let mut widths = WIDTHS;
-    widths[5] *= u16::from(inner.width >= 90);
-    let spare = inner.width.saturating_sub(widths.iter().sum::<u16>() + 10);
-    let name_width = longest.min(spare.max(8));
-    widths[4] += spare.saturating_sub(name_width).min(32);
-    widths[3] += spare.saturating_sub(name_width + 32).min(12);
-
-    let rows = table.iter().zip(&names).enumerate().skip(first).take(page).map(|(at, ((id, run), name))| {
-        let (verdict, ink) = (&run.verdict, overlay.iter().position(|other| other == id));
-        let mark = if app.overlaid.contains(id) { "●" } else { " " };
-        Row::new([
-            Cell::from(
-                ink.map(|ink| Span::styled(format!("{mark}{}", ink + 1), theme::STRONG.fg(theme::ink(ink))))
-                    .unwrap_or_default(),
-            ),
-            Span::styled(
-                text::keep_end(name, name_width.into()),
-                if at == chosen { theme::CHOSEN } else { theme::PLAIN },
-            )
-            .into(),
-            state(app, run).into(),
-            Span::styled(verdict.best().map(|best| text::value(best.value.0)).unwrap_or_default(), theme::STRONG)
-                .into(),
-            verdict.best().map(|best| best.place()).unwrap_or_default().into(),
-            Line::from(verdict.detector().map(|_| gauge(verdict, widths[3].into(), THIN)).unwrap_or_default()).into(),
-            Span::styled(
-                sparkline(verdict, widths[4].into()),
-                ink.map_or(theme::QUIET, |ink| theme::PLAIN.fg(theme::ink(ink))),
-            )
-            .into(),
-            Span::styled(run.watch.age().map(text::age).unwrap_or_default(), theme::QUIET).into(),
-        ])
+    let names = report::distinctive(&runs.iter().map(|run| run.name()).collect::<Vec<_>>());
+    let longest = names.iter().map(|name| Span::raw(name).width()).max().unwrap_or(0).clamp(5, 200);
+    let differing = app.differing();
+    let columns = columns(app, &runs, &runs[shown.clone()], &differing, longest, inner.width.into());
+    let rows = shown.clone().map(|at| {
+        let (id, run) = &table[at];
+        let ink = overlay.iter().position(|other| other == id);
+        let entry = Entry { run, name: &names[at], ink, is_marked: app.marked.contains(id), is_chosen: at == chosen };
+        columns.iter().map(|&(column, width)| entry.cell(app, column, width)).collect::<Row>()
     });
-    let titles = [
-        ("", None),
-        ("run", Some(Order::Name)),
-        ("state", Some(Order::State)),
-        ("best", Some(Order::Best)),
-        ("at", None),
-        ("patience", Some(Order::Wait)),
-        ("trend", None),
-        ("age", Some(Order::Age)),
-    ];
-    let titles = titles.map(|(title, order)| {
-        if order == Some(app.order.0) {
-            format!("{title} {}", if app.order.1 { "▲" } else { "▼" })
-        } else {
-            title.to_owned()
+    let titles = columns.iter().map(|&(column, _)| title(app, column, &differing)).collect::<Row>();
+    let widths = columns.iter().map(|&(_, width)| Constraint::Length(width as u16));
+    Widget::render(Table::new(rows, widths).header(titles.style(theme::QUIET)), inner, buffer);
+
+    let targets = inner.rows().skip(1).zip(shown).map(|(row, at)| (row, at as isize - chosen as isize)).collect();
+    let plot = match &app.against {
+        Some(setting) => {
+            scatter::render(&runs, chosen, setting, area, buffer);
+            None
         }
-    });
-    Widget::render(
-        Table::new(rows, [3, name_width].into_iter().chain(widths).map(Constraint::Length))
-            .header(Row::new(titles).style(theme::QUIET)),
-        inner,
-        buffer,
-    );
-
-    let targets =
-        inner.rows().skip(1).zip(first..table.len()).map(|(row, at)| (row, at as isize - chosen as isize)).collect();
-    let plot = chart::render(app, &app.overlay_subject(&overlay), chart::Size::Large, area, buffer);
-    Geometry { plot, targets, page, ..Geometry::default() }
-}
-
-/// A gauge for each bag at the top of `area`, if the log has bags. Returns the rest.
-pub fn render_bags(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
-    let (Some(watch), Some((at, selected))) =
-        (scene.watch.filter(|watch| watch.log().has_bags()), scene.app.selection())
-    else {
-        return area;
+        None => chart::render(app, &app.overlay_subject(&overlay), chart::Size::Large, area, buffer),
     };
-    let bags: Vec<_> =
-        watch.log().runs().iter().enumerate().filter(|(_, run)| !run.is_superseded()).map(|(run, _)| run).collect();
-    let height = (bags.len().min(1000) as u16 + 2).min(area.height);
-    let inner = frame(
-        &format!(" {} (tab) ", text::count(bags.len(), watch.log().bag_field().unwrap_or("run"))),
-        take_top(&mut area, height),
-        buffer,
-    );
-    let page = usize::from(inner.height).max(1);
-    let first = bags.iter().position(|&run| run == selected).unwrap_or(0) / page * page;
-    let lines = bags.iter().skip(first).take(page).filter_map(|&run| {
-        let verdict = scene.app.verdict_of((at, run))?;
-        let name = text::keep_end(&text::printable(verdict.run().name().unwrap_or("-")), 6);
-        let is_stopped = scene.app.replay.is_none() && watch.stop_phase(Some(&verdict)).is_some();
-        let best = verdict.best().map(|best| text::value(best.value.0)).unwrap_or_default();
-        let name = Span::styled(
-            format!("{}{name:<6}", if run == selected { "▸" } else { " " }),
-            if run == selected { theme::KEY } else { theme::PLAIN },
-        );
-        let end = [Span::raw(format!(" {best:>7}")), Span::styled(if is_stopped { " ■" } else { "" }, theme::BAD)];
-        Some(
-            [name]
-                .into_iter()
-                .chain(gauge(&verdict, usize::from(inner.width).saturating_sub(17), THIN))
-                .chain(end)
-                .collect::<Line>(),
-        )
-    });
-    Paragraph::new(lines.collect::<Vec<_>>()).render(inner, buffer);
-    area
+    Geometry { plot, targets, page, ..Geometry::default() }
 }

@@ -10,7 +10,7 @@ use super::{Scene, THICK, frame, gauge, nearness, take_top};
 use crate::control::{JobEnd, Liveness};
 use crate::monitor::{Status, StopPhase};
 use crate::naming::Mode;
-use crate::report::summary;
+use crate::report::{ranking, summary};
 use crate::rule::Reason;
 use crate::rule::auto::{Assessment, Waiting};
 use crate::text;
@@ -40,9 +40,9 @@ fn heading(verdict: &Verdict, width: usize) -> Line<'static> {
 pub fn standing(verdict: &Verdict, width: usize) -> Vec<Line<'static>> {
     let Some(detector) = verdict.detector() else { return Vec::new() };
     let (room, auto) = (width.saturating_sub(LABEL), verdict.auto());
-    let mut lines = vec![match auto.filter(|_| verdict.rule().preview) {
-        Some(_) => labelled("patience", [Span::raw(format!("{} since the best", verdict.wait()))]),
-        None => labelled("patience", gauge(verdict, room, THICK)),
+    let mut lines = vec![match verdict.rule().needs_no_patience() {
+        true => labelled("patience", [Span::raw(format!("{} since the best", verdict.wait()))]),
+        false => labelled("patience", gauge(verdict, room, THICK)),
     }];
     let figures = |auto: &Assessment| format!(" {:.0}%", (100.0 * auto.nearness().min(1.0)).floor());
     let auto = auto.filter(|auto| auto.waiting_for() != Some(Waiting::PlanDone));
@@ -204,6 +204,7 @@ pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'stat
                 .chain(cap.map(|cap| say(cap, theme::QUIET)))
                 .collect()
         }
+        _ if verdict.rule().needs_no_patience() => Vec::new(),
         _ if !verdict.rule().patience_trips() => vec![say("stops at its threshold only".to_owned(), theme::QUIET)],
         _ => {
             let (left, verb) = (verdict.misses_left(), if is_real { "stops" } else { "would stop" });
@@ -229,7 +230,8 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
                 Some(words) => Line::styled(words, theme::GOOD),
                 None => Line::styled("too early to forecast", theme::QUIET),
             });
-            let outlook = outlook(scene, watch, &verdict).into_iter().chain(forecast).collect();
+            let among_rivals = scene.run().and_then(|run| ranking::standing(&run)).map(Line::from);
+            let outlook = outlook(scene, watch, &verdict).into_iter().chain(among_rivals).chain(forecast).collect();
             let parts = [vec![heading(&verdict, width)], facts, outlook];
             parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(&Line::default())
         }
@@ -241,12 +243,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
     };
     let paragraph = Paragraph::new(lines).wrap(Wrap { trim: false });
     let height = paragraph.line_count(width as u16) as u16 + 2;
-    let bag = scene
-        .app
-        .selection()
-        .zip(scene.watch)
-        .zip(scene.verdict)
-        .map(|(((_, run), watch), verdict)| crate::report::Contender { watch, run, verdict }.run_name());
+    let bag = scene.run().map(|run| run.run_name());
     let title = bag.filter(|name| !name.is_empty()).map_or(" early stopping ".to_owned(), |name| {
         format!(" early stopping: {} ", text::keep_end(&name, width.saturating_sub(16)))
     });

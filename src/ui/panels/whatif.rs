@@ -7,7 +7,7 @@ use ratatui::widgets::{Paragraph, Widget};
 
 use super::{Geometry, Scene, chart, frame, take_bottom};
 use crate::chart::{Subject, main_panel};
-use crate::report::{Contender, aligned, whatif};
+use crate::report::{aligned, whatif};
 use crate::rule::Rule;
 use crate::ui::theme;
 use crate::verdict::{Tolerance, WhatIf};
@@ -42,7 +42,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
         aligned(&[row(whatif::HEADER.map(str::to_owned), "")].into_iter().chain(rows).collect::<Vec<_>>()).into_iter();
 
     let height = (trips.len() as u16 + 3).min(if area.height >= 18 { area.height / 2 } else { area.height });
-    let run = scene.app.selection().zip(scene.watch).map(|((_, run), watch)| Contender { watch, run, verdict });
+    let run = scene.run();
     let is_cut_short = scene.app.replay.is_none() && run.as_ref().is_some_and(whatif::is_cut_short);
     let title = if is_cut_short {
         " what if (this run ended early, so what it lost is unknown) "
