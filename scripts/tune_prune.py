@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 REPLAY = Path(__file__).resolve().parent.parent / "examples/prune_replay.rs"
-# A fit takes the weights with the least cost + PRICE * regret.
+# What a point of regret is worth in points of cost, to a fit that has no budget.
 PRICE = 3
 # The ranges of bias, share, lag and clarity that a fit samples.
 RANGES = ((-3, 2), (0.5, 2.5), (0, 6), (0, 6))
@@ -92,14 +92,24 @@ def report(name: str, outcomes: list[Outcome]) -> None:
     print("{:50} regret {:5.1%}  cost {:5.1%}  winner kept {:4.0%}".format(name, *means(outcomes)))
 
 
-def held_out(candidates: list[list[Outcome]], repo: str) -> list[Outcome]:
-    """The outcomes on `repo` of the candidate that does best on the others."""
+def without(repo: str, outcomes: list[Outcome]) -> tuple[float, float, float]:
+    return means([each for each in outcomes if each.repo != repo])
 
-    def loss(outcomes: list[Outcome]) -> float:
-        regret, cost, _ = means([each for each in outcomes if each.repo != repo])
-        return cost + PRICE * regret
 
-    return [each for each in min(candidates, key=loss) if each.repo == repo]
+def report_held_out(chosen: list[Outcome], candidates: list[list[Outcome]]) -> None:
+    """Scores each repository with the candidate that does best on the others, in two senses."""
+    within_budget: list[Outcome] = []
+    at_price: list[Outcome] = []
+    for repo in sorted({each.repo for each in chosen}):
+        budget = without(repo, chosen)[1]
+        scores = [without(repo, outcomes) for outcomes in candidates]
+        for kept, losses in (
+            (within_budget, [regret + (cost > budget) for regret, cost, _ in scores]),
+            (at_price, [cost + PRICE * regret for regret, cost, _ in scores]),
+        ):
+            kept += [each for each in candidates[losses.index(min(losses))] if each.repo == repo]
+    report("held out: least regret at the rule's cost", within_budget)
+    report(f"held out: least cost + {PRICE} x regret", at_price)
 
 
 def main() -> None:
@@ -125,12 +135,10 @@ def main() -> None:
     results = replayed(draws, [*settings.values(), *(f"4 0 plan {each}" for each in weights)])
     for name, outcomes in zip(settings, results):
         report(name, outcomes)
-    repos = sorted({draw.repo for draw in draws})
-    for repo in repos:
+    for repo in sorted({draw.repo for draw in draws}):
         report(repo, [each for each in results[0] if each.repo == repo])
     if options.fit:
-        candidates = results[len(settings) :]
-        report("held out", [each for repo in repos for each in held_out(candidates, repo)])
+        report_held_out(results[0], results[len(settings) :])
 
 
 if __name__ == "__main__":
