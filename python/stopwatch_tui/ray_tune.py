@@ -11,35 +11,47 @@ from ray.tune.result import AUTO_RESULT_KEYS
 from ._check import Preference, check
 from ._contenders import Evaluation, Goal, best_of
 from ._location import fixed_log
-from ._stop import Mode, Point, StrPath
-from ._stopwatch import Stopwatch
+from ._stop import Mode, Point, StrPath, check_mode
+from ._stopwatch import Facts, Stopwatch
 
 _BOOKKEEPING = {*AUTO_RESULT_KEYS, "done", "trial_id", "should_checkpoint", "checkpoint_dir_name"}
 
 
 class StopwatchStopper(Stopper):
-    """Logs every trial as a bag of one log, and stops each trial on its own.
+    """Logs every trial, with its config, in one log, and stops each trial on its own.
 
     It runs on the driver, so the workers need neither this package nor a shared file system.
-    A row's `step` is the trial's `training_iteration`.
+    A row's `step` is the trial's `training_iteration`, and `total_steps` the last that is planned.
+    Tune does not tell a stopper its `metric` and `mode`; without them the monitor goes by names.
     """
 
-    def __init__(self, log: StrPath | None = None) -> None:
+    def __init__(
+        self,
+        log: StrPath | None = None,
+        *,
+        metric: str | None = None,
+        mode: Mode | None = None,
+        total_steps: int | None = None,
+    ) -> None:
+        check_mode(mode)
         self._log = fixed_log(log)
+        self._facts: Facts = {"metric": metric, "mode": mode, "total_steps": total_steps}
         self._watch: Stopwatch | None = None
         self._trials: dict[str, Stopwatch] = {}
         self._iterations: dict[str, object] = {}
         self._is_restored = False
 
     def __call__(self, trial_id: str, result: Mapping[str, Any]) -> bool:
+        config = result.get("config") or {}
         if trial_id not in self._trials:
-            self._trials[trial_id] = self._started().bag(trial_id)
+            self._trials[trial_id] = self._started().trial(trial_id, config)
         trial = self._trials[trial_id]
         if trial.stop is None:
             # A trial that returns is reported once more: its last result again, or an empty one.
             iteration = result.get("training_iteration")
             if iteration not in (None, self._iterations.get(trial_id)):
                 self._iterations[trial_id] = iteration
+                trial.declare(params=config)  # Population-based training changes them.
                 values = {name: value for name, value in result.items() if name not in _BOOKKEEPING}
                 trial.log(values, step=iteration)
             if trial.should_stop() or result.get("done"):
@@ -89,14 +101,16 @@ class StopwatchStopper(Stopper):
     def _started(self) -> Stopwatch:
         if self._watch is None:
             # No `framework`: a trainable reports what it likes, so its curves may be doubted.
-            self._watch = Stopwatch(self._log, resume=self._is_restored)
+            facts: Facts = {"resume": self._is_restored, **self._facts}
+            self._watch = Stopwatch(self._log, **facts)
             self._log = self._watch.path
         return self._watch
 
     def __getstate__(self) -> dict[str, object]:
         # Tune pickles its stopper. A restored sweep must start anew, and so clear the old stop.
-        return {"_log": self._log, "_is_restored": self._is_restored or bool(self._trials)}
+        is_restored = self._is_restored or bool(self._trials)
+        return {"_log": self._log, "_facts": self._facts, "_is_restored": is_restored}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        StopwatchStopper.__init__(self, state["_log"])
+        StopwatchStopper.__init__(self, state["_log"], **state.get("_facts", {}))
         self._is_restored = state.get("_is_restored", True)

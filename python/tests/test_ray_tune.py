@@ -11,17 +11,21 @@ from ray import tune
 
 from monitor import (
     FOR_EVER,
+    LOG,
     STOP_FILE,
+    assert_pruned_well,
     declared,
     events,
     guard,
     read_stop,
     rows,
     series,
+    trials,
     write_stop,
 )
 from noisy_data import X_TRAIN, X_VAL, Y_TRAIN, val_mse
 from stopwatch_tui.ray_tune import StopwatchStopper
+from sweep_job import EPOCHS, GRID, PAUSE_SECONDS, SPACE, curve, winner
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -134,3 +138,34 @@ def test_in_a_guarded_folder_a_restored_sweep_keeps_the_log_that_it_took(monkeyp
     pickle.loads(pickle.dumps(stopper))("a", {"training_iteration": 2, "val_loss": 0.4})
     (log,) = Path("sweeps").glob("*/metrics.jsonl")
     assert series("val_loss", log=log, bag="a") == {1: 0.5, 2: 0.4}
+
+
+def test_a_trials_config_is_declared_without_secrets_and_again_when_it_changes():
+    stopper = pickle.loads(pickle.dumps(StopwatchStopper(metric="gain", mode="max", total_steps=9)))
+    for n, rate in enumerate([0.1, 0.1, 0.2], 1):
+        config = {"sgd": {"rate": rate}, "api_key": "hunter2"}
+        stopper("a", {"training_iteration": n, "gain": n, "config": config})
+    params = [row["params"] for row in rows() if "params" in row]
+    assert params == [{"sgd.rate": 0.1}, {"sgd.rate": 0.2}]
+    assert trials()["a"].items() >= {"metric": "gain", "mode": "max", "total_steps": 9}.items()
+    assert "hunter2" not in LOG.read_text()
+
+
+def test_under_prune_it_finds_the_full_sweeps_winner_for_much_less():
+    def ridge(config):
+        for loss in curve(**config, pause=PAUSE_SECONDS):
+            tune.report({"val_loss": loss})
+
+    stopper = StopwatchStopper(total_steps=EPOCHS)
+    search = tune.search.BasicVariantGenerator(points_to_evaluate=list(GRID))
+    with guard("--prune"):
+        results = tune.Tuner(
+            tune.with_resources(ridge, {"cpu": 0.5}),
+            param_space={name: tune.choice(values) for name, values in SPACE.items()},
+            tune_config=tune.TuneConfig(
+                search_alg=search, num_samples=len(GRID), reuse_actors=True
+            ),
+            run_config=tune.RunConfig(stop=stopper, storage_path=Path.cwd(), verbose=0),
+        ).fit()
+    assert results.get_best_result("val_loss", "min", scope="all").config == winner()[0]
+    assert_pruned_well([LOG])
