@@ -41,7 +41,8 @@ def winner():
 def objective(trial):
     import optuna
 
-    params = {name: trial.suggest_categorical(name, values) for name, values in SPACE.items()}
+    # Not `enqueue_trial`: on SQLite, two processes may take the same trial from the queue.
+    params = {name: trial.suggest_float(name, x, x) for name, x in GRID[trial.number].items()}
     losses = []
     for step, loss in enumerate(curve(**params, pause=PAUSE_SECONDS)):
         losses.append(loss)
