@@ -86,6 +86,14 @@ fn a_log_of_trials_is_summed_up_by_its_winner() {
 }
 
 #[test]
+fn a_sweep_whose_last_trial_was_pruned_has_finished() {
+    let last = Trial::new(LOSER).bag("trial", 1).rows()[..5].concat();
+    let ends = "{\"event\": \"stopped\", \"trial\": 1}\n{\"event\": \"end\"}\n";
+    let folder = Folder::with("log.jsonl", Trial::new(0.1).bag("trial", 0).whole() + &last + ends);
+    assert_has(&folder.check("log.jsonl"), json!({"ended.how": "finished"}));
+}
+
+#[test]
 fn the_export_has_a_row_for_each_run_and_no_formula() {
     let folder = sweep();
     folder.write("runs/=x.jsonl", Trial::new(-1.5).with("optimizer", "=cmd()").with("api_key", "abc").whole());

@@ -60,7 +60,9 @@ impl<'a> Status<'a> {
     }
 
     fn has_left_early(self) -> bool {
-        self.was_ended_by_force() || self.latest().is_some_and(|verdict| self.is_cut_short(&verdict))
+        // A sweep goes on after a trial's own stop.
+        let is_for_job = |verdict: &Verdict| !self.log().is_trial(verdict.run()) || self.standing(None).is_some();
+        self.was_ended_by_force() || self.latest().filter(is_for_job).is_some_and(|verdict| self.is_cut_short(&verdict))
     }
 
     /// Whether the run left early, so that its log cannot show what would have followed.
