@@ -107,10 +107,8 @@ impl<'a> Study<'a> {
                 "No patience loses as little as {tolerance} in all of {runs}: the rule's other settings give up more than that."
             );
         };
-        let saved = self.keeping().map(|case| case.whatif.outcome(patience).saved.0).sum::<f64>() / count as f64;
         format!(
-            "Patience {patience} is the smallest that loses no more than {tolerance} in any run, and saves {} on average. This is hindsight on {runs}: the next may need more.",
-            text::percent(saved)
+            "Patience {patience} is the smallest that loses no more than {tolerance} in any run. This is hindsight on {runs}: the next may need more."
         )
     }
 
@@ -119,11 +117,9 @@ impl<'a> Study<'a> {
         if tried.is_empty() {
             return format!("To try --auto or --prune on more than {MOST_RUNS_UNASKED} runs, pass that flag.");
         }
-        let saved = tried.iter().map(|(_, outcome)| outcome.saved.0).sum::<f64>() / tried.len() as f64;
         let losses = tried.iter().filter(|(whatif, outcome)| !whatif.is_within(outcome, self.tolerance)).count();
         format!(
-            "With no hindsight, --auto saves {} on average, and loses more than {} in {losses} of {}.",
-            text::percent(saved),
+            "With no hindsight, --auto loses more than {} in {losses} of {}.",
             self.tolerance.describe(),
             text::count(tried.len(), "run")
         )
