@@ -14,16 +14,16 @@ const SIZE: (u16, u16) = (160, 48);
 /// Longer than the cap on redraws, so that each trial starts at rest.
 const REST: Duration = Duration::from_millis(130);
 
-fn milliseconds(since: Instant) -> f64 {
+pub fn milliseconds(since: Instant) -> f64 {
     since.elapsed().as_secs_f64() * 1e3
 }
 
-fn spread(mut times: Vec<f64>) -> String {
+pub fn spread(mut times: Vec<f64>) -> String {
     times.sort_by(f64::total_cmp);
     format!("median {:5.2} ms, worst {:5.2} ms", times[times.len() / 2], times[times.len() - 1])
 }
 
-fn open(folder: &Folder, arguments: &str, words: &str) -> (Terminal, f64) {
+pub fn open(folder: &Folder, arguments: &str, words: &str) -> (Terminal, f64) {
     let start = Instant::now();
     let mut terminal = Terminal::start(folder.command(arguments), SIZE);
     terminal.wait_for(words);
@@ -37,7 +37,7 @@ fn step(number: usize) -> String {
 }
 
 /// From each key to the first bytes of the frame that it causes; a frame is written in one piece.
-fn time_keys(terminal: &mut Terminal, keys: &str) -> String {
+pub fn time_keys(terminal: &mut Terminal, keys: &str) -> String {
     let time = |key: char| {
         let start = Instant::now();
         let sent = terminal.bytes.len();

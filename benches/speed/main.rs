@@ -1,10 +1,12 @@
 //! Times each feature through the interface that users call. `cargo bench -- NAME` runs one part:
-//! formats, shapes, growth, commands, keys or live.
+//! formats, shapes, growth, commands, keys, live or pruning.
 
 #[cfg(unix)]
 mod inputs;
 #[cfg(unix)]
 mod interactive;
+#[cfg(unix)]
+mod pruning;
 #[cfg(unix)]
 mod reading;
 #[cfg(unix)]
@@ -14,13 +16,14 @@ mod support;
 
 #[cfg(unix)]
 fn main() {
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("formats", reading::formats),
         ("shapes", reading::shapes),
         ("growth", reading::growth),
         ("commands", reading::commands),
         ("keys", interactive::keys),
         ("live", interactive::live),
+        ("pruning", pruning::all),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     for (name, run) in parts.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))

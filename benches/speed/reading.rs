@@ -10,7 +10,7 @@ use crate::support::{Folder, LOG};
 const ROWS: usize = 1_000_000;
 
 /// The median of five runs, in milliseconds.
-fn time(folder: &Folder, arguments: &str) -> f64 {
+pub fn time(folder: &Folder, arguments: &str) -> f64 {
     let once = |_| {
         let start = Instant::now();
         assert!(folder.command(arguments).stdout(Stdio::null()).status().unwrap().success(), "{arguments}");
@@ -89,8 +89,16 @@ pub fn growth() {
 
 pub fn commands() {
     let [small, large] = [1000, ROWS].map(|rows| Folder::with(LOG, inputs::json_lines(inputs::always_evaluated, rows)));
-    for command in ["check", "check --json", "whatif", "whatif --json", "plot -o out.svg", "plot -o out.png", "export"]
-    {
+    for command in [
+        "check",
+        "check --json",
+        "check --auto",
+        "whatif",
+        "whatif --json",
+        "plot -o out.svg",
+        "plot -o out.png",
+        "export",
+    ] {
         let arguments = format!("{command} {LOG}");
         println!(
             "  {command:<28} 1k evaluations {:6.1} ms   1M {:6.0} ms",
