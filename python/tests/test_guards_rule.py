@@ -1,6 +1,7 @@
 """The weights follow the rule of a live guard, as it is at the time."""
 
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -104,3 +105,10 @@ def test_the_program_is_asked_only_when_the_record_has_changed(no_throttle, monk
     with guard(*PATIENT):
         job.train(val_loss=[0.9] * 50)
     assert 1 <= asked.count("rule") < 5
+
+
+def test_a_record_that_still_waits_beside_its_folder_is_followed():
+    Path("sweep").mkdir()
+    with guard(*PATIENT, "--metric", "val_acc", log="sweep") as process:
+        process.send_signal(signal.SIGSTOP)
+        assert Job("sweep/a/metrics.jsonl").train(**CURVES).finish() == 3
