@@ -17,10 +17,17 @@ _DEEPEST = 8
 _SECRET_NAME = re.compile(r"secret|passw|passphrase|pwd|credential", re.IGNORECASE)
 # Only of text: `max_tokens` and `num_key_value_heads` are numbers, and `tokenizer` is a name.
 _SECRET_TEXT_NAME = re.compile(
-    r"token(?!i[sz])|key(?!point|word)|auth(?!ors?\b)|bearer|cookie|webhook|dsn|signature",
+    r"token(?!i[sz])|key(?!point|word)|auth(?!ors?\b)|bearer|cookie|webhook|dsn|signature"
+    r"|notify|connection_str|(^|[_./-])(pass|pat)$",
     re.IGNORECASE,
 )
-_URL_WITH_USER = re.compile(r"://[^\s@]*@")
+# Under any name: a URL with a user, a chat's webhook, a header's token, or a service's key.
+_SECRET_VALUE = re.compile(
+    r"://[^\s@]*@|hooks\.slack\.com/|/webhooks?/|webhook\.office\.com/|ntfy\.sh/"
+    r"|api\.telegram\.org/bot|Bearer |Basic [A-Za-z0-9+/]{12}"
+    r"|(?<![A-Za-z0-9])(hf_[A-Za-z0-9]{30}|sk-[\w-]{20}|gh[opsu]_[A-Za-z0-9]{20}|github_pat_"
+    r"|xox[abp]-|AKIA[A-Z0-9]{16})"
+)
 _ASSIGNED_NAME = re.compile(r"([\w-]+)\s*=")
 
 
@@ -60,7 +67,7 @@ def _scalar(name: str, value: object) -> object:
 def _is_secret(name: str, text: str) -> bool:
     """Also `https://user:pass@host`, `?sig=...`, `Password=...` and `--api-key`."""
     names = [name, *_ASSIGNED_NAME.findall(text), *re.findall(r"--[\w-]+", text)]
-    return bool(_URL_WITH_USER.search(text)) or any(
+    return bool(_SECRET_VALUE.search(text)) or any(
         name == "sig" or _SECRET_NAME.search(name) or _SECRET_TEXT_NAME.search(name)
         for name in names
     )

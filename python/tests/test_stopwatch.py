@@ -160,6 +160,10 @@ def test_params_are_flat_and_hold_no_secrets():
         "mirrors": ["https://hunter2@host"],
         "blob": "https://host/x?sv=1&sig=hunter2",
         "flags": ["--api-key", "hunter2"],
+        "db_pass": "hunter2",
+        "chat": "https://hooks.slack.com/services/hunter2",
+        "headers": ["Authorization: Bearer hunter2"],
+        "hub": "hf_" + "hunter2" * 5,
         "model": object(),
         "missing": math.nan,
     }

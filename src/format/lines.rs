@@ -2,6 +2,7 @@
 
 use regex::bytes::Regex;
 
+use super::Params;
 use super::console::{self, Scanner};
 use super::json::ObjectReader;
 use super::number;
@@ -85,6 +86,10 @@ impl LineReader {
     }
 
     pub fn text(&mut self, line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
+        if let Some(params) = Params::printed_in(line) {
+            params.write(keys, batch);
+            return true;
+        }
         // The pairs in a broken object may be cut short, and those of an indented one lack their position.
         !line.starts_with(b"{") && !is_member(line) && self.scanner.line(line, keys, batch)
     }

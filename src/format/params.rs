@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, LazyLock};
 
 use jiter::{Jiter, Peek};
+use memchr::memmem::Finder;
+use regex::Regex;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -84,6 +87,22 @@ impl Params {
         params
     }
 
+    /// What `print(args)` writes: `Namespace(lr=0.01, dataset='mnist', layers=[64, 64])`.
+    pub(super) fn printed_in(line: &[u8]) -> Option<Self> {
+        static OPENING: LazyLock<Finder> = LazyLock::new(|| Finder::new("Namespace("));
+        static PAIR: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(\w+)=(?:'([^']*)'|(\[[^\]]*\]|\([^)]*\)|[^,()]+))").expect("the pattern is valid")
+        });
+        let text = String::from_utf8_lossy(&line[line.ends_with(b")").then(|| OPENING.find(line))??..]);
+        let mut params = Self::default();
+        for (_, [name, value]) in
+            PAIR.captures_iter(&text).map(|pair| pair.extract()).filter(|(_, [_, value])| *value != "None")
+        {
+            params.add(name, &value.into());
+        }
+        (!params.is_empty()).then_some(params)
+    }
+
     /// Adds a value, or all that is nested in it. Names that start with `_` are a framework's own.
     pub(super) fn add(&mut self, name: &str, value: &Value) {
         if name.starts_with('_') || name.len() > limits::PARAM_BYTES || naming::is_secret_name(name) {
@@ -93,6 +112,11 @@ impl Params {
         match value {
             // A table of labels or a vocabulary is data.
             Value::Object(members) if !name.is_empty() && members.len() > limits::PARAMS_IN_OBJECT => {}
+            // {"name": "HF_TOKEN", "value": "..."}
+            Value::Object(members)
+                if let (Some(Value::String(own)), Some(Value::String(text))) =
+                    (members.get("name"), members.get("value"))
+                    && naming::is_secret_text(own, text) => {}
             Value::Object(members) => members.iter().for_each(|(own, value)| self.add(&inner(own), value)),
             _ if name.is_empty() => {}
             Value::Array(items) if items.len() <= limits::PARAMS_IN_OBJECT && items.iter().any(Value::is_object) => {
@@ -213,6 +237,17 @@ fn json_value(json: &mut Jiter, peek: Peek) -> Result<Value, jiter::JiterError> 
 }
 
 /// The shortest text that reads back the same. A precision, as in `{:.3}`, rounds a fraction to so many digits.
+impl Hash for Param {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            // Adding 0 makes -0 the 0 that it equals.
+            Self::Number(number) => (number + 0.0).to_bits().hash(state),
+            Self::Flag(flag) => flag.hash(state),
+            Self::Text(text) => text.hash(state),
+        }
+    }
+}
+
 impl fmt::Display for Param {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match *self {

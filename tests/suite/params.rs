@@ -88,6 +88,8 @@ fn secrets_are_neither_params_nor_series() {
         "api_key": "hunter2", "db": {"password": 271828}, "hf_token": "271828", "credentials": {"user": "hunter2"},
         "uri": "postgres://me:hunter2@db/x", "data": "https://host/x?sig=hunter2", "argv": ["--api-key", "hunter2"],
         "hooks": [{"auth": "hunter2"}], "extra": "{'token': 'hunter2'}",
+        "db_pass": "hunter2", "chat": "https://discord.com/api/webhooks/1/hunter2", "hub": format!("hf_{}", "hunter2".repeat(5)),
+        "headers": ["Authorization: Bearer hunter2"], "env": [{"name": "HF_TOKEN", "value": "hunter2"}],
         "max_tokens": 512, "tokenizer": "bpe", "author": "me", "num_key_value_heads": "8",
     });
     let folder = Folder::with(LOG, start(given) + &curve_with("\"api_key\": \"271828\", \"secret_psnr\": 30"));
@@ -378,4 +380,14 @@ fn files_of_settings_are_not_read_until_they_are_asked_for() {
     let watcher = folder.watcher(LOG, 3);
     folder.write("config.json", r#"{"lr": 0.2}"#);
     assert_eq!(watcher.status().params(0).get("lr"), Some(&Param::Number(0.2)));
+}
+
+#[test]
+fn printed_arguments_are_settings() {
+    let arguments =
+        "10:00 INFO Namespace(lr=1e-05, dataset='a, b', layers=[64, 64], resume=None, api_key='x', epochs=9)\n";
+    let report =
+        Folder::with("job.out", format!("{arguments}epoch 1 val loss 0.9\nepoch 2 val loss 0.8\n")).check("job.out");
+    assert_eq!(report["params"], json!({"dataset": "a, b", "epochs": 9, "layers": "[64, 64]", "lr": 1e-5}));
+    assert_eq!(report["series"], json!(["val loss"]));
 }
