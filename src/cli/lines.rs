@@ -136,7 +136,9 @@ impl<'a> Lines<'a> {
     }
 
     fn sum_up(&self) {
-        let usable: Vec<_> = self.job.monitor().shown().filter(|watch| watch.emptiness().is_none()).collect();
+        let is_deleted = |watch: &Status| watch.is_found() && watch.is_missing();
+        let usable: Vec<_> =
+            self.job.monitor().shown().filter(|watch| watch.emptiness().is_none() && !is_deleted(watch)).collect();
         let lines = match usable[..] {
             [] => {
                 vec!["The trainer logged no metrics, so nothing was judged; see stopwatch-tui run --help.".to_owned()]

@@ -10,7 +10,10 @@ use super::{is_in, split_word, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Bearing {
-    /// A choice that a sweep is there to make.
+    /// The learning rate and the batch size: choices that also set a run's pace.
+    Rate,
+    Batch,
+    /// Any other choice that a sweep is there to make.
     Choice,
     /// It changes what a loss measures, but not a score.
     Objective,
@@ -21,23 +24,26 @@ pub enum Bearing {
     Bookkeeping,
 }
 
-const SEEDS: &str = "seed seeds rng repeat repetition replicate replica rep";
+const SEEDS: &str = "seed seeds rng repeat repetition replicate replica rep rs itr ii";
 const FOLDS: &str = "fold kfold folds cv holdout";
 const DATA: &str = "data dataset datasets datadir dataroot datapath corpus task benchmark env environment game subject \
-    lang language domain target split classes labels horizon";
+    lang language domain target split classes labels horizon ds dset subset category scene ticker symbol site partition \
+    region city country label csv pred upscale shot shots way ways vocab";
 /// With one of [`DATA`] these still name the data: `data_dir`, but not `data_augmentation`.
 const WHICH: &str = "name names path dir root folder file files csv url id idx index config cfg type version set \
-    num n k size ratio frac fraction source column col out";
-const OBJECTIVES: &str = "loss criterion objective smoothing";
+    num n k size ratio frac fraction source src tgt column col out len length";
+const OBJECTIVES: &str = "loss criterion objective smoothing kl focal pos";
 const PLACES: &str = "dir directory folder path file filename out output outdir logdir savedir prefix suffix name id \
-    uuid hash tag tags note notes comment description project experiment exp group job run trial index idx";
+    uuid hash tag tags note notes comment description project experiment exp group job run trial index idx version outf savename savepath url";
 const CIRCUMSTANCES: &str = "time timestamp date created started device devices gpu gpus cuda host hostname port pid rank \
     workers resume slurm wandb mlflow git commit command cmd argv verbose log logging logger save saving print";
 /// `model_name` and `optimizer.name` are choices, whatever else they say.
 const PARTS: &str = "model arch architecture net network backbone encoder decoder pretrained base optimizer optim opt \
     scheduler sched schedule activation act algo algorithm method policy tokenizer norm aug augmentation lr rate lora";
 const DATA_SETS: &str = "mnist fmnist fashionmnist kmnist emnist cifar10 cifar100 svhn imagenet tinyimagenet imagenette \
-    coco voc cityscapes ade20k celeba sst2 mrpc cola qnli mnli rte qqp stsb wnli squad imdb agnews wikitext cora citeseer pubmed";
+    coco voc cityscapes ade20k celeba sst2 mrpc cola qnli mnli rte qqp stsb wnli squad imdb agnews wikitext cora citeseer pubmed \
+    etth1 etth2 ettm1 ettm2 weather traffic electricity";
+const RATES: &str = "lr lr_0 lr0 learning_rate eta base_lr max_lr peak_lr init_lr initial_lr learning_rate_init";
 const CHOICES: &str =
     "lr wd bs batch batchsize dropout momentum width depth hidden layers dim epochs warmup alpha beta gamma";
 
@@ -68,7 +74,9 @@ fn bearing_of_words(name: &str) -> Bearing {
         // The seed of a split picks the validation set.
         () if has(SEEDS) && has("split") => Bearing::Data,
         () if has(SEEDS) || own.ends_with(&["random".to_owned(), "state".to_owned()]) => Bearing::Seed,
-        () if has(OBJECTIVES) => Bearing::Objective,
+        () if has(OBJECTIVES) && (!has("pos") || has("weight")) => Bearing::Objective,
+        () if is_in(RATES, &own.join("_")) => Bearing::Rate,
+        () if has("batch batchsize bs accumulation accum") && !has("norm eval val test") => Bearing::Batch,
         () if has(PARTS) && !has("dir folder output save") => Bearing::Choice,
         () if own.last().is_some_and(|word| is_in("size steps", word)) => Bearing::Choice,
         () if has(CIRCUMSTANCES) || own.last().is_some_and(|word| is_in(PLACES, word)) => Bearing::Bookkeeping,
@@ -89,7 +97,7 @@ pub fn settings_in(path: &str) -> impl Iterator<Item = (Bearing, &str)> {
             () if whole == name => return None,
             () if part.get(2).is_some() || is_in(CHOICES, name) => bearing(name),
             () if is_in(SEEDS, name) || name == "s" => Bearing::Seed,
-            () if is_in(FOLDS, name) || is_in("split subject", name) => Bearing::Data,
+            () if is_in(FOLDS, name) || is_in("split subject f", name) => Bearing::Data,
             () => return None,
         };
         Some((bearing, whole))
@@ -103,23 +111,25 @@ mod tests {
     #[test]
     fn names_say_what_a_setting_bears_on() {
         for (expected, names) in [
+            (Bearing::Rate, "lr learning_rate optim.lr eta lr0"),
+            (Bearing::Batch, "batch_size data.batch_size per_device_train_batch_size gradient_accumulation_steps"),
             (
                 Bearing::Choice,
-                "lr learning_rate batch_size data.batch_size per_device_train_batch_size train_batch_size model \
+                "batch_norm pos_embedding seq_len model \
                 model_name_or_path optimizer.name data_augmentation hidden_size lora_rank target_modules max_depth \
                 out_channels time_steps log_lr model.name warmup_ratio",
             ),
-            (Bearing::Objective, "loss loss_fn criterion label_smoothing"),
+            (Bearing::Objective, "loss loss_fn criterion label_smoothing kl_weight pos_weight"),
             (
                 Bearing::Data,
                 "dataset dataset_name data data_dir data.root dataset.name train_file validation_file task_name fold \
-                cv.fold_index num_classes val_split split_seed env_id test_size",
+                cv.fold_index num_classes val_split split_seed env_id test_size ds src_lang label_col pred_len k_shot",
             ),
             (Bearing::Seed, "seed random_seed data_seed trainer.manual_seed random_state"),
             (
                 Bearing::Bookkeeping,
                 "output_dir run_name name logging_dir save_dir model_dir project num_workers device local_rank job_id \
-                timestamp wandb.group exp_name master_port",
+                timestamp wandb.group exp_name master_port dist_url version",
             ),
         ] {
             for name in names.split_whitespace() {
@@ -133,7 +143,7 @@ mod tests {
         let found: Vec<_> = settings_in("runs/CIFAR-10/run7/lr1e-3_seed_3,opt=sgd/fold2.jsonl").collect();
         let expected = [
             (Bearing::Data, "CIFAR-10"),
-            (Bearing::Choice, "lr1e-3"),
+            (Bearing::Rate, "lr1e-3"),
             (Bearing::Seed, "seed_3"),
             (Bearing::Choice, "opt=sgd"),
             (Bearing::Data, "fold2"),

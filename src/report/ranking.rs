@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use super::settings::{self, Condition};
 use super::{Contender, aligned, summary};
 use crate::naming::Mode;
-use crate::sweep::Kin;
 use crate::text;
 use crate::verdict::{Point, Verdict};
 
@@ -94,7 +93,7 @@ pub fn by_measure<'a, Item>(runs: Vec<Item>, verdict: impl Fn(&Item) -> Verdict<
 /// The best of each set of rivals. Folds and seeds have none.
 pub fn winners<'a, 'b>(runs: impl IntoIterator<Item = &'b Contender<'a>>) -> Vec<&'b Contender<'a>> {
     let with_kin = |run: &'b Contender<'a>| {
-        let kin = Kin::of(&run.verdict, run.params(), &run.watch.name_of(run.run)).ok()?;
+        let kin = run.watch.kin(run.run).ok()?;
         Some((Rank::of(&run.verdict), run, kin)).filter(|(rank, ..)| rank.1.is_some())
     };
     let mut ranked: Vec<_> =

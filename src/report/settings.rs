@@ -46,13 +46,16 @@ pub fn cell(param: Option<&Param>) -> String {
     param.map_or("-".to_owned(), |param| text::keep_end(&format!("{param:.DIGITS$}"), WIDEST))
 }
 
-/// By its whole name, or else by the end of it, in any letter case.
+/// By its whole name, or else by the end of it, in any letter case. `lr` is any learning rate.
 pub fn find<'a>(params: &'a Params, name: &str) -> Option<&'a Param> {
     let ends_so = |whole: &str| {
         let starts = [0].into_iter().chain(whole.match_indices('.').map(|(at, _)| at + 1));
         starts.into_iter().any(|at| whole[at..].eq_ignore_ascii_case(name))
     };
-    params.get(name).or_else(|| params.iter().find(|(whole, _)| ends_so(whole)).map(|(_, param)| param))
+    let found_by =
+        |is_meant: &dyn Fn(&str) -> bool| params.iter().find(|(whole, _)| is_meant(whole)).map(|(_, param)| param);
+    let is_also_rate = |whole: &str| bearing(name) == Bearing::Rate && bearing(whole) == Bearing::Rate;
+    params.get(name).or_else(|| found_by(&ends_so)).or_else(|| found_by(&is_also_rate))
 }
 
 /// Numbers rise, then come words, and last the runs that lack the setting.
@@ -116,6 +119,7 @@ impl Condition {
             // A table shows 0.00123 for 0.0012345.
             (Some(param), Ok(number)) if cell(Some(param)).parse() == Ok(number) => allowed.contains(&Ordering::Equal),
             (Some(Param::Number(ours)), Ok(number)) => allowed.contains(&ours.total_cmp(&number)),
+            (Some(Param::Number(_)), Err(_)) => allowed == [Ordering::Less, Ordering::Greater],
             (Some(param), _) => {
                 let plain = |text: &str| text.to_lowercase().replace(' ', "");
                 allowed.contains(&plain(&param.to_string()).cmp(&plain(value)))

@@ -83,10 +83,25 @@ impl<'a> Study<'a> {
         let mut study = Self { cases: runs.into_iter().map(case).collect(), comparisons: Vec::new(), tolerance };
         if study.cases.len() > 1 {
             let groups = ranking::by_measure((0..study.cases.len()).collect(), |&at| study.cases[at].run.verdict);
+            let groups = groups.into_iter().flat_map(|members| study.by_data(members)).collect::<Vec<_>>();
             let compare = |members| Comparison::new(&study, members, tries_prune.then_some(workers));
             study.comparisons = groups.into_iter().map(compare).collect();
         }
         study
+    }
+
+    /// Each data set that has a winner of its own, and then the rest.
+    fn by_data(&self, members: Vec<usize>) -> Vec<Vec<usize>> {
+        let measure = |run: &Contender| run.watch.kin(run.run).ok().map(|kin| kin.measure());
+        let winners: Vec<_> =
+            ranking::winners(members.iter().map(|&at| &self.cases[at].run)).into_iter().map(measure).collect();
+        let mut groups = vec![Vec::new(); winners.len() + 1];
+        for at in members {
+            let own = measure(&self.cases[at].run);
+            groups[winners.iter().position(|winner| *winner == own).unwrap_or(winners.len())].push(at);
+        }
+        groups.retain(|group| !group.is_empty());
+        groups
     }
 
     /// The runs that have a value to keep.

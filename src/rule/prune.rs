@@ -26,6 +26,8 @@ const GAIN_SPAN: f64 = 0.1;
 const EARLY_PEAK: f64 = 0.3;
 /// Against such a value, each doubling of a run's progress is trusted to bring this multiple of the last one's gain.
 const OPTIMISM: f64 = 1.2;
+/// A run with a lower learning rate may be so many times slower than that alone explains.
+const LEEWAY: f64 = 1.5;
 /// Until a run has shown where the sweep's runs end, they are taken to go so many times as far as the furthest,
 /// and to make at least so many evaluations.
 const UNSEEN_LENGTH: f64 = 2.0;
@@ -108,6 +110,13 @@ impl<'a> Field<'a> {
     }
 }
 
+/// At a sixth of the champion's learning rate, round 12 is like its round 2. The run is on track if it is about as
+/// good as the champion was then, and its plan has room for what the champion needed.
+fn is_on_track(run: &Course, champion: &Course, times: f64, end: f64) -> bool {
+    let then = champion.best_by(run.progress() / times / LEEWAY);
+    champion.peak() * times <= LEEWAY * end && run.best().is_some_and(|best| best <= then)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Outlook {
     NoValue,
@@ -146,6 +155,9 @@ impl Outlook {
         if champion.peak() < EARLY_PEAK * end && OPTIMISM * gain * -share.log2() > best - record {
             return Self::CatchingUp;
         }
+        if run.slowness(champion).is_some_and(|times| is_on_track(run, champion, times, end)) {
+            return Self::CatchingUp;
+        }
         let lag = champion.passed(best).map_or(0.0, |passed| (1.0 - passed / run.progress()).max(0.0));
         let gap = best - field.front;
         let case = (field.ahead as f64 / field.runs as f64).ln()
@@ -165,7 +177,7 @@ impl Outlook {
             Self::RunnerUp => "and kept as the runner-up",
             Self::CatchingUp => "but gaining fast enough to win",
             Self::InReach => "and may still catch up",
-            Self::Behind => "and too far behind to catch up",
+            Self::Behind => "and unlikely to catch up",
             Self::Diverged => "and diverged",
         }
     }

@@ -16,6 +16,18 @@ pub struct Entrant {
     /// How many evaluations have been taken, and the row and the bits of the last.
     taken: (usize, Option<(usize, u64)>),
     has_finished: bool,
+    generation: Generation,
+}
+
+/// Where a sweep is run again in place, the logs that have yet to be overwritten are of another sweep.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Generation {
+    /// Its log has not changed while watching.
+    Earlier,
+    #[default]
+    Current,
+    /// It has taken an earlier run's place while watching.
+    Again,
 }
 
 #[derive(Clone, PartialEq)]
@@ -37,6 +49,7 @@ impl Default for Entrant {
             by_count: Course::default(),
             taken: (0, None),
             has_finished: false,
+            generation: Generation::Current,
         }
     }
 }
@@ -48,7 +61,13 @@ fn mark(series: &Series, count: usize) -> Option<(usize, u64)> {
 
 impl Entrant {
     /// Takes the run's evaluations up to so many. Returns whether anything was new.
-    pub fn follow(&mut self, verdict: &Verdict, params: &Params, name: impl FnOnce() -> String, up_to: usize) -> bool {
+    pub fn follow(
+        &mut self,
+        verdict: &Verdict,
+        params: &Params,
+        kin: impl FnOnce() -> Result<Kin, Apart>,
+        up_to: usize,
+    ) -> bool {
         let run = verdict.run();
         let facts = (verdict.watched(), verdict.series(), verdict.mode(), verdict.pace());
         let (Some(watched), Some(series), Some(mode), Some(pace)) = facts else {
@@ -58,7 +77,9 @@ impl Entrant {
         let is_trial = verdict.log().is_trial(run);
         let basis = Some(Basis { began: *run.span().start(), watched, mode, pace, params: params.clone(), is_trial });
         if basis != self.basis || mark(series, self.taken.0) != self.taken.1 {
-            *self = Self { kin: Kin::of(verdict, params, &name()), basis, ..Self::default() };
+            let kin = kin();
+            let course = Course::new(kin.as_ref().ok().and_then(Kin::learning_rate));
+            *self = Self { kin, basis, by_plan: course.clone(), by_count: course, ..Self::default() };
         }
         // A row that has not ended may hold half a number.
         let (from, end) = (self.taken.0, series.firm_len().min(up_to).max(self.taken.0));
@@ -78,6 +99,14 @@ impl Entrant {
         end > from
     }
 
+    pub fn set_generation(&mut self, generation: Generation) {
+        self.generation = generation;
+    }
+
+    pub(super) fn may_meet(&self, other: &Self) -> bool {
+        !std::ptr::eq(self, other) && (self.generation, other.generation) != (Generation::Again, Generation::Earlier)
+    }
+
     /// It has come to its own end, whether or not its log says so.
     pub(super) fn finish(&mut self) {
         self.has_finished = true;
@@ -91,8 +120,13 @@ impl Entrant {
         self.basis.as_ref().is_some_and(|basis| basis.pace.has_plan())
     }
 
-    pub(super) fn unit(&self) -> Option<Unit> {
-        Some(self.basis.as_ref()?.pace.unit())
+    /// Whether the two count their progress alike, with no plan to go by.
+    pub(super) fn counts_as(&self, other: &Self) -> bool {
+        let unit = |run: &Self| {
+            let unit = run.basis.as_ref()?.pace.unit();
+            Some((unit, if unit == Unit::Step { run.kin.as_ref().ok()?.batch() } else { 0 }))
+        };
+        unit(self) == unit(other)
     }
 
     pub(super) fn course(&self, is_by_plan: bool) -> &Course {

@@ -1,17 +1,19 @@
 //! Runs as rivals: which may be compared, and how each stands among those. It knows no file or clock.
 
 mod entrant;
+mod field;
 mod kin;
 mod replay;
 
 use std::collections::BTreeMap;
 
-pub use entrant::Entrant;
+pub use entrant::{Entrant, Generation};
+use field::Field;
 pub use kin::Kin;
 pub use replay::{Replayed, replay};
 
 use crate::rule::Rule;
-use crate::rule::prune::{self, Scale, Standing};
+use crate::rule::prune::Standing;
 use crate::verdict::Apart;
 
 /// A log's number, and one of its runs.
@@ -49,7 +51,7 @@ impl Sweep {
     /// The run, and every other that could have rivals.
     fn meet(&self, id: RunId) -> Result<(&Entrant, &Kin, impl Iterator<Item = (&Entrant, &Kin)>), Apart> {
         let run = self.places.get(&id).map(|&at| &self.entrants[at]).ok_or(Apart::Unjudged)?;
-        let others = self.entrants.iter().filter(move |other| !std::ptr::eq(*other, run));
+        let others = self.entrants.iter().filter(move |other| run.may_meet(other));
         Ok((run, run.kin()?, others.filter_map(|other| Some((other, other.kin().ok()?)))))
     }
 
@@ -67,28 +69,20 @@ impl Sweep {
     pub fn ranking(&self, id: RunId) -> Ranking {
         self.apart(id).map_or(Ok(()), Err)?;
         let (run, kin, others) = self.meet(id)?;
-        let (mut rivals, mut twins) = (Vec::new(), Vec::new());
-        for (other, theirs) in others.filter(|(_, theirs)| kin.is_measured_as(theirs)) {
-            if kin.has_settings_of(theirs) { twins.push(other) } else { rivals.push(other) }
+        let (twins, rivals): (Vec<_>, Vec<_>) = others
+            .filter(|(_, theirs)| kin.is_measured_as(theirs))
+            .partition(|(_, theirs)| kin.has_settings_of(theirs));
+        let is_by_plan = run.has_plan() && 2 * rivals.iter().filter(|rival| rival.0.has_plan()).count() >= rivals.len();
+        let field = Field::new(run, &rivals, is_by_plan).ok_or(Apart::Unit)?;
+        let standing = field.standing(run);
+        if !standing.is_pruned() {
+            return Ok(standing);
         }
-        let is_by_plan = run.has_plan() && 2 * rivals.iter().filter(|rival| rival.has_plan()).count() >= rivals.len();
-        let is_comparable = |other: &&Entrant| if is_by_plan { other.has_plan() } else { other.unit() == run.unit() };
-        rivals.retain(is_comparable);
-        twins.retain(is_comparable);
-        if rivals.is_empty() {
-            return Err(Apart::Unit);
-        }
-        let finished = || rivals.iter().chain(&twins).filter_map(|other| other.finished_at()).reduce(f64::max);
-        let scale = if is_by_plan { Scale::Plan } else { Scale::Count { finished: finished() } };
-        let standing_of = |run: &Entrant| {
-            prune::standing(run.course(is_by_plan), rivals.iter().map(|rival| rival.course(is_by_plan)), scale)
-        };
+        // A short plan puts a run behind long ones at equal shares, though it may lead at every epoch.
+        let by_count = is_by_plan.then(|| Field::new(run, &rivals, false)).flatten().map(|field| field.standing(run));
         // The best settings are worth having under every seed.
-        let standing = standing_of(run);
-        let is_ahead = |twin: &&&Entrant| twin.course(is_by_plan).progress() >= run.course(is_by_plan).progress();
-        let best = |twin: &&&Entrant| twin.course(is_by_plan).best().unwrap_or(f64::INFINITY);
-        let best_twin = twins.iter().filter(is_ahead).min_by(|a, b| best(a).total_cmp(&best(b)));
-        let of_twin = best_twin.filter(|_| standing.is_pruned()).map(|twin| standing_of(twin));
-        Ok(of_twin.filter(Standing::is_leader).unwrap_or(standing))
+        let twins = twins.iter().map(|twin| twin.0).filter(|twin| field.admits(twin) && field.is_as_far(twin));
+        let of_twin = twins.min_by(|a, b| field.best(a).total_cmp(&field.best(b))).map(|twin| field.standing(twin));
+        Ok(by_count.into_iter().chain(of_twin).find(Standing::is_leader).unwrap_or(standing))
     }
 }

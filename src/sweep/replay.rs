@@ -1,8 +1,8 @@
 //! What pruning would have done to finished runs, had a few workers taken them in order.
 
-use super::Sweep;
+use super::{Kin, Sweep};
 use crate::store::Params;
-use crate::verdict::Verdict;
+use crate::verdict::{Apart, Verdict};
 
 /// In a longer run, decisions are this share of it apart.
 const MOST_DECISIONS: usize = 256;
@@ -10,7 +10,7 @@ const MOST_DECISIONS: usize = 256;
 pub struct Replayed<'a> {
     pub verdict: Verdict<'a>,
     pub params: &'a Params,
-    pub name: String,
+    pub kin: Result<Kin, Apart>,
     /// The evaluation after which it ends unless it is pruned: its last, or where another criterion stops it.
     pub end: usize,
 }
@@ -23,12 +23,12 @@ pub fn replay(runs: &[Replayed], workers: usize) -> Vec<Option<usize>> {
     while !running.is_empty() {
         let before = running.len();
         running.retain_mut(|(at, done)| {
-            let (Replayed { verdict, params, name, end }, id) = (&runs[*at], (*at, 0));
+            let (Replayed { verdict, params, kin, end }, id) = (&runs[*at], (*at, 0));
             *done += 1;
             if *done < *end && !done.is_multiple_of(done.div_ceil(MOST_DECISIONS)) {
                 return true;
             }
-            sweep.entrant(id).follow(verdict, params, || name.clone(), *done);
+            sweep.entrant(id).follow(verdict, params, || kin.clone(), *done);
             if *done == verdict.evaluations() && !verdict.was_stopped() {
                 sweep.entrant(id).finish();
             }

@@ -203,7 +203,7 @@ impl App {
         let command = match action {
             Action::Stop if self.view() == View::Runs && !self.marked.is_empty() => {
                 if self.marked_to_stop().is_empty() {
-                    return self.say(Level::Note, "no marked run is still going; * clears the marks");
+                    return self.say(Level::Note, "no marked run in the list is still going; * clears the marks");
                 }
                 return self.dialog = Some(Dialog::StopMarked);
             }

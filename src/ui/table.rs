@@ -94,7 +94,7 @@ impl App {
         alike.enumerate().filter(|&(at, id)| at < RUNS_IN_OVERLAY || Some(id) == selection).map(|(_, id)| id).collect()
     }
 
-    pub(super) fn contender(&self, id: RunId) -> Option<Contender<'_>> {
+    fn contender(&self, id: RunId) -> Option<Contender<'_>> {
         Some(Contender { watch: self.monitor().status(id.0), run: id.1, verdict: self.verdict_of(id)? })
     }
 
@@ -136,13 +136,13 @@ impl App {
             if self.marked.is_empty() { self.table().into_iter().map(|row| row.0).collect() } else { Vec::new() };
     }
 
-    /// The marked runs that a stop would still reach. A log's stop is for its newest run only.
+    /// The marked runs that are listed and that a stop would still reach. A log's stop is for its newest run only.
     pub(super) fn marked_to_stop(&self) -> Vec<(RunId, Contender<'_>)> {
         let is_going = |run: &Contender| {
             let is_asked = run.watch.standing(Some(&run.verdict)).is_some_and(|stop| !stop.is_old());
             !(run.verdict.run().is_over() || run.watch.is_over() || is_asked)
         };
-        let runs = self.marked.iter().filter_map(|&id| Some((id, self.contender(id)?)));
+        let runs = self.table().into_iter().filter(|(id, _)| self.marked.contains(id));
         // Among bags, a run with no name has no stop file but the whole job's.
         runs.filter(|(_, run)| is_going(run) && (run.verdict.run().name().is_some() || !run.watch.log().has_bags()))
             .collect()

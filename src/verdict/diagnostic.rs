@@ -141,15 +141,19 @@ pub enum Apart {
     Unjudged,
     #[error("it is a bag or fold, and no declared trial")]
     Bag,
+    #[error("its file of settings cannot be read")]
+    Settings,
     #[error("there is no other run to compare it with")]
     Only,
     #[error("no other run has its metric and direction")]
     Metric,
+    #[error("no other run has any of its settings")]
+    Experiment,
     #[error("no other run has the same {0}")]
     Data(String),
-    #[error("the others differ from it only in their seed, if at all")]
+    #[error("the others differ from it in no known setting but the seed (log the settings as params)")]
     Seed,
-    #[error("the others count their progress in another unit")]
+    #[error("the others count their progress in another unit, or in steps of another batch size (log the plan)")]
     Unit,
 }
 

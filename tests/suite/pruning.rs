@@ -108,7 +108,8 @@ fn runs_that_are_no_rivals_are_left_alone_with_the_reason() {
         (same, "new", loser().with("fold", 3), "no other run has the same fold"),
         (same, "new", loser().with("label_smoothing", 0.1), "the same label_smoothing"),
         (same, "fold_2/log", loser(), "the same fold or data set"),
-        (seeds, "new", seeds(loser()), "only in their seed"),
+        (same, "new", loser().bare().with("max_depth", 3), "no other run has any of its settings"),
+        (seeds, "new", seeds(loser()), "no known setting but the seed"),
     ] {
         let (stop, told) = stop_of(rivals, name, trial);
         assert_eq!(stop, None, "{why}");
@@ -198,4 +199,55 @@ fn a_restored_sweep_keeps_its_trials_as_they_were() {
     let log = [start("a", false), Trial::new(0.5).bag("bag", 0).whole(), start("b", true)].concat();
     let report = Folder::with("log.jsonl", log).check("log.jsonl");
     assert_has(&report, json!({"params.lr": 0.5, "plan.epochs": EPOCHS}));
+}
+
+#[test]
+fn runs_that_were_deleted_or_are_being_overwritten_prune_nothing() {
+    let folder = finished_sweep(|trial| trial);
+    let mut pruner = Pruner::new(&folder, pruning());
+    folder.write("runs/01.jsonl", "");
+    assert_eq!(pruner.run("01", &Trial::new(LOSER)), None);
+    (1..=12).for_each(|number| folder.remove(&format!("runs/{number:02}.jsonl")));
+    assert_eq!(pruner.run("new", &Trial::new(2.0 * LOSER)), None);
+}
+
+#[test]
+fn a_run_whose_settings_cannot_be_read_is_left_alone() {
+    let folder = finished_sweep(|trial| trial);
+    folder.write("runs/new/config.json", "{\"dataset\": \"harder\",}");
+    let mut pruner = Pruner::new(&folder, pruning());
+    assert_eq!(pruner.run("new/log", &Trial::new(LOSER).bare()), None);
+    assert_says(&pruner.told(), "its file of settings cannot be read");
+}
+
+#[test]
+fn a_hard_fold_that_nobody_named_is_measured_against_the_others_hardest() {
+    let folder = finished_sweep(|trial| trial);
+    for tenths in 1..=12 {
+        let hard = Trial::new(LOSER + 1.0).with("lr", f64::from(tenths) / 10.0);
+        folder.write(&format!("runs/hard-{tenths}.jsonl"), hard.whole());
+    }
+    assert_eq!(Pruner::new(&folder, pruning()).run("new", &Trial::new(LOSER)), None);
+}
+
+#[test]
+fn neither_a_short_plan_nor_a_small_batch_makes_a_leader_lose() {
+    let log = |unit: &str, stride: usize, start: Value, count: usize, level: f64| {
+        let row = |at: usize| json!({unit: at * stride, "val_loss": level + 9.0 / at as f64});
+        [start].into_iter().chain((1..=count).map(row)).map(|row| format!("{row}\n")).collect::<Vec<_>>()
+    };
+    let planned = |epochs: usize, level: f64| {
+        log("epoch", 1, json!({"event": "start", "total_epochs": epochs, "params": {"width": level}}), epochs, level)
+    };
+    let batched = |batch: usize, level: f64| {
+        log("step", 1024 / batch, json!({"event": "start", "params": {"batch": batch, "width": level}}), 30, level)
+    };
+    for (rivals, leader) in [
+        ((1..=12).map(|at| planned(200, f64::from(at) / 10.0)).collect::<Vec<_>>(), planned(20, 0.01)),
+        ((1..=12).map(|at| batched(512, f64::from(at) / 10.0)).collect(), batched(32, 0.01)),
+    ] {
+        let folder = Folder::new();
+        rivals.iter().enumerate().for_each(|(at, rows)| folder.write(&format!("runs/{at}.jsonl"), rows.concat()));
+        assert_eq!(Pruner::new(&folder, pruning()).train("runs/z.jsonl", "runs/z.jsonl.stop", &leader), None);
+    }
 }

@@ -40,7 +40,10 @@ fn seeds_have_no_winner() {
         trial.with("lr", 0.1).with("seed", seed)
     });
     assert!(!folder.run("check runs").1.contains("winner"));
-    assert_says(&folder.run("check runs --prune").1, "and 11 others, as the others differ from it only in their seed");
+    assert_says(
+        &folder.run("check runs --prune").1,
+        "and 11 others, as the others differ from it in no known setting but the seed",
+    );
 }
 
 #[test]
@@ -49,7 +52,8 @@ fn runs_are_chosen_and_sorted_by_their_settings() {
     for (flags, expected) in [
         ("--where width=64", "05 08 02"),
         ("--where 'LR > 1' --where optimizer=ADAM", "07 03"),
-        ("--where lr<=2e-1", "05 08"),
+        ("--where learning_rate<=2e-1", "05 08"),
+        ("--where lr<abc", ""),
         ("--where net.width!=8 --where 08", "08"),
         ("--where lr<0.55 --sort width", "10 06 05 08 02"),
     ] {
@@ -71,6 +75,16 @@ fn other_metrics_get_a_table_of_their_own_and_stay_off_the_plot() {
         &study(&folder, ""),
         json!({"sweeps.count": 2, "sweeps.0.metric": "val_loss", "sweeps.0.winner": "05.jsonl"}),
     );
+}
+
+#[test]
+fn each_data_set_has_its_own_winner() {
+    let folder = finished_sweep(|trial| {
+        let name = if trial.level() < 0.65 { "easy" } else { "hard" };
+        trial.with("dataset", name)
+    });
+    assert_eq!(folder.run("check runs").1.matches("winner: ").count(), 2);
+    assert_has(&study(&folder, ""), json!({"sweeps.0.winner": "05.jsonl", "sweeps.1.winner": "01.jsonl"}));
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn logs() -> Folder {
         folder.append("trials.jsonl", trial.bag("trial", at as u32).rows()[..[31, 31, 6, 31, 20, 9][at]].concat());
     }
     folder.append("trials.jsonl", "{\"event\": \"stopped\", \"trial\": 2}\n");
-    let standing = "5th of 6 at 17% of the plan, and too far behind to catch up";
+    let standing = "5th of 6 at 17% of the plan, and unlikely to catch up";
     let stop = serde_json::json!({"reason": "pruned", "standing": standing, "at": {"evaluation": 5}});
     folder.write("trials.jsonl.stop.2", stop.to_string());
     folder.write(
@@ -280,7 +280,7 @@ fn the_table_sorts_and_filters_by_settings() {
 fn marked_runs_are_stopped_together_and_no_others() {
     let folder = logs();
     let mut app = open(&folder, "trials.jsonl", false);
-    press(&mut app, "/lr>0.001\n* s");
+    press(&mut app, "* /lr>0.001\ns");
     assert_says(&frame(&mut app, (120, 40)), "Stop 2 marked runs?");
     press(&mut app, "y");
     let stops: Vec<_> = folder.names().into_iter().filter(|name| name.contains(".stop")).collect();

@@ -67,7 +67,7 @@ impl Field<'_, '_> {
         let runs = self.cases.iter().zip(ends).map(|(Case { run, .. }, &end)| Replayed {
             verdict: run.verdict,
             params: run.params(),
-            name: run.watch.name_of(run.run),
+            kin: run.watch.kin(run.run),
             end,
         });
         sweep::replay(&runs.collect::<Vec<_>>(), workers)

@@ -33,9 +33,19 @@ pub struct Course {
     /// The progress at which the best value was first seen.
     peak: f64,
     not_finite_streak: usize,
+    learning_rate: Option<f64>,
 }
 
 impl Course {
+    pub fn new(learning_rate: Option<f64>) -> Self {
+        Self { learning_rate: learning_rate.filter(|&rate| rate > 0.0), ..Self::default() }
+    }
+
+    /// How many times slower it is meant to learn than the other, if it is.
+    pub(super) fn slowness(&self, other: &Self) -> Option<f64> {
+        Some(other.learning_rate? / self.learning_rate?).filter(|&times| times > 1.0)
+    }
+
     /// `progress` never falls. It is a share of the plan under `Scale::Plan`, else epochs, steps or evaluations.
     pub fn push(&mut self, progress: f64, value: f64) {
         let start = Point { progress, value: f64::INFINITY, best: f64::INFINITY, setbacks: 0.0, evaluations: 0.0 };

@@ -128,9 +128,30 @@ fn a_standing_says_where_and_why() {
     let rivals = [finished(7, good), vec![planned(2, good), planned(2, poor)], finished(3, |_| 9.0)].concat();
     let found = standing(&planned(8, poor), rivals.iter(), Scale::Plan);
     assert_eq!((found.place(), found.of(), found.is_leader(), found.is_pruned()), (9, 12, false, true));
-    assert_eq!(found.describe(), "9th of 12 at 20% of the plan, and too far behind to catch up");
+    assert_eq!(found.describe(), "9th of 12 at 20% of the plan, and unlikely to catch up");
     for (place, ordinal) in [(1, "1st"), (2, "2nd"), (12, "12th"), (23, "23rd"), (111, "111th")] {
         let text = Standing { place, of: 200, share: None, outlook: TooEarly }.describe();
         assert_eq!(text, format!("{ordinal} of 200 at this point, but it is too early to tell"));
+    }
+}
+
+#[test]
+fn a_lower_learning_rate_is_given_the_time_that_it_needs() {
+    let boosted = |declared: Option<f64>, rate: f64, floor: f64, rounds: u32| {
+        let mut course = Course::new(declared);
+        for round in (1..=rounds).map(f64::from) {
+            course.push(round / 150.0, floor + 1.0 / (1.0 + rate * round) + 0.001 * rate * round);
+        }
+        course
+    };
+    let rivals = [0.9, 0.8, 0.7, 0.6].map(|rate| boosted(Some(rate), rate, 0.5, 150));
+    for (what, run, is_pruned) in [
+        ("on track", boosted(Some(0.2), 0.2, 0.45, 40), false),
+        ("the same, with no rate known", boosted(None, 0.2, 0.5, 40), true),
+        ("the same, with its rate", boosted(Some(0.2), 0.2, 0.5, 40), false),
+        ("off track", boosted(Some(0.2), 0.2, 2.0, 40), true),
+        ("too slow for its plan", boosted(Some(0.001), 0.001, 0.45, 40), true),
+    ] {
+        assert_eq!(standing(&run, rivals.iter(), Scale::Plan).is_pruned(), is_pruned, "{what}");
     }
 }
