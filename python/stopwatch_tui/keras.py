@@ -15,6 +15,7 @@ from ._best_weights import KeepOptions
 from ._callers import variables_of
 from ._goals import Stated
 from ._messages import say
+from ._rate import Rate, has_foreign
 from ._stop import Mode, Point, StrPath
 from ._stopwatch import Facts
 from ._training import Training
@@ -57,6 +58,7 @@ class StopwatchCallback(Callback):
             self._others = [other for other in callbacks.callbacks if type(other) is not _Hook]
             callbacks.callbacks = self._in_order()
         self._network = _Model(self, self._others)
+        self._rate = Rate(self._read_rate, self._may_rate_move)
 
     def on_epoch_begin(self, epoch: int, logs: object = None) -> None:
         # Only now has `BackupAndRestore` had its turn.
@@ -122,6 +124,7 @@ class StopwatchCallback(Callback):
     def _end_epoch(self, epoch: int, logs: Mapping[str, object] | None = None) -> None:
         """After all other callbacks, which may have added values."""
         self._evaluate(logs or {})
+        self._training.log(self._rate.values(), Point(self._epoch))
         self._training.weights.note_mark(self._network.mark())
         self._obey()
 
@@ -164,6 +167,16 @@ class StopwatchCallback(Callback):
         if mode := _MODES.get(getattr(judges[0], "mode", None)):
             modes[judges[0].monitor] = mode
         return Stated(judges[0].monitor, modes)
+
+    def _read_rate(self) -> float:
+        return float(keras.ops.convert_to_numpy(self.model.optimizer.learning_rate))
+
+    def _may_rate_move(self) -> bool:
+        """Keras's own scheduling callbacks log the rate themselves."""
+        optimizer = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
+        # A schedule is worked out anew at each step.
+        is_scheduled = not isinstance(optimizer.learning_rate, keras.Variable)
+        return is_scheduled or has_foreign(self._others, "keras")
 
     def _obey(self) -> None:
         if self._training.watch.should_stop():

@@ -19,6 +19,7 @@ from ._lightning_metrics import Metrics
 from ._lightning_model import Model, StrategyRanks
 from ._location import fixed_log, log_path, possible_logs
 from ._messages import say
+from ._rate import Rate, has_foreign
 from ._stop import Point, StrPath
 from ._stopwatch import Facts
 from ._training import Training
@@ -124,6 +125,9 @@ class _Fit:
         self._training = training
         self._model = Model(trainer)
         self._metrics = Metrics(trainer)
+        self._rate = Rate(
+            lambda: trainer.optimizers[0].param_groups[0]["lr"], lambda: _may_rate_move(trainer)
+        )
         self._logged_step = trainer.global_step
         self._ended_epoch: Point | None = None
         self._mark_before_validation: int | None = None
@@ -170,6 +174,7 @@ class _Fit:
         fresh = self._metrics.of_validation()
         self._training.weights.state(self._metrics.stated())
         self._training.evaluate(fresh, point or self._now())
+        self._training.log(self._rate.values(), point or self._now())
         self._model.unpin()
 
     def end_epoch(self) -> None:
@@ -231,6 +236,17 @@ class _Fit:
             if waiting and not self._is_delayed:
                 say("the stop waits for the Trainer's min_epochs and min_steps")
             self._is_delayed = waiting
+
+
+def _may_rate_move(trainer: Trainer) -> bool:
+    module = trainer.lightning_module
+    steps_itself = type(module).optimizer_step is not LightningModule.optimizer_step
+    return (
+        bool(trainer.lr_scheduler_configs)
+        or steps_itself
+        or not module.automatic_optimization
+        or has_foreign(trainer.callbacks, "lightning")
+    )
 
 
 def _params(trainer: Trainer) -> Mapping[str, object]:

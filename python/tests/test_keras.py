@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import keras
 import pytest
 
@@ -60,6 +62,24 @@ def test_a_run_that_is_never_stopped_ends_on_the_best_weights():
     losses = series("val_loss", by="epoch")
     assert final_loss == min(losses.values()) != losses[20]
     assert events() == ["start", "end"]
+
+
+def test_a_learning_rate_is_logged_if_it_may_move():
+    model = make_model()
+    decay = keras.optimizers.schedules.ExponentialDecay(0.01, 4, 0.5)
+    model.compile(keras.optimizers.Adam(decay), "mse")
+    fit(StopwatchCallback(), model=model, epochs=2)
+    assert series("learning_rate", by="epoch") == pytest.approx({1: 0.005, 2: 0.0025})
+    fit(StopwatchCallback("own.jsonl"), crash_at(9), epochs=2)
+    assert series("learning_rate", "epoch", Path("own.jsonl")) == pytest.approx({1: 0.01, 2: 0.01})
+    fit(StopwatchCallback("fixed.jsonl"), epochs=2)
+    assert series("learning_rate", "epoch", Path("fixed.jsonl")) == {}
+
+
+def test_a_learning_rate_that_cannot_be_read_ends_nothing(monkeypatch):
+    monkeypatch.setattr(StopwatchCallback, "_read_rate", lambda _: 1 / 0)
+    fit(StopwatchCallback(), crash_at(9), epochs=2)
+    assert (len(series("val_loss", by="epoch")), series("learning_rate", by="epoch")) == (2, {})
 
 
 def test_the_start_row_says_what_keras_knows():

@@ -92,6 +92,19 @@ def test_min_epochs_delays_the_stop_and_the_epochs_until_then_count(capsys):
     assert "min_epochs" in capsys.readouterr().err
 
 
+def test_a_learning_rate_is_logged_if_it_may_move():
+    class Scheduled(Module):
+        def configure_optimizers(self):
+            optimizer = super().configure_optimizers()
+            return [optimizer], [torch.optim.lr_scheduler.MultiStepLR(optimizer, [3])]
+
+    fit(make_trainer(StopwatchCallback(), max_epochs=4), Scheduled())
+    # Lightning steps an epoch's scheduler before it validates.
+    assert series("learning_rate") == pytest.approx({4: 0.01, 8: 0.01, 12: 0.001, 16: 0.001})
+    fit(make_trainer(StopwatchCallback("fixed.jsonl"), max_epochs=2))
+    assert series("learning_rate", log=Path("fixed.jsonl")) == {}
+
+
 def test_the_start_row_says_what_lightning_knows():
     module = Module()
     module.hparams.update(rate=0.01, api_key="hunter2")
