@@ -134,6 +134,8 @@ struct Line<'a> {
     copy: Option<&'a [u8]>,
     has_place: bool,
     has_metric: bool,
+    /// It gives the learning rate in a sentence, or alone.
+    has_rate: bool,
     pairs: usize,
     is_recap: bool,
     /// `Void` or `Trial`.
@@ -184,6 +186,27 @@ impl<'a> Line<'a> {
             && matches!(Tokens(rest).next(), Some(Token::Word(word)) if is_outcome(word))
     }
 
+    /// After the word `rate`, reads the rest of `setting learning rate to 0.1`, `Adjusting learning rate of group 0
+    /// to 0.1`, `learning rate is 0.1`, or a line that is only `Learning rate: 0.1`.
+    fn take_rate(&mut self, tokens: &mut Tokens<'a>, keys: &mut KeyCache, batch: &mut Batch) -> bool {
+        let [.., before, Some((b"learning" | b"Learning", _))] = self.phrase else { return false };
+        let mut rest = Tokens(tokens.0.strip_prefix(b" of group 0").unwrap_or(tokens.0));
+        let (Some(link), Some(Token::Number { value, out_of: None })) = (rest.next(), rest.next()) else {
+            return false;
+        };
+        let is_alone = link == Token::Assign && rest.0.is_empty() && self.pairs == 0 && !self.has_place;
+        let is_setting =
+            before.is_some_and(|(word, _)| naming::is_in(naming::NOT_RATES, &String::from_utf8_lossy(word)));
+        if is_setting || !(is_alone || matches!(link, Token::Word(b"to" | b"is"))) {
+            return false;
+        }
+        add(keys.key(b"learning rate"), value, batch);
+        self.end_phrase();
+        self.has_rate = true;
+        *tokens = rest;
+        true
+    }
+
     fn is_held_out(&self) -> bool {
         self.section.is_some_and(|(_, split)| split.is_held_out())
     }
@@ -213,7 +236,7 @@ impl Scanner {
             batch.end_record(Origin::Console);
             return true;
         }
-        let is_data = seen.has_metric || seen.has_place;
+        let is_data = seen.has_metric || seen.has_place || seen.has_rate;
         // "Best iteration is:" announces a reprint, which an empty record passes on.
         let announces_recap = seen.is_recap && line.ends_with(b":") && batch.open_fields().is_empty();
         let shows_batches = || {
@@ -253,6 +276,7 @@ impl Scanner {
         }
         while let Some(token) = tokens.next() {
             match token {
+                Token::Word(b"rate" | b"Rate") if with_series && line.take_rate(&mut tokens, keys, batch) => {}
                 Token::Word(word) => self.word(word, &mut line),
                 Token::Assign => line.assigned = true,
                 Token::Open => {}
@@ -275,6 +299,8 @@ impl Scanner {
                 }
                 Token::Number { .. } if line.reports_on_trial(tokens.0) => line.end_phrase(),
                 Token::Number { value, out_of } => {
+                    let is_place = matches!(line.phrase[LONGEST_NAME - 1], Some((_, Sense::Place)));
+                    let out_of = if is_place { out_of.or_else(|| tokens.total_in_words()) } else { out_of };
                     let average = if line.is_meter && line.is_held_out() { tokens.average() } else { None };
                     line.has_batches |= average.is_some();
                     let value = average.unwrap_or(value);

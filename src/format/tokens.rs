@@ -50,6 +50,14 @@ impl<'a> Tokens<'a> {
         number::leading(inside).filter(|&(_, length)| inside.get(length) == Some(&b')')).map(|(value, _)| value)
     }
 
+    /// Takes the total of a counter such as `3 of 100`, after its first number.
+    pub fn total_in_words(&mut self) -> Option<f64> {
+        let mut ahead = Tokens(self.0.strip_prefix(b" of ")?);
+        let Some(Token::Number { value, out_of: None }) = ahead.next() else { return None };
+        *self = ahead;
+        Some(value)
+    }
+
     fn word(&mut self) -> Token<'a> {
         let mut word = self.take_word();
         while let [rest @ .., b'.' | b'-' | b'\''] = word {

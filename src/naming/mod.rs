@@ -19,7 +19,7 @@ pub use choice::{Basis, Choice, Facts, Overrides, Stated};
 pub use direction::Direction;
 pub use meaning::Meaning;
 pub use secrets::{is_secret_name, is_secret_number, is_secret_text};
-pub use tables::{COPIES, FILLERS, LOG_LEVELS, OUTCOMES, RECAPS, SUMMARIES, TRIALS};
+pub use tables::{COPIES, FILLERS, LOG_LEVELS, NOT_RATES, OUTCOMES, RECAPS, SUMMARIES, TRIALS};
 
 /// Which way is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -180,14 +180,16 @@ pub fn words(name: &str) -> Vec<String> {
     found
 }
 
-/// `lr`, `train/learning_rate`, `lr-Adam` or `lr/pg0`.
+/// `lr`, `train/learning_rate`, `lr-Adam`, `lr/pg0` or `x/lr0`.
 pub fn is_learning_rate(name: &str) -> bool {
     let words = words(name);
-    let is_rate = words.iter().any(|word| word == "lr") || words.windows(2).any(|pair| pair == ["learning", "rate"]);
+    let is_short = |word: &String| is_in("lr lrs lrate", word.trim_end_matches(|c: char| c.is_ascii_digit()));
+    let is_long = |pair: &[String]| is_in("learn learning", &pair[0]) && pair[1] == "rate";
+    let is_rate = words.iter().any(is_short) || words.windows(2).any(is_long);
     is_rate
         && !words
             .iter()
-            .any(|word| is_in(tables::NOT_RATES, word) || matches!(WORDS.get(word.as_str()), Some(Word::Metric { .. })))
+            .any(|word| is_in(NOT_RATES, word) || matches!(WORDS.get(word.as_str()), Some(Word::Metric { .. })))
 }
 
 fn push_words(token: &str, found: &mut Vec<String>) {
@@ -338,7 +340,18 @@ mod tests {
 
     #[test]
     fn a_learning_rate_is_told_from_its_schedules_settings() {
-        for name in ["lr", "LR", "train/learning_rate", "learningRate", "lr-Adam", "lr/pg0", "train_lr"] {
+        for name in [
+            "lr",
+            "LR",
+            "train/learning_rate",
+            "learningRate",
+            "lr-Adam",
+            "lr/pg0",
+            "train_lr",
+            "x/lr0",
+            "lrs",
+            "learn_rate",
+        ] {
             assert!(is_learning_rate(name), "{name}");
         }
         for name in ["min_lr", "lr_decay", "lr-SGD-momentum", "lrf", "error_rate", "val_lr_loss"] {

@@ -130,6 +130,10 @@ pub enum Diagnostic {
     ShortPatience { wait: usize, patience: usize },
     #[error("the last weights are {}{} worse than those of {best}", text::value(*by), share.map(|share| format!(" ({})", text::percent(share))).unwrap_or_default())]
     WorseLastWeights { by: f64, share: Option<f64>, best: String },
+    #[error(
+        "the log has no running count of {unit}, so --total-{unit} has no effect; give the plan in the unit that it counts"
+    )]
+    PlanUnused { unit: &'static str },
     #[error("this run ended early, so nobody knows what more patience would have found")]
     CutShort,
 }

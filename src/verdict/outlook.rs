@@ -27,10 +27,16 @@ impl<'a> Verdict<'a> {
         self.rule().auto.then(|| self.detector.and_then(|detector| detector.assessment()).unwrap_or(unassessed))
     }
 
-    /// That the run has gone beyond its plan, where that holds `--auto` back or a flag gave the plan.
-    pub fn overtaken_plan(&self) -> Option<Diagnostic> {
-        let (rule, progress) = (self.rule(), self.progress()?);
-        let matters = rule.auto || rule.total_epochs.or(rule.total_steps).is_some();
-        (matters && progress > 1.0).then_some(Diagnostic::PlanOvertaken)
+    /// That the run has gone beyond its plan, where that holds `--auto` back or a flag gave the plan. Or that a flag
+    /// gave it in a unit that the log does not count.
+    pub fn plan_flaw(&self) -> Option<Diagnostic> {
+        let rule = self.rule();
+        let is_given = rule.total_epochs.or(rule.total_steps).is_some();
+        match self.progress() {
+            Some(done) => (done > 1.0 && (rule.auto || is_given)).then_some(Diagnostic::PlanOvertaken),
+            None => (is_given && self.evaluations > 0).then_some(Diagnostic::PlanUnused {
+                unit: if rule.total_epochs.is_some() { "epochs" } else { "steps" },
+            }),
+        }
     }
 }

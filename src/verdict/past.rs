@@ -141,7 +141,10 @@ impl History for Past<'_> {
 
     fn rate(&self, at: usize) -> Option<f64> {
         let rates = self.run.get(self.frame.rate?)?;
-        Some(rates.values().get(self.points_before(rates, at).checked_sub(1)?))
+        let newest = self.points_before(rates, at).checked_sub(1)?;
+        // One that was printed before training began is a setting, and says nothing of the rate by now.
+        let is_setting = newest == 0 && !self.run.rows().position(rates.row(0)).is_known();
+        (!is_setting).then(|| rates.values().get(newest))
     }
 
     /// An evaluation with no position of its own is where training was.

@@ -15,6 +15,7 @@ fn a_plan_is_read_from_counters_settings_and_rows() {
             json!(0.1),
         ),
         (lines(|at| format!("Epoch [{}/39] val loss 0.{}", at - 1, 9 - at)), json!(40), json!(null), json!(0.1)),
+        (lines(|at| format!("Epoch {at} of 40 | val loss 0.{}", 9 - at)), json!(40), json!(null), json!(0.1)),
         (lines(|at| format!("step {at}00/800 | val loss 0.{}", 9 - at)), json!(null), json!(800), json!(0.5)),
         (
             lines(|at| format!("Epoch [1/8], Step [{at}00/438], val loss 0.{}", 9 - at)),
@@ -59,6 +60,36 @@ fn flags_beat_the_start_row_and_that_beats_the_rest() {
     let folder = Folder::with("log", log);
     assert_has(&folder.check("log"), json!({"plan.epochs": 20}));
     assert_has(&folder.check("log --total-epochs 10"), json!({"plan.epochs": 10}));
+}
+
+#[test]
+fn a_plan_in_a_unit_that_the_log_lacks_is_told() {
+    let folder = Folder::with("log", "{\"step\": 100, \"val_loss\": 0.5}\n");
+    assert_has(&folder.check("log --total-epochs 10"), json!({"diagnostics.0.code": "plan-unused"}));
+    assert_has(&folder.check("log --total-steps 1000"), json!({"diagnostics": []}));
+}
+
+#[test]
+fn a_learning_rate_in_words_is_read_unless_it_is_only_a_setting() {
+    let log = |head: &str, line: &str| {
+        let epoch = |at: i32| {
+            let loss = 0.4 + (-0.5 * f64::from(at)).exp();
+            format!("Epoch {at}/100 val_loss: {loss:.4}\n{}", line.replace('N', &(at + 1).to_string()))
+        };
+        let log = head.to_owned() + &(1..=30).map(epoch).collect::<String>();
+        Folder::with("log", log).check("log --auto")
+    };
+    for line in [
+        "Learning rate: 0.1\n",
+        "Adjusting learning rate of group 0 to 1.0000e-01.\nAdjusting learning rate of group 1 to 1.0000e-03.\n",
+        "Epoch N: LearningRateScheduler setting learning rate to 0.1.\n",
+        "current learning rate is 0.1\n",
+    ] {
+        assert_has(&log("", line), json!({"evaluations": 30, "auto.waiting_for": "schedule"}));
+    }
+    for (head, line) in [("Learning rate: 0.1\n", ""), ("", "Initial learning rate: 0.1\n")] {
+        assert_has(&log(head, line), json!({"evaluations": 30, "auto.waiting_for": null}));
+    }
 }
 
 #[test]

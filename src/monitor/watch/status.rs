@@ -525,7 +525,7 @@ impl<'a> Status<'a> {
                 (!has_metric && self.missing_name().is_none()).then_some(Diagnostic::NoValidation),
                 verdict.no_direction(),
                 verdict.doubt(),
-                verdict.overtaken_plan(),
+                verdict.plan_flaw(),
                 (has_metric && log.runs().len() > 1 && verdict.evaluations() == 0).then_some(Diagnostic::NoEvaluation),
                 verdict.added().is_open().then_some(Diagnostic::OpenRow),
             ];
