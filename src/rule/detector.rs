@@ -145,10 +145,6 @@ impl Detector {
         self.assessment = Some(assessment);
         self.first_plain_trip = self.first_plain_trip.or_else(|| self.trip());
         self.tripped = self.tripped.or(assessment.is_due().then_some(Reason::Auto));
-        // What was expected under a plan that has proved wrong is void.
-        if assessment.waiting_for() == Some(Waiting::PlanOvertaken) {
-            self.first_trip = self.first_plain_trip;
-        }
     }
 
     /// If so many finite values between `low` and `high` can only be plain misses, counts all but the

@@ -34,8 +34,12 @@ impl Yardstick {
 
     pub fn progress(&self, position: Position) -> Option<f64> {
         let by_steps = position.step().zip(self.steps).filter(|_| !self.steps_restart).map(|(step, all)| step / all);
-        let epochs_done = position.epoch().map(|epoch| epoch + f64::from(self.counts_epochs_from_zero));
-        by_steps.or(epochs_done.zip(self.epochs).map(|(done, all)| done / all))
+        // Epochs 0 to 120 of 120 began with an evaluation before training, and have kept to their plan.
+        let by_epochs = |(epoch, all): (f64, f64)| {
+            let is_one_more = self.counts_epochs_from_zero && epoch != all;
+            (epoch + f64::from(is_one_more)) / all
+        };
+        by_steps.or(position.epoch().zip(self.epochs).map(by_epochs))
     }
 }
 

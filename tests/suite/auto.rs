@@ -86,9 +86,25 @@ fn a_flat_curve_goes_on_while_its_learning_rate_has_yet_to_come_down() {
 
 #[test]
 fn an_overtaken_plan_is_told_and_stops_nothing() {
-    let report = check(&overfitting(60), "--auto --total-epochs 40");
+    let report = check(&overfitting(60), "--auto --total-epochs 7");
     assert_has(&report, json!({"stop": null, "decision": "continue", "auto.waiting_for": "plan-overtaken"}));
     assert_says(&report["diagnostics"].to_string(), "plan-overtaken");
+}
+
+#[test]
+fn a_stop_within_the_plan_stands_when_the_plan_is_overtaken() {
+    let rows = overfitting(60);
+    let live = stop_of(&check(&rows[..39], "--auto --total-epochs 40"));
+    assert_has(&check(&rows, "--auto --total-epochs 40"), json!({"stop.evaluation": live, "decision": "continue"}));
+    let study = Folder::with(LOG, lines(&rows)).run(&format!("whatif {LOG} --json --total-epochs 40")).1;
+    assert_has(&serde_json::from_str(&study).unwrap(), json!({"runs.0.auto.stop.evaluation": live}));
+}
+
+#[test]
+fn an_evaluation_before_training_does_not_overtake_the_plan() {
+    let rows = [vec![json!({"epoch": 0, "val_loss": 1.3})], overfitting(60)].concat();
+    let report = check(&rows, "--auto --total-epochs 60");
+    assert_has(&report, json!({"plan.progress": 1, "auto.waiting_for": "plan-done"}));
 }
 
 #[test]
