@@ -11,6 +11,8 @@ import numpy as np
 
 Array = Any
 ROOT = Path(__file__).resolve().parent.parent
+# What the guards rule, as `examples/auto_features.rs` writes it.
+ASKS, STOPS = 0, 2
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,11 @@ class Decisions:
     curve: Array
     evaluation: Array
     is_free: Array
-    """No guard holds the stop."""
+    """No guard holds the stop, or has made it."""
     regret: Array
     saving: Array
+    ends: Array
+    """For each curve, the evaluation at which a guard stops it, or else its last."""
 
 
 def describe(curves: list[Curve]) -> Decisions:
@@ -114,8 +118,11 @@ def describe(curves: list[Curve]) -> Decisions:
     header, _, body = output.stdout.partition(b"\n")
     names = header.decode().split()
     table = np.frombuffer(body, "<f4").reshape(-1, len(names))
-    curve, evaluation = table[:, 0].astype(int), table[:, 1].astype(int)
     lengths = np.array([len(curve.values) for curve in curves])
+    ends, stops = lengths.copy(), table[table[:, 2] == STOPS, :2].astype(int)
+    np.minimum.at(ends, stops[:, 0], stops[:, 1])
+    table = table[~np.isnan(table[:, names.index("count")])]
+    curve, evaluation = table[:, 0].astype(int), table[:, 1].astype(int)
     starts = np.cumsum(lengths) - lengths
     regrets = np.concatenate([curve.regrets() for curve in curves])
     return Decisions(
@@ -124,7 +131,8 @@ def describe(curves: list[Curve]) -> Decisions:
         features=table[:, 3:],
         curve=curve,
         evaluation=evaluation,
-        is_free=table[:, 2] == 0,
+        is_free=(table[:, 2] == ASKS) & (evaluation < ends[curve]),
         regret=regrets[starts[curve] + evaluation - 1],
         saving=1 - evaluation / lengths[curve],
+        ends=ends,
     )

@@ -106,6 +106,9 @@ def fit_stop(decisions: Decisions, inputs: Array, weights: Array) -> Network:
     edges = torch.tensor(np.searchsorted(decisions.curve[rows], np.arange(len(weights) + 1)))
     chances = torch.tensor(weights) * (edges.diff() > 0)
     regret, saving = torch.tensor(decisions.regret).float(), torch.tensor(decisions.saving).float()
+    # A stop saves only what a guard's own stop would not.
+    lengths = np.array([len(curve.values) for curve in decisions.curves])
+    saving -= torch.tensor(1 - decisions.ends / lengths).float()[decisions.curve]
     rewards = saving[:, None] - (regret + TAIL * regret**2)[:, None] * torch.tensor(PRICES)
     batch, looks, dropout = 128, 16, 0.3
 
@@ -153,7 +156,7 @@ def fit_band(decisions: Decisions, inputs: Array, weights: Array, unseen: Array)
 
         def loss() -> Array:
             batch = torch.randint(len(rows), (512,))
-            outputs = network(torch.nn.functional.dropout(seen[batch], 0.25))
+            outputs = network(torch.nn.functional.dropout(seen[batch], 0.12))
             errors = regret[batch] - regrets_of(outputs)
             return torch.maximum(quantiles * errors, (quantiles - 1) * errors).mean()
 

@@ -16,7 +16,7 @@ import torch
 
 from auto_curves import ROOT, Array, Curve, Decisions, describe, read_curves
 from auto_networks import MOST_GAIN, Inputs, Network, fit_band, fit_stop, regrets_of
-from auto_scores import PATIENCES, Outcomes, by_patience, by_threshold, forecast_figures
+from auto_scores import PATIENCES, Bands, Outcomes, by_patience, by_threshold, forecast_figures
 from auto_variants import varied
 
 MODEL = ROOT / "src/rule/auto/model"
@@ -72,7 +72,9 @@ def column_for(risk: float, regrets: Array) -> int:
     return max(0, int(np.searchsorted(regrets, risk, side="right")) - 1)
 
 
-def cross_validate(fitter: Fitter, real: Decisions, bare: Decisions, split: int) -> Trial:
+def cross_validate(
+    fitter: Fitter, real: Decisions, bare: Decisions, after_first: Decisions, split: int
+) -> Trial:
     owners, numbers = np.unique([curve.owner for curve in real.curves], return_inverse=True)
     owners_folds = np.random.default_rng(split).permutation(len(owners)) % FOLDS
     folds = owners_folds[numbers]
@@ -86,8 +88,12 @@ def cross_validate(fitter: Fitter, real: Decisions, bare: Decisions, split: int)
     def outcomes(decisions: Decisions) -> Outcomes:
         return by_threshold(decisions, unseen(decisions, 0)[:, 0].exp().numpy(), THRESHOLDS)
 
-    bands = regrets_of(unseen(real, 1)).clamp(0, MOST_GAIN).double().numpy()
-    return Trial(folds, outcomes(real), outcomes(bare), forecast_figures(real, bands))
+    def bands(decisions: Decisions) -> Bands:
+        regrets = regrets_of(unseen(decisions, 1)).clamp(0, MOST_GAIN)
+        return Bands(decisions, regrets.double().numpy())
+
+    forecast = forecast_figures(bands(real), bands(after_first))
+    return Trial(folds, outcomes(real), outcomes(bare), forecast)
 
 
 def figures(outcomes: list[Outcomes], weights: Array) -> str:
@@ -153,8 +159,11 @@ def main() -> None:
     curves = read_curves(options.curves)
     fitter, real = Fitter(curves), describe(curves)
     bare = describe([replace(curve, planned=None, rate=None, train=None) for curve in curves])
+    after_first = describe(
+        [curve.cut(slice(1, None), curve.planned and curve.planned - 1) for curve in curves]
+    )
     splits = range(FIRST_SPLIT, FIRST_SPLIT + options.splits)
-    trials = [cross_validate(fitter, real, bare, split) for split in splits]
+    trials = [cross_validate(fitter, real, bare, after_first, split) for split in splits]
     report(curves, trials)
     write(fitter, curves, trials)
 

@@ -60,6 +60,7 @@ pub struct Detector {
     /// The newest evaluation was of a kind after which patience can run out.
     may_run_out: bool,
     assessment: Option<Assessment>,
+    is_auto_tripped: bool,
     /// After a reset, no assessment counts until there are so many evaluations.
     fresh_until: usize,
     /// What `first_trip` would be without `auto`.
@@ -93,6 +94,7 @@ impl Detector {
             not_finite_streak: 0,
             may_run_out: false,
             assessment: None,
+            is_auto_tripped: false,
             fresh_until: 0,
             first_plain_trip: None,
             evaluations: 0,
@@ -144,7 +146,13 @@ impl Detector {
     fn heed(&mut self, assessment: Assessment) {
         self.assessment = Some(assessment);
         self.first_plain_trip = self.first_plain_trip.or_else(|| self.trip());
-        self.tripped = self.tripped.or(assessment.is_due().then_some(Reason::Auto));
+        self.is_auto_tripped = self.tripped.is_none() && assessment.is_due();
+        self.tripped = self.tripped.or(assessment.reason());
+    }
+
+    /// Whether `auto` alone has tripped the rule. Its reason may be `Diverged`, as a threshold's is.
+    pub fn is_auto_tripped(&self) -> bool {
+        self.is_auto_tripped && self.tripped.is_some()
     }
 
     /// If so many finite values between `low` and `high` can only be plain misses, counts all but the
@@ -281,7 +289,7 @@ impl Detector {
     /// The largest `--patience` under which the rule would be tripped now.
     pub(super) fn tripped_up_to(&self) -> usize {
         match self.tripped {
-            Some(Reason::Target | Reason::Diverged) => usize::MAX,
+            Some(Reason::Target | Reason::Diverged) if !self.is_auto_tripped => usize::MAX,
             _ if !self.may_run_out => 0,
             _ if self.wait >= self.uncapped_patience() => usize::MAX,
             _ => self.wait,

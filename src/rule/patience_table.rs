@@ -32,7 +32,7 @@ impl PatienceTable {
         }
         let trip = Trip {
             evaluation: detector.evaluations,
-            reason: detector.tripped.filter(|&reason| reason != Reason::Auto).unwrap_or(Reason::Patience),
+            reason: detector.tripped.filter(|_| !detector.is_auto_tripped()).unwrap_or(Reason::Patience),
             best: detector.best,
         };
         if up_to == usize::MAX {

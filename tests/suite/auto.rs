@@ -145,8 +145,8 @@ fn real_trainings_are_stopped_late_enough_and_lose_little() {
         // Its rate is first cut after epoch 60.
         ("step", 65..120, 0.01),
         ("cosine", 50..100, 0.02),
-        // Nothing in its first cycle says that another will follow.
-        ("restarts", 15..120, 0.03),
+        // Its first cycle ends with epoch 30.
+        ("restarts", 31..120, 0.01),
         // It blows up in epoch 21.
         ("nan", 28..30, 0.0),
     ] {

@@ -6,6 +6,7 @@ mod support;
 #[cfg(unix)]
 mod alerts;
 mod auto;
+mod auto_guards;
 mod commands;
 mod conformance;
 mod curves;

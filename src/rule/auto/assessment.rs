@@ -1,9 +1,10 @@
 //! Whether a run is worth going on with.
 
 use super::features::Features;
-use super::guards::{Waiting, has_died};
+use super::guards::{Ruling, Waiting};
 use super::model;
 use super::sketch::Sketch;
+use crate::rule::Reason;
 
 /// What `--auto` makes of a run after one evaluation. It stands until the next bucket is full.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,6 +12,7 @@ pub struct Assessment {
     waiting: Option<Waiting>,
     gain: Option<f64>,
     nearness: f64,
+    has_diverged: bool,
     /// A signed value that gains more than the risk allows, and so shows the assessment wrong.
     refuted_below: f64,
 }
@@ -18,21 +20,30 @@ pub struct Assessment {
 impl Assessment {
     pub fn of(sketch: &Sketch, risk: f64) -> Self {
         let refuted_below = sketch.best() - risk * sketch.improvement();
-        let waiting = Waiting::of(sketch);
-        if waiting.is_none() && has_died(sketch) {
-            return Self { waiting, gain: Some(0.0), nearness: 1.0, refuted_below };
-        }
-        match (waiting, Features::of(sketch)) {
-            (None, Some(features)) => {
-                let model::Prospect { gain, nearness } = model::prospect(&features, risk);
-                Self { waiting, gain: Some(gain), nearness, refuted_below }
+        let due = Self { waiting: None, gain: Some(0.0), nearness: 1.0, has_diverged: false, refuted_below };
+        let ask_model = || {
+            let model::Prospect { gain, nearness } = model::prospect(&Features::of(sketch)?, risk);
+            Some(Self { gain: Some(gain), nearness, ..due })
+        };
+        match Ruling::of(sketch) {
+            // Most young runs are still gaining, and the model's estimate is worth showing unless it must be overruled.
+            Ruling::Wait(why @ Waiting::StillGaining) => {
+                ask_model().filter(|answer| !answer.is_due()).unwrap_or(Self::waiting(why))
             }
-            _ => Self::waiting(waiting.unwrap_or(Waiting::FlatStart)),
+            Ruling::Wait(why) => Self::waiting(why),
+            Ruling::AskModel => ask_model().unwrap_or(Self::waiting(Waiting::FlatStart)),
+            Ruling::NothingToGain => due,
+            Ruling::Diverged => Self { has_diverged: true, ..due },
         }
     }
 
     pub fn waiting(why: Waiting) -> Self {
-        Self { waiting: Some(why), gain: None, nearness: 0.0, refuted_below: f64::NEG_INFINITY }
+        Self { waiting: Some(why), gain: None, nearness: 0.0, has_diverged: false, refuted_below: f64::NEG_INFINITY }
+    }
+
+    /// Why it trips the rule, if it does.
+    pub(in crate::rule) fn reason(&self) -> Option<Reason> {
+        self.is_due().then_some(if self.has_diverged { Reason::Diverged } else { Reason::Auto })
     }
 
     /// From 0 to 1, at which the rule is tripped. It is 0 while waiting.
@@ -59,7 +70,7 @@ impl Assessment {
             (_, Some(gain)) if !self.is_due() => {
                 format!("about {} of its improvement is still to come", crate::text::percent(gain))
             }
-            _ => "little left to gain".to_owned(),
+            _ => self.reason().unwrap_or(Reason::Auto).describe().to_owned(),
         }
     }
 

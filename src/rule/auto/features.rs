@@ -2,13 +2,12 @@
 //!
 //! The fitting script reads them from `examples/auto_features.rs`. Changing one calls for a new fit.
 
+use super::schedule::STEP;
 use super::sketch::{Bucket, Measure, Sketch};
 use super::statistics::{Line, highest, lowest, mean, median, newest, noise, smoothed};
 
 /// Noise is taken to be at least this share of the improvement, so that ratios to it stay finite.
 const LEAST_NOISE: f64 = 1e-5;
-/// A learning rate that changes by this factor from one bucket to the next has been cut or restarted.
-const STEP: f64 = 1.5;
 
 /// Named numbers in a fixed order. NaN is unknown.
 pub struct Features {

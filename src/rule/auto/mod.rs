@@ -9,12 +9,14 @@ mod forecast;
 mod guards;
 mod model;
 mod network;
+mod ruin;
+mod schedule;
 mod sketch;
 mod statistics;
 
 pub use assessment::Assessment;
 pub use features::Features;
 pub use forecast::Forecast;
-pub use guards::{LEAST_EVIDENCE, Waiting};
+pub use guards::{LEAST_EVIDENCE, Ruling, Waiting};
 pub use model::version;
 pub use sketch::{History, Measure, Sketch};

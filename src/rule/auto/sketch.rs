@@ -8,6 +8,8 @@ use std::ops::Range;
 const MOST_BUCKETS: usize = 128;
 /// A bucket's level is the mean of at most so many of its values.
 const SAMPLES: usize = 8;
+/// A first value is far off if all later steps make less than this share of the improvement.
+const AFTER_FAR_OFF: f64 = 0.25;
 
 /// What kind of number is watched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,8 +68,8 @@ pub struct Sketch {
     buckets: Vec<Bucket>,
     width: usize,
     measure: Measure,
-    /// The first finite value, from which improvement is measured.
-    first: Option<f64>,
+    /// The first two finite values, from which improvement is measured.
+    opening: Vec<f64>,
     progress: Option<f64>,
 }
 
@@ -75,7 +77,8 @@ impl Sketch {
     /// Of as many of the first `count` evaluations as fill whole buckets.
     pub fn of(history: &impl History, count: usize) -> Self {
         let width = (count / MOST_BUCKETS + 1).next_power_of_two();
-        let mut sketch = Self { buckets: Vec::new(), width, measure: history.measure(), first: None, progress: None };
+        let mut sketch =
+            Self { buckets: Vec::new(), width, measure: history.measure(), opening: Vec::new(), progress: None };
         (0..count / width).for_each(|_| sketch.add_bucket(history));
         sketch.progress = sketch.evaluations().checked_sub(1).and_then(|newest| history.progress(newest));
         sketch
@@ -99,8 +102,9 @@ impl Sketch {
     fn add_bucket(&mut self, history: &impl History) {
         let range = self.evaluations()..self.evaluations() + self.width;
         let bucket = Bucket::of(history, range.clone());
-        if self.first.is_none() && bucket.lowest.is_finite() {
-            self.first = range.map(|at| history.value(at)).find(|value| value.is_finite());
+        if bucket.lowest.is_finite() {
+            let finite = range.map(|at| history.value(at)).filter(|value| value.is_finite());
+            self.opening.extend(finite.take(2 - self.opening.len()));
         }
         self.buckets.push(bucket);
     }
@@ -133,7 +137,17 @@ impl Sketch {
 
     /// From the first value to the best.
     pub(super) fn improvement(&self) -> f64 {
-        self.first.map_or(0.0, |first| first - self.best())
+        self.opening.first().map_or(0.0, |first| first - self.best())
+    }
+
+    /// The improvement without its first step.
+    pub(super) fn later_improvement(&self) -> f64 {
+        self.opening.get(1).map_or(0.0, |second| second - self.best()).min(self.improvement())
+    }
+
+    /// As when an untrained model is evaluated.
+    pub(super) fn is_first_far_off(&self) -> bool {
+        self.later_improvement() < AFTER_FAR_OFF * self.improvement()
     }
 
     /// The value that cannot be beaten, where the measure seems to have one.

@@ -89,6 +89,8 @@ pub struct Curve<'a> {
 
 impl Curve<'_> {
     pub fn doubt(&self, reason: Reason) -> Option<Doubt> {
+        // What `--auto` takes for a blow-up may as well be a new stage, so it is doubted like its other stops.
+        let reason = if reason == Reason::Diverged && self.detector.is_auto_tripped() { Reason::Auto } else { reason };
         // A threshold or a rival is measured against the value, so only what is wrong with that can hold it.
         let of_value = self.wrong_way().or_else(|| self.before_training()).or_else(|| unchanged::doubt(self, reason));
         if !is_for_lack_of_gain(reason) {
@@ -145,10 +147,11 @@ impl Curve<'_> {
     }
 
     fn patience(&self) -> usize {
-        match self.detector.tripped {
+        if self.detector.is_auto_tripped() {
             // It has none of its own, so another reading is given a tenth of the run to show a gain.
-            Some(Reason::Auto) => PREVIEW_PATIENCE.max(self.len() / 10).min(LONGEST_AUTO_PATIENCE),
-            _ => self.detector.patience().max(1),
+            PREVIEW_PATIENCE.max(self.len() / 10).min(LONGEST_AUTO_PATIENCE)
+        } else {
+            self.detector.patience().max(1)
         }
     }
 
