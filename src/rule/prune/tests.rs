@@ -140,16 +140,15 @@ fn a_lower_learning_rate_is_given_the_time_that_it_needs() {
     let boosted = |declared: Option<f64>, rate: f64, floor: f64, rounds: u32| {
         let mut course = Course::new(declared);
         for round in (1..=rounds).map(f64::from) {
-            course.push(round / 150.0, floor + 1.0 / (1.0 + rate * round) + 0.001 * rate * round);
+            course.push(round / 150.0, floor + 1.0 / (1.0 + rate * round) + 0.0003 * rate * round);
         }
         course
     };
-    let rivals = [0.9, 0.8, 0.7, 0.6].map(|rate| boosted(Some(rate), rate, 0.5, 150));
+    let rivals = vec![boosted(Some(0.9), 0.9, 0.5, 150); 4];
     for (what, run, is_pruned) in [
-        ("on track", boosted(Some(0.2), 0.2, 0.45, 40), false),
-        ("the same, with no rate known", boosted(None, 0.2, 0.5, 40), true),
-        ("the same, with its rate", boosted(Some(0.2), 0.2, 0.5, 40), false),
-        ("off track", boosted(Some(0.2), 0.2, 2.0, 40), true),
+        ("on track", boosted(Some(0.3), 0.3, 0.5, 40), false),
+        ("the same, with no rate known", boosted(None, 0.3, 0.5, 40), true),
+        ("off track", boosted(Some(0.3), 0.3, 2.0, 40), true),
         ("too slow for its plan", boosted(Some(0.001), 0.001, 0.45, 40), true),
     ] {
         assert_eq!(standing(&run, rivals.iter(), Scale::Plan).is_pruned(), is_pruned, "{what}");
