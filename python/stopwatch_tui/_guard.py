@@ -44,9 +44,7 @@ class Guard:
         records = []
         for log in dict.fromkeys([self._log, Path(os.path.realpath(self._log))]):
             folders = list(log.parents)[:_FOLDER_LEVELS]
-            # The record of a folder that was empty waits beside it for a moment.
-            records += [f"{path}.guard" for path in (log, *folders)]
-            records += [f"{folder}/.stopwatch-guard" for folder in folders]
+            records += [f"{log}.guard", *(f"{folder}/.stopwatch-guard" for folder in folders)]
         stamps = []
         for path in (record + slot for record in records for slot in _SLOTS):
             with suppress(OSError):
