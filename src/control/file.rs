@@ -51,7 +51,8 @@ impl Found {
         let read = |file: File| serde_json::from_reader(io::BufReader::new(file.take(1 << 16))).ok();
         let file = self.is_file.then(|| File::open(&self.path).ok()).flatten();
         let fields: serde_json::Value = file.and_then(read).unwrap_or_default();
-        let evaluation = fields["at"]["evaluation"].as_u64().map(|evaluation| evaluation as usize);
+        let evaluation = fields["at"]["counted"].as_u64().or(fields["at"]["evaluation"].as_u64());
+        let evaluation = evaluation.map(|evaluation| evaluation as usize);
         let policy = || {
             let policy = <Policy as serde::Deserialize>::deserialize(&fields).ok()?;
             let mark = Mark::new(policy.overrides.metric.clone()?, evaluation?, fields["at"]["value"].as_f64());

@@ -81,7 +81,7 @@ fn watching(verdict: &Verdict) -> String {
 
 fn in_full(point: &Point) -> String {
     let parts: Vec<_> =
-        point.position().parts().chain([format!("evaluation {}", text::position(point.evaluation as f64))]).collect();
+        point.position().parts().chain([format!("evaluation {}", text::position(point.number as f64))]).collect();
     format!("{} at {}", text::significant(point.value.0, 6), parts.join(", "))
 }
 

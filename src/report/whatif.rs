@@ -183,7 +183,7 @@ impl<'a> Study<'a> {
             let Contender { watch, verdict, .. } = run;
             RunReport {
                 auto: auto.as_ref(),
-                stop,
+                stop: stop.and_then(|stop| verdict.point(stop)).map(|stop| stop.number),
                 log: watch.path().to_string_lossy().into_owned(),
                 name: verdict.run().name(),
                 metric: verdict.metric(),

@@ -196,7 +196,22 @@ impl<'a> Verdict<'a> {
         let shares_epoch = series.len() > 2 && epoch_of(1).is_some() && epoch_of(1) == epoch_of(2);
         let needs_step = self.run.has_fractional_epochs()
             || ((shares_epoch || self.run.rows().has_phases()) && !self.run.steps_restart());
-        Some(Point { evaluation, epoch, step, value: Number(series.values().get(at)), checkpoint: None, needs_step })
+        let (number, value) = (self.number_in_log(series, at), Number(series.values().get(at)));
+        let counted = (number != evaluation).then_some(evaluation);
+        Some(Point { evaluation, number, counted, epoch, step, value, checkpoint: None, needs_step })
+    }
+
+    /// Filler that was logged in an evaluation's place keeps its number. A preamble has none.
+    fn number_in_log(&self, series: &Series, at: usize) -> usize {
+        let earlier = self.choice().renamed_from.and_then(|id| self.run.get(id)).map_or(0, Series::len);
+        let fillers = self.judge.fillers();
+        let preamble: usize = fillers.iter().filter(|filler| filler.0 == Filler::Preamble).map(|filler| filler.1).sum();
+        match self.watched().and_then(|id| self.run.get(id)) {
+            Some(stored) if !fillers.is_empty() && at >= earlier => {
+                (earlier + stored.count_before_row(series.row(at)) + 1).saturating_sub(preamble).max(at + 1)
+            }
+            _ => at + 1,
+        }
     }
 
     pub fn newest(&self) -> Option<Point<'a>> {

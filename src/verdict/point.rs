@@ -23,8 +23,15 @@ impl Serialize for Number {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Point<'a> {
-    /// Counted from 1.
+    /// Counted from 1, among those that the rule counts.
+    #[serde(skip)]
     pub evaluation: usize,
+    /// Among the values in the log, where a script or a person can find it.
+    #[serde(rename = "evaluation")]
+    pub number: usize,
+    /// `evaluation`, where filler makes the two differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counted: Option<usize>,
     pub epoch: Option<Number>,
     pub step: Option<Number>,
     pub value: Number,
@@ -44,7 +51,7 @@ impl Point<'_> {
         let by_step = self.step.filter(|_| self.needs_step).map(|step| format!("step {}", text::position(step.0)));
         by_step
             .or_else(|| self.position().label())
-            .unwrap_or_else(|| format!("evaluation {}", text::position(self.evaluation as f64)))
+            .unwrap_or_else(|| format!("evaluation {}", text::position(self.number as f64)))
     }
 
     /// "0.5000 at epoch 5".

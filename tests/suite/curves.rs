@@ -132,3 +132,11 @@ fn a_result_that_a_live_panel_goes_on_showing_counts_once() {
         assert_has(&Folder::with("log", log + "\n").check("log -p 3"), json!({"evaluations": 4, "stop": null}));
     }
 }
+
+#[test]
+fn a_stop_among_carried_values_is_numbered_as_the_log_has_it() {
+    let carried: Vec<_> =
+        [0.91234, 0.71234, 0.51234, 0.61234, 0.65432, 0.69876].iter().flat_map(|&value| [value; 3]).collect();
+    let report = Folder::with(LOG, rows(1, &carried)).check("run.jsonl -p 2");
+    assert_has(&report, json!({"stop.epoch": 13, "stop.evaluation": 13, "stop.counted": 5, "best.evaluation": 7}));
+}
