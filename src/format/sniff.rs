@@ -167,7 +167,7 @@ impl Tally {
 }
 
 fn names<'a>(record: Record<'a>, keys: &'a KeyCache) -> impl Iterator<Item = String> + 'a {
-    record.fields.iter().map(|field| keys.name(field.key()))
+    record.fields.iter().filter(|field| !field.key().is_setting()).map(|field| keys.name(field.key()))
 }
 
 fn is_telling(name: &str) -> bool {

@@ -260,7 +260,12 @@ impl Monitor {
         };
         match &mut self.watches[..] {
             [only] => read(only),
-            all => all.par_iter_mut().for_each(read),
+            // Every table shows settings, whose files are best read while the cores are shared out.
+            all => all.par_iter_mut().for_each(|watch| {
+                read(watch);
+                let status = watch.status(self.now);
+                status.is_shown().then(|| status.params(0));
+            }),
         }
         (0..self.watches.len()).for_each(|at| self.enter(at));
     }

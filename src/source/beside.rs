@@ -23,6 +23,8 @@ const SHARED: &str = "hparams.yaml hparams.json hyperparameters.json params.json
 const HYDRA: [&str; 3] = [".hydra", "../.hydra", "../../.hydra"];
 /// Ultralytics and YOLOv5 write `epochs: 100` there.
 const PLANS: [&str; 2] = ["args.yaml", "opt.yaml"];
+/// A folder with so many entries may be shared by thousands of logs, and is not listed for each.
+const CROWD: usize = 16;
 /// A file this young may be written again without a change to its stamp.
 const CLOCK_TICK: Duration = Duration::from_millis(20);
 
@@ -112,6 +114,11 @@ fn places(log: &LogPath) -> Vec<Place> {
         if shared.0 != log.path && !places.contains(&shared) {
             places.push(shared);
         }
+    }
+    // One look at a run's own folder spares twenty at files that are not there.
+    let listed = fs::read_dir(folder).ok().map(|entries| entries.take(CROWD).flatten().map(|entry| entry.file_name()));
+    if let Some(names) = listed.map(Vec::from_iter).filter(|names| names.len() < CROWD) {
+        places.retain(|(path, _)| path.parent() != Some(folder) || names.iter().any(|name| path.ends_with(name)));
     }
     if let Some(hydra) = HYDRA.iter().map(|path| folder.join(path)).find(|path| path.is_dir()) {
         // Only the overrides say which member of a config group was chosen.
