@@ -24,8 +24,7 @@ fn assert_all(cases: &[(String, &str)], is_tentative: bool) {
     let fault = |(log, metric): &(String, &str)| {
         let mut expected = json!({"metric": metric, "tentative": is_tentative});
         if !is_tentative {
-            (expected["evaluations"], expected["best.evaluation"], expected["runs.length"]) =
-                (6.into(), 4.into(), 1.into());
+            (expected["evaluations"], expected["wait"], expected["runs.length"]) = (6.into(), 2.into(), 1.into());
         }
         let wrong = differences(&Folder::with("log", log).check("log"), &expected, 0.0);
         (!wrong.is_empty()).then(|| format!("{wrong:?} in\n{log}"))
