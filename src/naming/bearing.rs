@@ -92,10 +92,17 @@ pub fn settings_in(path: &str) -> impl Iterator<Item = (Bearing, &str)> {
     });
     PART.captures_iter(path).filter_map(|part| {
         let (whole, name) = (part.get(0)?.as_str(), part.get(1)?.as_str());
+        // `f3` is a fold, but not within a random name such as `32f64a5f` or `f6400913`.
+        let span = part.get(0)?.range();
+        let is_apart = !path[..span.start].ends_with(char::is_alphanumeric)
+            && !path[span.end..].starts_with(char::is_alphanumeric);
+        let is_word = name.len() > 3 || (is_apart && whole.len() <= name.len() + 3);
         let bearing = match () {
-            () if is_in(DATA_SETS, name) || is_in(DATA_SETS, &whole.replace(['-', '_'], "")) => Bearing::Data,
+            () if is_word && is_in(DATA_SETS, name) => Bearing::Data,
+            () if is_apart && is_in(DATA_SETS, &whole.replace(['-', '_'], "")) => Bearing::Data,
             () if whole == name => return None,
             () if part.get(2).is_some() || is_in(CHOICES, name) => bearing(name),
+            () if !is_word => return None,
             () if is_in(SEEDS, name) || name == "s" => Bearing::Seed,
             () if is_in(FOLDS, name) || is_in("split subject f", name) => Bearing::Data,
             () => return None,
@@ -149,5 +156,7 @@ mod tests {
             (Bearing::Data, "fold2"),
         ];
         assert_eq!(found, expected);
+        assert_eq!(settings_in("f3/s42").map(|part| part.0).collect::<Vec<_>>(), [Bearing::Data, Bearing::Seed]);
+        assert_eq!(settings_in("train-32f64a5f/f6400913/f12ab/x7cv2").count(), 0);
     }
 }
