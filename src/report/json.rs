@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Contender, all_runs, ranking};
@@ -12,7 +13,7 @@ use crate::rule::Rule;
 use crate::rule::auto::{Forecast, Waiting};
 use crate::store::Params;
 use crate::text;
-use crate::verdict::{Diagnostic, Number, Point, Stop};
+use crate::verdict::{Diagnostic, Number, Point, Stop, Verdict};
 
 #[derive(Serialize)]
 struct LogReport<'a> {
@@ -129,7 +130,7 @@ impl StandingReport {
 }
 
 impl<'a> RunReport<'a> {
-    fn new(run: Contender<'a>) -> Self {
+    fn new(run: Contender<'a>, forecast: Option<Forecast>) -> Self {
         let (verdict, params) = (run.verdict, run.params());
         let (decision, held) = match run.watch.decision_if_armed(run.run) {
             Decision::Continue => ("continue", None),
@@ -161,7 +162,7 @@ impl<'a> RunReport<'a> {
                 steps: plan.steps.map(Number),
                 progress: plan.progress,
             }),
-            forecast: verdict.forecast(),
+            forecast,
             auto: verdict.auto().map(|auto| AutoReport {
                 nearness: auto.nearness(),
                 expected_gain: auto.expected_gain(),
@@ -176,7 +177,11 @@ impl<'a> RunReport<'a> {
 
 pub fn write(out: &mut impl Write, watch: Status) -> io::Result<()> {
     let (catalog, notices) = (watch.log().catalog(), watch.notices());
-    let runs: Vec<_> = all_runs(watch).map(RunReport::new).collect();
+    let forecasts: Vec<_> = match &watch.verdicts().collect::<Vec<_>>()[..] {
+        [only] => vec![only.forecast()],
+        all => all.par_iter().map(Verdict::forecast).collect(),
+    };
+    let runs: Vec<_> = all_runs(watch).zip(forecasts).map(|(run, forecast)| RunReport::new(run, forecast)).collect();
     let trials: Vec<_> = all_runs(watch).filter(Contender::is_trial).collect();
     let held = runs.last().and_then(|run| run.held.clone()).filter(|why| !notices.contains(why));
     let advice = watch.latest().into_iter().flat_map(|verdict| verdict.advice());

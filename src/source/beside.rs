@@ -1,5 +1,6 @@
 //! The files of settings beside a log: which they are, and what they say of its hyperparameters and its plan.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -98,27 +99,25 @@ fn places(log: &LogPath) -> Vec<Place> {
         (path, if is_json { SettingsFormat::Json } else { SettingsFormat::Yaml })
     };
     let parent = log.path.parent().unwrap_or(&log.path);
-    let (folder, mut places): (_, Vec<_>) = match log.layout {
+    let (folder, own, mut places) = match log.layout {
         Layout::Pipe(_) => return Vec::new(),
         Layout::Mlflow => return mlflow_params(&log.path.join("params")),
-        Layout::Events => (log.path.as_path(), added_hparams(&log.path)),
-        Layout::Checkpoints => (log.path.as_path(), Vec::new()),
-        Layout::File | Layout::FileOr(_) => {
-            let stem = log.path.file_stem().unwrap_or_default();
-            let own = OWN.split(' ').map(|ending| parent.join([stem, ending.as_ref()].join("".as_ref())));
-            let of_wandb = file_name(&log.path).ends_with(".wandb").then(|| parent.join("files/config.yaml"));
-            (parent, own.chain(of_wandb).map(by_name).collect())
-        }
+        Layout::Events => (log.path.as_path(), "", added_hparams(&log.path)),
+        Layout::Checkpoints => (log.path.as_path(), "", Vec::new()),
+        Layout::File | Layout::FileOr(_) => (parent, OWN, Vec::new()),
     };
-    for shared in SHARED.split(' ').map(|name| by_name(folder.join(name))) {
-        if shared.0 != log.path && !places.contains(&shared) {
-            places.push(shared);
-        }
-    }
     // One look at a run's own folder spares twenty at files that are not there.
     let listed = fs::read_dir(folder).ok().map(|entries| entries.take(CROWD).flatten().map(|entry| entry.file_name()));
-    if let Some(names) = listed.map(Vec::from_iter).filter(|names| names.len() < CROWD) {
-        places.retain(|(path, _)| path.parent() != Some(folder) || names.iter().any(|name| path.ends_with(name)));
+    let listed = listed.map(Vec::from_iter).filter(|names| names.len() < CROWD);
+    let may_be_there = |name: &OsString| listed.as_ref().is_none_or(|names| names.contains(name));
+    let stem = log.path.file_stem().unwrap_or_default();
+    let own = own.split_whitespace().map(|ending| [stem, ending.as_ref()].join("".as_ref())).filter(may_be_there);
+    let of_wandb = file_name(&log.path).ends_with(".wandb").then(|| "files/config.yaml".into());
+    for name in own.chain(of_wandb).chain(SHARED.split(' ').map(OsString::from).filter(may_be_there)) {
+        let place = by_name(folder.join(name));
+        if place.0 != log.path && !places.contains(&place) {
+            places.push(place);
+        }
     }
     if let Some(hydra) = HYDRA.iter().map(|path| folder.join(path)).find(|path| path.is_dir()) {
         // Only the overrides say which member of a config group was chosen.
