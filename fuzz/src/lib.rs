@@ -19,13 +19,20 @@ fn decode(format: &mut Format, bytes: &[u8], keys: &Keys) -> Batch {
     batch
 }
 
-fn fields(batch: &Batch) -> Vec<Vec<(usize, Vec<u8>)>> {
+/// Without a progress bar's share, which is meant to pass from the bar's line to the next row.
+fn fields(batch: &Batch, keys: &Keys) -> Vec<Vec<(usize, Vec<u8>)>> {
+    let share = KeyCache::new(keys.clone()).key(b"progress_bar_share");
     let record = |record: format::Record| {
         let bytes = |field| match field {
             Field::Number { value, .. } => value.to_bits().to_le_bytes().to_vec(),
             text => record.text(text).unwrap_or_default().to_vec(),
         };
-        record.fields.iter().map(|&field| (field.key().index(), bytes(field))).collect()
+        record
+            .fields
+            .iter()
+            .filter(|field| field.key() != share)
+            .map(|&field| (field.key().index(), bytes(field)))
+            .collect()
     };
     batch.records().map(record).collect()
 }
@@ -33,8 +40,9 @@ fn fields(batch: &Batch) -> Vec<Vec<(usize, Vec<u8>)>> {
 /// A decoder that has learnt from earlier lines must read each line as a fresh one does.
 pub fn shortcuts_agree(mut format: Format, bytes: &[u8]) {
     let keys = Keys::default();
-    let together = fields(&decode(&mut format, bytes, &keys));
-    let apart = bytes.split_inclusive(|&byte| byte == b'\n').flat_map(|line| fields(&decode(&mut format, line, &keys)));
+    let together = fields(&decode(&mut format, bytes, &keys), &keys);
+    let apart =
+        bytes.split_inclusive(|&byte| byte == b'\n').flat_map(|line| fields(&decode(&mut format, line, &keys), &keys));
     assert_eq!(together, apart.collect::<Vec<_>>());
 }
 
