@@ -7,6 +7,7 @@ use super::curve::{Curve, Doubt, Evaluations, Filler, Sieve};
 use super::past::Past;
 use super::tally::Tally;
 use crate::naming::{Basis, Choice, Facts, Overrides, SeriesId};
+use crate::rule::auto::Forecast;
 use crate::rule::{Reason, Rule};
 use crate::store::{Added, Log, RecordNumber, Revision, Run, Series};
 
@@ -29,6 +30,17 @@ pub struct Judge {
     tally: Tally,
     /// Worked out when first asked for, since most verdicts are never acted on.
     doubt: OnceLock<Option<Doubt>>,
+    /// The same, and kept while only training rows come, since each frame asks twice.
+    forecast: OnceLock<Option<Forecast>>,
+    forecast_basis: Option<ForecastBasis>,
+}
+
+#[derive(Clone, PartialEq)]
+struct ForecastBasis {
+    evaluations: usize,
+    choice: Choice,
+    rule: Rule,
+    plan: (Option<f64>, Option<f64>),
 }
 
 impl Judge {
@@ -73,6 +85,11 @@ impl Judge {
         let past = series.and_then(|series| Past::new(catalog, run, series, &self.choice, terms.rule));
         self.tally.catch_up(run, series, past, terms.rule, self.choice.mode(), unchanged);
         self.doubt = OnceLock::new();
+        let evaluations = series.map_or(0, Series::len);
+        let basis = Some(ForecastBasis { evaluations, choice: self.choice, rule: *terms.rule, plan: run.plan() });
+        if unchanged < evaluations || basis != self.forecast_basis {
+            (self.forecast, self.forecast_basis) = (OnceLock::new(), basis);
+        }
     }
 
     /// The log has been read anew. Only what the user did is kept.
@@ -117,6 +134,11 @@ impl Judge {
 
     pub fn choice(&self) -> &Choice {
         &self.choice
+    }
+
+    /// At the newest evaluation.
+    pub(super) fn forecast(&self, work_out: impl FnOnce() -> Option<Forecast>) -> Option<Forecast> {
+        *self.forecast.get_or_init(work_out)
     }
 
     pub(super) fn tally(&self) -> &Tally {

@@ -11,10 +11,12 @@ impl<'a> Verdict<'a> {
         Past::new(self.catalog(), self.run, self.series()?, self.choice(), self.rule())
     }
 
-    /// Under every rule. `None` on too little evidence. It is worked out at each call.
+    /// Under every rule. `None` on too little evidence.
     pub fn forecast(&self) -> Option<Forecast> {
         let past = self.past()?;
-        let forecast = Forecast::of(&past, past.count_of(self.evaluations), self.mode()?)?;
+        let work_out = || Forecast::of(&past, past.count_of(self.evaluations), self.mode()?);
+        let is_newest = self.evaluations == self.series()?.len();
+        let forecast = if is_newest { self.judge.forecast(work_out) } else { work_out() }?;
         let is_finished = self.run.ending() == Some(Ending::Finished) && self.rows == self.run.rows().len();
         let best = past.lowest(0..past.count_of(self.evaluations)) * self.mode()?.sign();
         Some(if is_finished { Forecast::certain(best) } else { forecast })
