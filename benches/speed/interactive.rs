@@ -88,7 +88,7 @@ pub fn live() {
         let (mut terminal, _) = open(&folder, "run.jsonl --patience 1", &step(rows));
         let (mut shown, mut stopped, mut sizes) = (Vec::new(), Vec::new(), Vec::new());
         for trial in 0..21 {
-            let next = rows + 2 * trial + 1;
+            let next = rows + trial + 1;
             sleep(REST);
             while terminal.read() {}
             let (sent, start) = (terminal.bytes.len(), Instant::now());
@@ -98,15 +98,19 @@ pub fn live() {
             sleep(REST);
             while terminal.read() {}
             sizes.push(terminal.bytes.len() - sent);
-
+        }
+        // Apart from those, since a stop that comes and goes redraws the chart.
+        for trial in 21..42 {
+            while terminal.read() {}
             let start = Instant::now();
-            folder.append(LOG, format!("{{\"step\": {}, \"val_loss\": 0.9}}\n", next + 1));
+            folder.append(LOG, format!("{{\"step\": {}, \"val_loss\": 0.9}}\n", rows + trial + 1));
             while !folder.has(STOP) {
                 std::thread::yield_now();
             }
             stopped.push(milliseconds(start));
             sleep(REST);
             folder.remove(STOP);
+            sleep(REST);
         }
         sizes.sort_unstable();
         println!(
