@@ -19,8 +19,6 @@ from terminal_picture import LIGHT, Terminal
 
 PROJECT = Path(__file__).resolve().parent.parent
 SIZE = (116, 32)
-# The learning rate and the number of training examples of each run in the sweep.
-SWEEP = [(0.004, 96), (0.012, 96), (0.04, 96), (0.012, 300), (0.02, 48)]
 
 
 def save(image: Image.Image, name: str) -> None:
@@ -28,20 +26,21 @@ def save(image: Image.Image, name: str) -> None:
 
 
 def live(binary: str, folder: Path) -> None:
-    terminal = Terminal([binary, "demo"], SIZE, folder)
-    terminal.wait_for("17/20")
+    trainer = [binary, "demo-trainer", "--seconds-per-epoch", "0.8", "--learning-rate", "0.012"]
+    command = [binary, "run", "--auto", "--", *trainer]
+    terminal = Terminal(command, SIZE, folder)
+    terminal.wait_for("epoch 19 ·")
+    terminal.press("o")
     save(terminal.picture(), "live")
+    terminal.wait_for("press any key to stay")
     terminal.close()
 
 
 def sweep(binary: str, folder: Path) -> None:
-    for rate, examples in SWEEP:
-        log = folder / "runs" / f"lr{rate}-n{examples}" / "log.jsonl"
-        log.parent.mkdir(parents=True)
-        settings = f"--seconds-per-epoch 0 --epochs 70 --learning-rate {rate} --examples {examples}"
-        subprocess.check_output([binary, "demo-trainer", "--log", log, *settings.split()])
-    terminal = Terminal([binary, "runs", "--patience", "40"], SIZE, folder)
-    terminal.wait_for(f"of {len(SWEEP)}")
+    command = [binary, "run", "--log", "runs/", "--prune", "--", str(PROJECT / "examples/sweep.sh")]
+    terminal = Terminal(command, SIZE, folder)
+    terminal.wait_for("press any key to stay")
+    terminal.press("b")
     save(terminal.picture(), "runs")
     terminal.close()
 
@@ -59,7 +58,7 @@ def main() -> None:
         subprocess.run(["cargo", "build", "--release"], cwd=PROJECT, check=True)
     built = PROJECT / "target" / "release" / "stopwatch-tui"
     binary = str(Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else built)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         live(binary, Path(folder))
         sweep(binary, Path(folder))
     what_if(binary)
