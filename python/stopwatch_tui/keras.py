@@ -174,8 +174,7 @@ class StopwatchCallback(Callback):
     def _may_rate_move(self) -> bool:
         """Keras's own scheduling callbacks log the rate themselves."""
         optimizer = getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
-        # A schedule is worked out anew at each step.
-        is_scheduled = not isinstance(optimizer.learning_rate, keras.Variable)
+        is_scheduled = not isinstance(optimizer.get_config()["learning_rate"], (int, float))
         return is_scheduled or has_foreign(self._others, "keras")
 
     def _obey(self) -> None:
