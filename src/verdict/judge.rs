@@ -18,6 +18,13 @@ pub struct Terms<'a> {
     pub overrides: &'a Overrides,
 }
 
+impl Terms<'_> {
+    /// Whether every evaluation is taken as it was logged.
+    fn trusts(self, run: &Run) -> bool {
+        self.overrides.trust_curve || run.fit().is_from_callback()
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Judge {
     choice: Choice,
@@ -67,7 +74,7 @@ impl Judge {
         };
         self.judged = Some((run.span(), stored.map(Series::revision).unwrap_or_default()));
 
-        let is_trusted = terms.overrides.trust_curve || run.fit().is_from_callback();
+        let is_trusted = terms.trusts(run);
         let is_loss = self.choice.watched.is_some_and(|id| catalog.meaning(id).is_loss());
         let sieve = match (stored, self.choice.mode()) {
             (Some(stored), Some(mode)) if !is_trusted => Sieve::of(run, stored, mode, is_loss),
@@ -168,7 +175,7 @@ impl Judge {
     /// What would hold a stop for this reason.
     pub(super) fn doubt(&self, log: &Log, run: &Run, terms: Terms, reason: Reason) -> Option<Doubt> {
         match reason {
-            _ if terms.overrides.trust_curve || run.fit().is_from_callback() => None,
+            _ if terms.trusts(run) => None,
             Reason::Pruned => self.find_doubt(log, run, reason),
             _ => *self.doubt.get_or_init(|| self.find_doubt(log, run, reason)),
         }
