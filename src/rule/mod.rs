@@ -71,6 +71,11 @@ impl Rule {
         self.preview && (self.auto || self.prune)
     }
 
+    /// A patience, `auto` or `prune` was given, and not only a threshold.
+    pub fn has_criterion(&self) -> bool {
+        !self.preview || self.needs_no_patience()
+    }
+
     /// Beside `auto`, `prune` or a threshold, a preview is only counted: it must not stand in their way.
     pub fn patience_trips(&self) -> bool {
         !(self.preview && self.has_other_criterion())

@@ -265,7 +265,7 @@ impl App {
         let is_real = match sooner {
             _ if self.replay.is_some() => false,
             Some((_, theirs)) => theirs.rule() == verdict.rule() && theirs.watched() == verdict.watched(),
-            None => watch.is_rule_in_force() && (verdict.rule().needs_no_patience() || !verdict.rule().preview),
+            None => watch.is_rule_in_force() && verdict.rule().has_criterion(),
         };
         let (is_going, has_future) = (self.is_going(watch, &verdict), self.has_future(watch, &verdict));
         Subject { is_going, has_future, is_real, stopped_at, ..Subject::of(verdict, panel) }

@@ -329,7 +329,7 @@ impl<'a> Status<'a> {
         let rivals = self.watch.others.as_ref().map_or(0, |others| others.rivals().len());
         let is_armed =
             self.arming() == Arming::On || self.living_guards().filter(|guard| guard.is_armed()).count() > rivals;
-        is_armed && (self.rule().needs_no_patience() || !self.rule().preview)
+        is_armed && self.rule().has_criterion()
     }
 
     /// The armed guard whose own rule would stop a run soonest, unless the one in force is no later.

@@ -169,8 +169,7 @@ pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'stat
     let sooner = scene.app.selection().and_then(|(_, run)| watch.sooner(run)).map(|(_, theirs)| theirs);
     let sooner = sooner.filter(|_| is_live && !is_editing);
     let is_guarded = watch.is_rule_in_force() || (is_editing && watch.living_guards().any(|guard| guard.is_armed()));
-    let is_real =
-        sooner.is_some() || (is_guarded && is_live && (verdict.rule().needs_no_patience() || !verdict.rule().preview));
+    let is_real = sooner.is_some() || (is_guarded && is_live && verdict.rule().has_criterion());
     let verdict = sooner.as_ref().unwrap_or(verdict);
     let is_going = scene.app.is_going(watch, verdict)
         || (is_real && !watch.is_armed() && !watch.is_over() && !verdict.run().is_over());
