@@ -95,8 +95,7 @@ impl Run {
     pub fn plan(&self) -> (Option<f64>, Option<f64>) {
         let Totals { epochs, steps, .. } = self.noticed;
         // "Epoch 0/99" is the first of a hundred.
-        let counts_from_zero = || !self.rows().is_empty() && self.rows().position(0).epoch() == Some(0.0);
-        let epochs = epochs.map(|last| last + f64::from(last % 10.0 == 9.0 && counts_from_zero()));
+        let epochs = epochs.map(|last| last + f64::from(last % 10.0 == 9.0 && self.begins_at_epoch_zero()));
         if self.fit.plan() == (None, None) { (epochs, steps) } else { self.fit.plan() }
     }
 
@@ -106,6 +105,10 @@ impl Run {
 
     pub(super) fn settings_mut(&mut self) -> &mut RunSettings {
         &mut self.settings
+    }
+
+    pub fn begins_at_epoch_zero(&self) -> bool {
+        !self.rows().is_empty() && self.rows().position(0).epoch() == Some(0.0)
     }
 
     pub(super) fn set_plan(&mut self, totals: Totals, record: RecordNumber) {

@@ -45,7 +45,7 @@ impl Yardstick {
 
 /// Whether epoch 0 is its first whole one.
 pub(super) fn counts_from_zero(run: &Run) -> bool {
-    !run.rows().is_empty() && run.rows().position(0).epoch() == Some(0.0) && !run.has_fractional_epochs()
+    run.begins_at_epoch_zero() && !run.has_fractional_epochs()
 }
 
 impl Verdict<'_> {
