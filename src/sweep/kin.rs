@@ -46,11 +46,10 @@ impl Kin {
         let (mut data, mut choices, mut seeds, mut batch, mut chosen) = (Vec::new(), 0, 0, 0, 0);
         let mut learning_rate = None;
         let in_path: Vec<_> = naming::settings_in(name).collect();
-        let in_path = in_path.iter().map(|&(bearing, part)| (bearing, IN_PATH, Param::Text(part.to_lowercase())));
-        let in_path: Vec<_> = in_path.collect();
+        let as_params: Vec<_> = in_path.iter().map(|(_, part)| Param::Text(part.to_lowercase())).collect();
+        let of_path = in_path.iter().zip(&as_params).map(|(&(bearing, _), value)| (bearing, IN_PATH, value));
         let given = params.iter().map(|(name, value)| (naming::bearing(name), name, value));
-        for (bearing, name, value) in given.chain(in_path.iter().map(|(bearing, name, value)| (*bearing, *name, value)))
-        {
+        for (bearing, name, value) in given.chain(of_path) {
             let add_to = |sum: &mut u64| *sum = hash((*sum, name, value));
             match (bearing, value) {
                 (Bearing::Rate, Param::Number(rate)) => _ = learning_rate.get_or_insert(*rate),
@@ -70,7 +69,7 @@ impl Kin {
         }
         // With no setting to go by, all but the seed in its name may be one: `adam-seed1` and `sgd-seed1`.
         if choices == 0 && params.is_empty() {
-            let seeds = naming::settings_in(name).filter(|(bearing, _)| *bearing == Bearing::Seed);
+            let seeds = in_path.into_iter().filter(|(bearing, _)| *bearing == Bearing::Seed);
             choices = hash(seeds.fold(name.to_owned(), |name, (_, seed)| name.replacen(seed, "", 1)));
         }
         let metric = hash((metric.0, metric.1.name()));
