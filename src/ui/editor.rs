@@ -3,6 +3,7 @@
 use clap::{Parser, ValueEnum};
 use crossterm::event::{KeyCode, KeyEvent};
 
+use super::table::next;
 use crate::control::Policy;
 use crate::monitor::{Guard, Status};
 use crate::naming::{Mode, Overrides};
@@ -107,8 +108,7 @@ impl Editor {
             _ => return,
         };
         choices.insert(0, String::new());
-        let at = choices.iter().position(|choice| choice == entry).unwrap_or(0);
-        *entry = choices.swap_remove((at as isize + way).rem_euclid(choices.len() as isize) as usize);
+        *entry = next(choices, entry, way);
     }
 
     /// Judges the run under what the form says now.

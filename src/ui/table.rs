@@ -26,7 +26,7 @@ pub enum Order {
 }
 
 /// The one after `current`, or before it, going round.
-fn next<Item: PartialEq>(mut all: Vec<Item>, current: &Item, way: isize) -> Item {
+pub(super) fn next<Item: PartialEq>(mut all: Vec<Item>, current: &Item, way: isize) -> Item {
     let at = all.iter().position(|item| item == current).unwrap_or(0);
     all.swap_remove((at as isize + way).rem_euclid(all.len() as isize) as usize)
 }
