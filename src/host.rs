@@ -2,7 +2,10 @@
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{
+    CpuRefreshKind, MemoryRefreshKind, Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, RefreshKind, System,
+    UpdateKind,
+};
 
 /// A living process. One that has exited and awaits its parent is none.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,26 +48,62 @@ impl Process {
     }
 }
 
+/// Its cores, and its memory in bytes.
+pub fn size() -> (usize, u64) {
+    let facts = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()).with_memory(MemoryRefreshKind::everything());
+    System::new_with_specifics(facts).map(|system| (system.cpus().len(), system.total_memory())).unwrap_or_default()
+}
+
 fn read(which: ProcessesToUpdate) -> Vec<Process> {
     // One for good: it dates processes from the boot, whose date moves when the clock is set.
-    static SYSTEM: LazyLock<Mutex<Option<System>>> = LazyLock::new(|| Mutex::new(System::new().ok()));
-    let mut system = SYSTEM.lock().unwrap_or_else(PoisonError::into_inner);
-    let Some(system) = system.as_mut() else { return Vec::new() };
-    let facts = ProcessRefreshKind::nothing().without_tasks().with_cpu().with_cmd(UpdateKind::Always);
-    let _ = system.refresh_processes_specifics(which, true, facts);
-    let is_asked = |pid: &Pid| !matches!(which, ProcessesToUpdate::Some(pids) if !pids.contains(pid));
-    let found = system.processes().iter().filter(|(pid, _)| is_asked(pid));
-    found
-        .filter(|(_, process)| !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead))
-        .map(|(pid, process)| Process {
-            pid: pid.as_u32(),
-            started: process.start_time(),
-            parent: process.parent().map(Pid::as_u32),
-            session: process.session_id().map(Pid::as_u32),
-            name: process.name().to_string_lossy().into_owned(),
-            arguments: process.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect(),
-            cpu_milliseconds: process.accumulated_cpu_time(),
-            is_suspended: process.status() == ProcessStatus::Stop,
-        })
-        .collect()
+    static TABLE: LazyLock<Mutex<ProcessTable>> = LazyLock::new(|| Mutex::new(ProcessTable::new()));
+    let mut table = TABLE.lock().unwrap_or_else(PoisonError::into_inner);
+    table.read(which, with_commands()).map(|(process, _)| process).collect()
+}
+
+fn with_commands() -> ProcessRefreshKind {
+    ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always)
+}
+
+/// A thread that may wait long for a process has its own, so that it keeps no other waiting.
+pub(crate) struct ProcessTable(Option<System>);
+
+impl ProcessTable {
+    pub fn new() -> Self {
+        Self(System::new().ok())
+    }
+
+    pub fn all(&mut self) -> Vec<Process> {
+        self.read(ProcessesToUpdate::All, with_commands()).map(|(process, _)| process).collect()
+    }
+
+    /// Each with its resident bytes, and without its arguments.
+    pub fn with_memory(&mut self, pids: &[u32]) -> Vec<(Process, u64)> {
+        let pids: Vec<_> = pids.iter().copied().map(Pid::from_u32).collect();
+        self.read(ProcessesToUpdate::Some(&pids), ProcessRefreshKind::nothing().with_memory()).collect()
+    }
+
+    fn read(&mut self, which: ProcessesToUpdate, facts: ProcessRefreshKind) -> impl Iterator<Item = (Process, u64)> {
+        let _ = self
+            .0
+            .as_mut()
+            .map(|system| system.refresh_processes_specifics(which, true, facts.without_tasks().with_cpu()));
+        let is_asked = move |pid: &Pid| !matches!(which, ProcessesToUpdate::Some(pids) if !pids.contains(pid));
+        let found = self.0.iter().flat_map(System::processes).filter(move |(pid, _)| is_asked(pid));
+        found.filter(|(_, process)| !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead)).map(
+            |(pid, process)| {
+                let facts = Process {
+                    pid: pid.as_u32(),
+                    started: process.start_time(),
+                    parent: process.parent().map(Pid::as_u32),
+                    session: process.session_id().map(Pid::as_u32),
+                    name: process.name().to_string_lossy().into_owned(),
+                    arguments: process.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+                    cpu_milliseconds: process.accumulated_cpu_time(),
+                    is_suspended: process.status() == ProcessStatus::Stop,
+                };
+                (facts, process.memory())
+            },
+        )
+    }
 }

@@ -30,6 +30,8 @@ pub mod monitor;
 pub mod duty;
 pub mod process;
 
+pub mod machine;
+
 pub mod job;
 
 pub mod chart;

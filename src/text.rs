@@ -96,6 +96,14 @@ pub fn percent(fraction: f64) -> String {
     format!("{percent:.*}%", usize::from(percent != 0.0 && percent.abs() < 9.95))
 }
 
+/// "512 MiB", "3.2 GiB", "61 GiB".
+pub fn bytes(count: u64) -> String {
+    match count >> 20 {
+        mebibytes @ ..1000 => format!("{mebibytes} MiB"),
+        mebibytes => format!("{} GiB", significant(mebibytes as f64 / 1024.0, 2)),
+    }
+}
+
 /// A span of time in its two largest units.
 pub fn duration(seconds: f64) -> String {
     let whole = seconds.round() as u64;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Policy};
+use super::{Answer, Policy, Readings};
 use crate::store::Log;
 use crate::verdict::Verdict;
 
@@ -71,6 +71,9 @@ pub struct LogRecord {
     /// If it ended under an earlier guard, what that went by.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_under: Option<Policy>,
+    /// The latest, while its trainer runs on the guard's host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Readings>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

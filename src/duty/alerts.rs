@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 
 use super::message;
-use crate::control::{Event, Hook, Notice, Webhook};
+use crate::control::{Event, Hook, Notice, Readings, Webhook};
 use crate::monitor::Status;
 
 const TIME_TO_FLUSH: Duration = Duration::from_secs(5);
@@ -73,7 +73,7 @@ impl Alerts {
         Self { queues: webhook.into_iter().chain(command).collect(), job, stops: FxHashSet::default() }
     }
 
-    pub(super) fn tell(&mut self, watch: Option<(usize, Status)>, event: &Event) {
+    pub(super) fn tell(&mut self, watch: Option<(usize, Status)>, readings: Option<&Readings>, event: &Event) {
         if self.queues.is_empty() {
             return;
         }
@@ -87,7 +87,7 @@ impl Alerts {
                 _ => {}
             }
         }
-        let Some(notice) = message::notice(watch.map(|(_, watch)| watch), &self.job, event) else { return };
+        let Some(notice) = message::notice(watch.map(|(_, watch)| watch), readings, &self.job, event) else { return };
         for queue in self.queues.iter_mut().filter(|queue| queue.waiting < LONGEST_QUEUE) {
             queue.waiting += usize::from(queue.notices.send(notice.clone()).is_ok());
         }

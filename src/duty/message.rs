@@ -1,6 +1,6 @@
 //! Which events are worth an alert, and what it says to someone with only a phone.
 
-use crate::control::{Event, JobEnd, Notice};
+use crate::control::{Event, JobEnd, Notice, Readings};
 use crate::monitor::Status;
 use crate::{host, text};
 
@@ -22,7 +22,7 @@ pub fn kind(event: &Event) -> Option<(&'static str, Option<&str>)> {
 }
 
 /// `job` stands for the log, if the event concerns none.
-pub fn notice(watch: Option<Status>, job: &str, event: &Event) -> Option<Notice> {
+pub fn notice(watch: Option<Status>, readings: Option<&Readings>, job: &str, event: &Event) -> Option<Notice> {
     let (name, bag) = kind(event)?;
     let job = watch.map_or(job.to_owned(), |watch| text::path(&std::path::absolute(watch.path()).unwrap_or_default()));
     let verdict = watch.and_then(|watch| match bag {
@@ -38,6 +38,7 @@ pub fn notice(watch: Option<Status>, job: &str, event: &Event) -> Option<Notice>
         _ => event.to_string(),
     };
     let mut lines = vec![format!("{} on {}: {what}", text::keep_path_end(&job, 200), host::name())];
+    lines.extend(readings.filter(|_| name == "stalled").and_then(Readings::idleness));
     if let Some((metric, best)) = verdict.and_then(|verdict| verdict.metric().zip(verdict.best())) {
         let newest = verdict.and_then(|verdict| verdict.newest()).map(|newest| format!("; last {}", newest.describe()));
         lines.push(format!("best {metric} {}{}", best.describe(), newest.unwrap_or_default()));

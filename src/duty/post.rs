@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use super::changes;
 use crate::control::{
-    self, Answer, Arming, BEAT, Edit, Event, Keeper, Kept, Kind, Liveness, LogRecord, Mark, Power, Record, Sighting,
+    self, Answer, Arming, BEAT, Edit, Event, Keeper, Kept, Kind, Liveness, LogRecord, Mark, Power, Readings, Record,
+    Sighting,
 };
 use crate::monitor::{self, Monitor, Settings, Status};
 use crate::text;
@@ -115,7 +116,15 @@ impl Post {
         Some(if self.is_stale { look.min(self.rested) } else { look })
     }
 
-    pub fn take_edit(&mut self, monitor: &mut Monitor) {
+    pub fn is_kept(&self) -> bool {
+        self.kept.is_some()
+    }
+
+    pub fn outdate(&mut self) {
+        self.is_stale = true;
+    }
+
+    pub fn take_edit(&mut self, monitor: &mut Monitor, readings: &BTreeMap<usize, Readings>) {
         let Some(path) = self.kept.as_ref().map(|kept| control::edit_path(kept.path())) else { return };
         if !path.is_symlink() && !path.exists() {
             return;
@@ -128,7 +137,7 @@ impl Post {
                 let refusal = changes::apply(monitor, &self.root, &edit, (writer, &path), &mut self.record).err();
                 self.record.answers.drain(..(self.record.answers.len() + 1).saturating_sub(ANSWERS_KEPT));
                 self.record.answers.push(Answer { id: edit.id, refusal });
-                self.draw_up(monitor);
+                self.draw_up(monitor, readings);
                 self.write(monitor.now().instant());
             }
             // On a mount that cannot rename, it may be half written.
@@ -140,7 +149,7 @@ impl Post {
     }
 
     /// Returns a trouble that is news.
-    pub fn keep(&mut self, monitor: &Monitor, is_changed: bool) -> Option<Event> {
+    pub fn keep(&mut self, monitor: &Monitor, readings: &BTreeMap<usize, Readings>, is_changed: bool) -> Option<Event> {
         let now = monitor.now().instant();
         self.is_stale |= is_changed;
         // A bare viewer writes nothing.
@@ -151,7 +160,8 @@ impl Post {
         {
             return None;
         }
-        let is_outdated = (self.is_stale || self.looked.is_none()) && now >= self.rested && self.draw_up(monitor);
+        let is_outdated =
+            (self.is_stale || self.looked.is_none()) && now >= self.rested && self.draw_up(monitor, readings);
         let must_look = self.looked.is_none_or(|then| now >= then + LOOK_EVERY);
         if must_look {
             self.looked = Some(now);
@@ -178,7 +188,7 @@ impl Post {
     }
 
     /// Returns whether it has changed.
-    fn draw_up(&mut self, monitor: &Monitor) -> bool {
+    fn draw_up(&mut self, monitor: &Monitor, readings: &BTreeMap<usize, Readings>) -> bool {
         let start = Instant::now();
         let entry = |watch: Status| LogRecord {
             policy: Some(watch.policy()).filter(|&policy| *policy != self.record.policy).cloned(),
@@ -191,8 +201,9 @@ impl Post {
             resets: watch.resets(),
             end: watch.job_end().map(|end| (end, watch.log().records().count())),
             ended_under: None,
+            machine: None,
         };
-        let with_past = |name: String, watch: Status| {
+        let with_past = |name: String, at: usize, watch: Status| {
             let is_unchanged = |past: &&LogRecord| {
                 past.end.is_some_and(|(_, records)| records == watch.log().records().count())
                     && !watch.has_grown()
@@ -202,11 +213,13 @@ impl Post {
                 Some(past) => LogRecord { end: past.end, ended_under: past.ended_under.clone(), ..entry(watch) },
                 None => entry(watch),
             };
-            (name, entry)
+            (name, LogRecord { machine: readings.get(&at).cloned(), ..entry })
         };
         let logs = monitor
-            .shown()
-            .filter_map(|watch| Some(with_past(monitor::name_in(&self.root, watch.path())?, watch)))
+            .statuses()
+            .enumerate()
+            .filter(|(_, watch)| watch.is_shown())
+            .filter_map(|(at, watch)| Some(with_past(monitor::name_in(&self.root, watch.path())?, at, watch)))
             .collect();
         let is_changed = logs != self.record.logs;
         (self.record.logs, self.is_stale) = (logs, false);
@@ -242,7 +255,7 @@ impl Post {
         if self.record.keeper.kind == Kind::Screen {
             return self.kept.into_iter().for_each(Kept::remove);
         }
-        self.draw_up(monitor);
+        self.draw_up(monitor, &BTreeMap::new());
         self.record.closed = true;
         self.write(monitor.now().instant());
     }

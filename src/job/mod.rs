@@ -10,6 +10,7 @@ pub use identity::identity;
 
 use crate::control::{Command, Event, Exit, JobEnd};
 use crate::duty::{Duty, Happening};
+use crate::machine::{Demand, Meter};
 use crate::monitor::{Monitor, Status};
 use crate::process::Trainer;
 
@@ -19,12 +20,24 @@ pub struct Job {
     trainer: Option<Trainer>,
     /// Until the first evaluation shows whether one of them is being continued.
     earlier: Option<Earlier>,
+    meter: Meter,
+    /// The watch that is on a screen, and whether the readings have changed since that last asked.
+    shown: Option<usize>,
+    has_new_readings: bool,
 }
 
 impl Job {
     /// With no duty it writes no record, and sends no alert.
     pub fn new(monitor: Monitor, duty: Option<Duty>) -> Self {
-        Self { monitor, duty, trainer: None, earlier: None }
+        Self {
+            monitor,
+            duty,
+            trainer: None,
+            earlier: None,
+            meter: Meter::default(),
+            shown: None,
+            has_new_readings: false,
+        }
     }
 
     /// The trainer writes the first log, or those in the monitor's folder.
@@ -51,6 +64,20 @@ impl Job {
         self.trainer.as_mut()
     }
 
+    pub fn meter(&self) -> &Meter {
+        &self.meter
+    }
+
+    /// Says which watch is on a screen, so that its trainer is measured more often.
+    pub fn show(&mut self, watch: Option<usize>) {
+        self.shown = watch;
+    }
+
+    /// Whether the readings have changed since the last call.
+    pub fn take_new_readings(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_readings)
+    }
+
     /// For what concerns no one log.
     pub fn announce(&mut self, event: Event) {
         self.duty.iter_mut().for_each(|duty| duty.announce(event.clone()));
@@ -61,6 +88,7 @@ impl Job {
         self.look_for_resume();
         let exit = self.trainer.as_mut().and_then(|trainer| trainer.tend(&mut self.monitor));
         exit.into_iter().for_each(|exit| self.note_exit(exit));
+        self.measure();
         match &mut self.duty {
             Some(duty) => duty.tend(&mut self.monitor, is_changed || exit.is_some()),
             None => self.monitor.take_events().into_iter().map(|(at, event)| (Some(at), event)).collect(),
@@ -77,6 +105,17 @@ impl Job {
     pub fn close(&mut self) -> Vec<Happening> {
         self.monitor.release_pipes();
         self.duty.take().map(|mut duty| duty.close(&mut self.monitor)).unwrap_or_default()
+    }
+
+    fn measure(&mut self) {
+        let child = self.trainer.as_ref().filter(|trainer| trainer.status().is_none()).map(Trainer::id);
+        let demand =
+            Demand { shown: self.shown, is_recorded: self.duty.as_ref().is_some_and(Duty::keeps_record), child };
+        if self.meter.tend(&self.monitor, demand) {
+            self.has_new_readings = true;
+            let now = self.monitor.now().instant();
+            self.duty.iter_mut().for_each(|duty| duty.note_readings(self.meter.all_readings(), now));
+        }
     }
 
     fn look_for_resume(&mut self) {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use crate::control::{self, Change, Delivery, Keeper, Liveness, LogRecord, Policy, Power, Sighting};
+use crate::control::{self, Change, Delivery, Keeper, Liveness, LogRecord, Policy, Power, Readings, Sighting};
 use crate::verdict::Diagnostic;
 use crate::{limits, source, text};
 
@@ -50,6 +50,11 @@ impl Guard {
         let (logs, folder) = (&self.sighting.record().logs, || format!("{}/", self.log));
         let below = || logs.range(folder()..).next().filter(|(name, _)| name.starts_with(&folder()));
         logs.get(&self.log).or_else(|| Some(below()?.1))
+    }
+
+    /// The latest of the trainer's machine.
+    pub fn readings(&self) -> Option<&Readings> {
+        self.entry()?.machine.as_ref()
     }
 
     pub fn policy(&self) -> &Policy {

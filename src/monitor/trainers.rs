@@ -56,6 +56,10 @@ impl Trainers {
         self.alive.iter().any(|(record, _)| record.is_some())
     }
 
+    pub fn alive(&self) -> impl Iterator<Item = &Process> {
+        self.alive.iter().map(|(_, process)| process)
+    }
+
     /// The declared process that is alive, if there is just one.
     pub fn only(&self) -> Option<&Process> {
         if let [(Some(_), process)] = &self.alive[..] { Some(process) } else { None }

@@ -33,6 +33,13 @@ impl Family {
         Self::among(root, host::processes())
     }
 
+    /// That of a process which is known to train. The launcher of its ranks stands for it.
+    pub fn around(pid: u32, all: &[Process]) -> Self {
+        let get = |pid: u32| all.iter().find(|process| process.pid == pid);
+        let launcher = get(pid).and_then(|process| get(process.parent?)).filter(|parent| is_one_of(LAUNCHERS, parent));
+        Self::among(launcher.map_or(pid, |launcher| launcher.pid), all.to_vec())
+    }
+
     fn among(root: u32, mut others: Vec<Process>) -> Self {
         let mut members: Vec<_> = others.extract_if(.., |process| process.pid == root).collect();
         let mut next = 0;
@@ -126,11 +133,22 @@ fn is_worker(process: &Process) -> bool {
     process.arguments.iter().any(|word| word.contains("multiprocessing") || word.contains("loky"))
 }
 
-/// The files that a process has open for writing, other than its output. Only Linux tells.
+/// Each process that may be a trainer, with each file that it has open for writing, its output included.
+pub fn writers_among(all: &[Process]) -> Vec<(u32, PathBuf)> {
+    let workers = all.iter().filter(|process| !is_one_of(BYSTANDERS, process) && !is_one_of(WRAPPERS, process));
+    workers.flat_map(|process| open_for_writing(process, &[]).into_iter().map(|file| (process.pid, file))).collect()
+}
+
+/// The files that a process has open for writing, other than its output.
 pub fn written_by(process: &Process) -> Vec<PathBuf> {
+    open_for_writing(process, &["0", "1", "2"])
+}
+
+/// Only Linux tells.
+fn open_for_writing(process: &Process, but_descriptors: &[&str]) -> Vec<PathBuf> {
     let descriptors = std::fs::read_dir(format!("/proc/{}/fd", process.pid)).into_iter().flatten().flatten();
     descriptors
-        .filter(|descriptor| !matches!(descriptor.file_name().to_str(), Some("0" | "1" | "2")))
+        .filter(|descriptor| but_descriptors.iter().all(|&number| descriptor.file_name() != number))
         // A descriptor's link is writable if the file was opened so.
         .filter(|descriptor| descriptor.metadata().is_ok_and(|link| !link.permissions().readonly()))
         .filter_map(|descriptor| descriptor.path().read_link().ok())

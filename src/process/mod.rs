@@ -1,7 +1,7 @@
 //! This process and its child: signals, output that never blocks, and the trainer under `run`.
 
 mod background_writer;
-mod family;
+pub(crate) mod family;
 mod passing;
 mod relay;
 mod signals;

@@ -147,6 +147,7 @@ impl App {
             Action::Metrics => self.toggle(View::Metrics),
             Action::Runs => self.toggle(View::Runs),
             Action::Info => self.toggle(View::Info),
+            Action::Machine => self.toggle(View::Machine),
             Action::Help => self.toggle(View::Help),
             Action::Output if self.job.trainer().is_none() => {
                 self.say(Level::Note, "the trainer's output is shown under: stopwatch-tui run -- COMMAND")

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::editor::Editor;
+use super::machine::History;
 use super::panels::Geometry;
 use super::remote::Proposal;
 use super::table::Order;
@@ -30,6 +31,7 @@ pub enum View {
     Runs,
     WhatIf,
     Info,
+    Machine,
     Help,
 }
 
@@ -109,6 +111,7 @@ pub struct App {
     pub(super) flash: Option<(Level, String, Instant)>,
     pub(super) wants_bell: bool,
     pub(super) weights: Option<Weights>,
+    pub(super) history: History,
     pub(super) geometry: Geometry,
     pub(super) dragged_from: Option<u16>,
     pub(super) closes_at: Option<Instant>,
@@ -149,6 +152,7 @@ impl App {
             flash: None,
             wants_bell: false,
             weights: None,
+            history: History::default(),
             geometry: Geometry::default(),
             dragged_from: None,
             closes_at: None,
@@ -169,7 +173,8 @@ impl App {
         self.job.monitor_mut().poll(now)
     }
 
-    pub fn into_job(self) -> Job {
+    pub fn into_job(mut self) -> Job {
+        self.job.show(None);
         self.job
     }
 
@@ -334,6 +339,7 @@ impl App {
         if self.is_leaving && was_running {
             self.press_on_leaving();
         }
+        self.job.show(self.measured());
         let events = self.job.tend(has_read);
         let mut is_changed = has_read | !events.is_empty() | self.tend_trainer(was_running) | self.await_answers();
         if is_changed {
@@ -343,6 +349,7 @@ impl App {
         is_changed |= self.replay.as_mut().is_some_and(|replay| replay.advance(now, length));
         is_changed |= self.flash.take_if(|flash| flash.2 <= now).is_some();
         self.hear_news(events);
+        is_changed |= self.follow_readings();
         let face = self.clock_face();
         is_changed | self.find_weights() | (std::mem::replace(&mut self.clock_face, face) != self.clock_face)
     }

@@ -14,6 +14,7 @@ pub enum Action {
     Metrics,
     Runs,
     Info,
+    Machine,
     Output,
     Help,
     Back,
@@ -89,6 +90,7 @@ pub const BINDINGS: &[Binding] = bindings! {
         Anywhere ""          "w"          WhatIf     "try every patience";
         Anywhere ""          "m"          Metrics    "all metrics";
         Anywhere ""          "t"          Runs       "table of runs";
+        Live     ""          "u"          Machine    "use of GPU and CPU";
         Anywhere ""          "i"          Info       "how the log was read";
         Live     ""          "o"          Output     "the trainer's output";
         Anywhere "shift-tab" "tab"        Switch     "other run or bag";

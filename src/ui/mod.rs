@@ -4,6 +4,7 @@ mod actions;
 mod app;
 mod editor;
 pub mod keys;
+mod machine;
 mod navigate;
 mod panels;
 mod remote;

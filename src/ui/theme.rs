@@ -81,6 +81,7 @@ fn plain(symbol: char) -> Option<char> {
         '×' | '✗' => 'x',
         '·' | '…' => '.',
         '↺' => 'r',
+        '°' => ' ',
         '\u{fffd}' => '?',
         _ => return None,
     })

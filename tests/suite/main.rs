@@ -28,6 +28,8 @@ mod launching;
 mod lifetimes;
 #[cfg(target_os = "linux")]
 mod limits;
+#[cfg(target_os = "linux")]
+mod machine;
 mod params;
 mod plans;
 mod properties;

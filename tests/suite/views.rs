@@ -33,7 +33,7 @@ fn press(app: &mut App, keys: &str) {
     }
 }
 
-fn frame(app: &mut App, (width, height): (u16, u16)) -> String {
+pub fn frame(app: &mut App, (width, height): (u16, u16)) -> String {
     let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
     let geometry = ui::draw(app, &mut buffer);
     app.set_geometry(geometry);

@@ -99,6 +99,19 @@ impl<'a> Status<'a> {
         !(is_over || self.standing(None).is_some() || (self.is_found() && self.is_missing()))
     }
 
+    /// Those that the log declares, and their restarts, that are alive on this host.
+    pub fn processes(self) -> impl Iterator<Item = &'a Process> {
+        self.watch.trainers.alive()
+    }
+
+    /// Whether more than its file's date says that a trainer is at work. A copy has a new date too.
+    pub fn has_sign_of_life(self) -> bool {
+        self.has_grown()
+            || self.watch.child == Child::Running
+            || self.processes().next().is_some()
+            || self.living_guards().any(|guard| guard.readings().is_some())
+    }
+
     /// The process that the log declares, if it is alive on this host.
     pub fn process(self) -> Option<&'a Process> {
         self.watch.trainers.only()

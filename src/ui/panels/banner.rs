@@ -24,6 +24,7 @@ pub fn line(scene: Scene) -> Line<'static> {
         Some(watch) => trouble(scene, watch)
             .or_else(|| stop(scene, watch))
             .or_else(|| guard(scene, watch))
+            .or_else(|| idle_gpu(scene, watch))
             .or_else(|| warning(scene, watch))
             .or_else(|| advice(scene, watch)),
         None => app
@@ -107,6 +108,11 @@ fn guard(scene: Scene, watch: Status) -> Sentence {
         None => watch.record_damage()?.to_string(),
     };
     Some((text, theme::WARN))
+}
+
+fn idle_gpu(scene: Scene, watch: Status) -> Sentence {
+    let stall = watch.stall().map_or(String::new(), |_| ", and the log has stalled".to_owned());
+    Some((format!("{}{stall}: the trainer may hang, or wait for data", scene.app.idleness()?), theme::WARN))
 }
 
 fn warning(scene: Scene, watch: Status) -> Sentence {

@@ -76,6 +76,7 @@ fn wanted(scene: Scene) -> Vec<(Action, &'static str)> {
                 charts[1],
             ];
         }
+        View::Machine => return vec![(Action::Back, "back")],
         View::WhatIf | View::Info | View::Help => return vec![(Action::Move, "scroll"), (Action::Back, "back")],
     };
     if has_many_runs {

@@ -22,6 +22,8 @@ mod grid;
 mod header;
 mod help;
 mod hints;
+mod machine;
+mod machine_view;
 mod plot_canvas;
 mod runs;
 mod scatter;
@@ -48,6 +50,8 @@ use crate::verdict::Verdict;
 
 /// Narrower or lower than this, the verdict is one line and the chart has the rest.
 const ROOM_FOR_SIDE: (u16, u16) = (68, 14);
+/// Lower than this, the machine has one line and no panel.
+const ROOM_FOR_MACHINE: u16 = 34;
 
 /// Where things were drawn, for the mouse and for paging.
 #[derive(Default)]
@@ -104,22 +108,30 @@ fn render(scene: Scene, buffer: &mut Buffer) -> Geometry {
         View::Runs => runs::render(scene, body, buffer),
         View::WhatIf => whatif::render(scene, body, buffer),
         View::Info => events::render_info(scene, body, buffer),
+        View::Machine => machine_view::render(scene, body, buffer),
         View::Help => help::render(scene, body, buffer),
     };
     dialog::render(scene, body, buffer);
     geometry
 }
 
-fn main_view(scene: Scene, area: Rect, buffer: &mut Buffer) -> Geometry {
+fn main_view(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     let app = scene.app;
     let editor = if let Some(Dialog::Edit(editor)) = &app.dialog { Some(editor) } else { None };
     let has_side = editor.is_some() || (area.width >= ROOM_FOR_SIDE.0 && area.height >= ROOM_FOR_SIDE.1);
+    let has_machine_panel = has_side && editor.is_none() && area.height >= ROOM_FOR_MACHINE;
+    if !has_machine_panel && editor.is_none() && area.height >= ROOM_FOR_SIDE.1 {
+        machine::one_line(scene, &mut area, buffer);
+    }
     let side_width = if has_side { (area.width / 4).clamp(33, 44) } else { 0 };
     let [mut left, side] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(side_width)]).areas(area);
     if let Some(editor) = editor {
         form::render(scene, editor, side, buffer);
     } else if has_side {
-        let rest = verdict::render(scene, side, buffer);
+        let mut rest = verdict::render(scene, side, buffer);
+        if has_machine_panel {
+            machine::render(scene, &mut rest, buffer);
+        }
         events::render(scene, bags::render(scene, rest, buffer), buffer);
     } else {
         verdict::one_line(scene, take_top(&mut left, 1), buffer);
