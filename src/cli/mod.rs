@@ -9,6 +9,7 @@ mod manual;
 mod screen;
 mod set;
 mod settings;
+mod typo;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -31,7 +32,8 @@ struct Usage(String);
 
 /// Runs the command line, and returns the exit status.
 pub fn main() -> u8 {
-    dispatch(Cli::parse()).unwrap_or_else(|error| {
+    let words: Vec<_> = std::env::args_os().collect();
+    typo::refuse(&words).map_err(Into::into).and_then(|()| dispatch(Cli::parse_from(words))).unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return 0;
         }

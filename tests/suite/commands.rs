@@ -257,3 +257,18 @@ fn completions_and_the_man_page_come_from_the_flags() {
     assert_says(&Folder::new().run("completions bash").1, "--min-delta-rel");
     assert_says(&Folder::new().run("man").1, "patience");
 }
+
+#[test]
+fn a_mistyped_command_gets_did_you_mean_and_a_likely_log_does_not() {
+    let folder = Folder::with("plat", rows(1, &WORKED_EXAMPLE));
+    for (typed, meant) in
+        [("chek plat --json", "check"), ("gaurd", "guard"), ("what-if plat", "whatif"), ("rnu -- true", "run")]
+    {
+        let (status, _, error) = folder.run(typed);
+        assert_eq!(status, 2);
+        assert_says(&error, &format!("did you mean {meant}?"));
+    }
+    for typed in ["plat", "runs", "runs -p 3", "plots", "gan", "./chek", "check2", "chek.jsonl"] {
+        assert!(!folder.run(typed).2.contains("did you mean"), "{typed}");
+    }
+}
