@@ -15,6 +15,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if text.contains(is_unsafe) { text.replace(is_unsafe, "\u{fffd}").into() } else { text.into() }
 }
 
+/// What of pasted text belongs in an entry of one line.
+pub fn first_line(pasted: &str) -> impl Iterator<Item = char> {
+    pasted.trim().chars().take_while(|c| !matches!(c, '\n' | '\r')).filter(|&c| !is_unsafe(c))
+}
+
 pub fn path(path: &Path) -> String {
     printable(&path.to_string_lossy()).into_owned()
 }

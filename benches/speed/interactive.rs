@@ -74,7 +74,7 @@ pub fn keys() {
         }
     }
     let folder = reading::sweep(500, 1000);
-    let (mut terminal, loaded) = open(&folder, "runs", "500 live");
+    let (mut terminal, loaded) = open(&folder, "runs", "500 recent");
     println!(
         "  {:<18} on screen in {loaded:5.0} ms; keys: {}",
         "500 runs",

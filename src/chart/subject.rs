@@ -9,6 +9,8 @@ use crate::verdict::Verdict;
 
 /// Past this many, marks of one kind are thinned evenly.
 const MOST_MARKS: usize = 400;
+/// Only the latest are labelled.
+const LABELLED_SPIKES: usize = 2;
 
 /// As a share of the points' span.
 const ROOM_FOR_BAND: f64 = 0.2;
@@ -49,6 +51,16 @@ pub enum MarkKind {
     /// The stretch without a new best, from here to `until`.
     Waiting {
         until: f64,
+    },
+    /// The same, where shading would bury the chart: a line at the height of the best.
+    Unbeaten {
+        until: f64,
+        value: f64,
+    },
+    /// At its peak.
+    Spike {
+        line: usize,
+        value: f64,
     },
     /// Where the rule trips unless there is a new best.
     Deadline,
@@ -186,12 +198,27 @@ impl<'a> Subject<'a> {
                 .collect();
             add(MarkKind::Checkpoint, kept.len(), &|at| kept[at]);
             add(MarkKind::Resume, run.resumes().len(), &|at| run.resumes()[at]);
+            self.spike_marks(verdict, axis, &mut marks);
         }
         for (at, line) in self.lines.iter().enumerate().filter(|(_, line)| line.is_watched()) {
             self.verdict_marks(at, line, axis, &mut marks);
         }
         marks.retain(|mark| mark.x.is_finite());
         marks
+    }
+
+    fn spike_marks(&self, verdict: &Verdict, axis: Axis, marks: &mut Vec<Mark>) {
+        let line_of = |id| self.lines.iter().position(|line| line.id == id);
+        let spikes = match verdict.watched().and_then(line_of) {
+            Some(_) => verdict.distinct_spikes(),
+            None => verdict.spikes(),
+        };
+        let shown = spikes.iter().rev().filter_map(|spike| Some((spike, line_of(spike.series)?)));
+        marks.extend(shown.enumerate().map(|(later, (spike, line))| Mark {
+            kind: MarkKind::Spike { line, value: self.lines[line].series.values().get(spike.peak) },
+            x: self.lines[line].curve(axis).x(spike.peak),
+            label: if later < LABELLED_SPIKES { verdict.describe_spike(spike).to_vec() } else { Vec::new() },
+        }));
     }
 
     fn verdict_marks(&self, at: usize, line: &Line, axis: Axis, marks: &mut Vec<Mark>) {
@@ -203,7 +230,16 @@ impl<'a> Subject<'a> {
         let (Some(detector), Some(newest)) = (verdict.detector(), verdict.newest()) else { return };
         if detector.wait > 0 && !self.is_overlay {
             let from = (detector.evaluations - detector.wait).max(1);
-            add(MarkKind::Waiting { until: x(detector.evaluations) }, x(from), Vec::new());
+            let until = x(detector.evaluations);
+            // Shading shows a patience being used up, so it ends with that.
+            let is_counting = self.is_going
+                && self.stopped_at.is_none()
+                && verdict.rule().patience_trips()
+                && detector.wait <= verdict.patience();
+            match verdict.best().filter(|_| !is_counting) {
+                Some(best) => add(MarkKind::Unbeaten { until, value: best.value.0 }, x(best.evaluation), Vec::new()),
+                None => add(MarkKind::Waiting { until }, x(from), Vec::new()),
+            }
         }
         if let Some(forecast) = (self.has_future && !self.is_overlay).then(|| verdict.forecast()).flatten() {
             add(MarkKind::Band(forecast), x(newest.evaluation), vec!["likely best".to_owned()]);

@@ -35,6 +35,10 @@ impl Mode {
         if self == Self::Min { 1.0 } else { -1.0 }
     }
 
+    pub fn describe(self) -> &'static str {
+        if self == Self::Min { "lower is better" } else { "higher is better" }
+    }
+
     pub fn opposite(self) -> Self {
         if self == Self::Min { Self::Max } else { Self::Min }
     }

@@ -144,7 +144,7 @@ impl Page<'_> {
     }
 
     fn curves(&mut self) -> Drawn {
-        let mut paths = Vec::new();
+        let (mut paths, mut over) = (Vec::new(), None);
         for stroke in &self.figure.strokes {
             let is_faint = stroke.is_abandoned || stroke.trace.is_averaged;
             let layers = [
@@ -161,10 +161,20 @@ impl Page<'_> {
                 }
                 let weight =
                     if is_faint { r#"stroke-width="1" stroke-opacity="0.25""# } else { r#"stroke-width="1.8""# };
+                // Training is drawn again in short dashes, which show where validation lies over it.
+                if !is_faint && stroke.line == 0 && !self.subject.is_overlay && self.subject.lines.len() > 1 {
+                    let colour = ink(self.subject.lines[0].ink);
+                    over = Some((
+                        false,
+                        data.clone(),
+                        format!(r#"fill="none" stroke="{colour}" stroke-dasharray="5 6" {weight}"#),
+                    ));
+                }
                 paths.push((is_faint, data, format!("{} {weight}", self.pen(stroke.line))));
             }
         }
         paths.sort_by_key(|(is_faint, ..)| !is_faint);
+        paths.extend(over);
         for (line, x, stray) in self.figure.strays() {
             let (x, colour) = (across(self.figure.x.place(x)), ink(self.subject.lines[line].ink));
             let data = match stray {
@@ -196,7 +206,19 @@ impl Page<'_> {
                         r##"fill="#e69f00" fill-opacity="0.09""##,
                     )?;
                 }
+                MarkKind::Unbeaten { until, value } => {
+                    let (end, y) =
+                        (across(x_scale.place(until).clamp(0.0, 1.0)), down(y_scale.place(value).clamp(0.0, 1.0)));
+                    self.path(&format!("M{x:.1} {y:.1}H{end:.1}"), r##"stroke="#009e73" stroke-dasharray="2 4""##)?;
+                }
                 _ if !is_within(place) => {}
+                MarkKind::Spike { line, value } => {
+                    let (y, colour) = (down(y_scale.place(value).clamp(0.0, 1.0)), ink(self.subject.lines[line].ink));
+                    writeln!(self.body, r#"<circle cx="{x:.1}" cy="{y:.1}" r="5" fill="none" stroke="{colour}"/>"#)?;
+                    mark.label.iter().zip(0..).try_for_each(|(words, row)| {
+                        self.text((x + side, y.min(BOTTOM - 36.0) + 12.0 + 16.0 * f64::from(row)), &label, words)
+                    })?;
+                }
                 MarkKind::Band(forecast) => {
                     let [top, middle, low] = [forecast.high, forecast.median, forecast.low]
                         .map(|value| down(y_scale.place(value).clamp(0.0, 1.0)));

@@ -37,6 +37,7 @@ pub fn one(watch: Status) -> Vec<String> {
     if let Some(run @ Contender { verdict, .. }) = &foremost {
         rows.push(("watching", watching(verdict)));
         rows.extend(judgement(watch, verdict));
+        rows.extend(spikes(verdict).map(|spikes| ("spikes", spikes)));
         rows.extend(ranking::standing(run).map(|standing| ("standing", standing)));
         if let Decision::Held(why) = watch.decision_if_armed(run.run) {
             rows.push(("held", why.to_string()));
@@ -62,11 +63,7 @@ pub fn one(watch: Status) -> Vec<String> {
 
 fn watching(verdict: &Verdict) -> String {
     let catalog = verdict.catalog();
-    let direction = match verdict.mode() {
-        Some(Mode::Min) => "lower is better",
-        Some(Mode::Max) => "higher is better",
-        None => "direction unknown",
-    };
+    let direction = verdict.mode().map_or("direction unknown", Mode::describe);
     let watched = verdict.metric().map_or("nothing".to_owned(), |metric| format!("{metric}, {direction}"));
     let train = verdict.choice().train.map(|id| format!("; training series {}", catalog.name(id))).unwrap_or_default();
     let position = verdict.newest().map_or(verdict.run().frontier(), |newest| newest.position());
@@ -77,6 +74,14 @@ fn watching(verdict: &Verdict) -> String {
         (None, None) => "row",
     };
     format!("{watched}{train}; ordered by {by}")
+}
+
+/// The latest, and how many came before.
+fn spikes(verdict: &Verdict) -> Option<String> {
+    let spikes = verdict.distinct_spikes();
+    let (last, earlier) = spikes.split_last()?;
+    let more = if earlier.is_empty() { String::new() } else { format!("; {} before it", earlier.len()) };
+    Some(format!("{}: {}{more}", verdict.catalog().name(last.series), verdict.describe_spike(last).join(", ")))
 }
 
 fn in_full(point: &Point) -> String {

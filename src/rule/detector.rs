@@ -171,6 +171,14 @@ impl Detector {
         }
     }
 
+    /// Whether a finite value is no better than any that the rule goes by, as [`Self::skip_misses`] needs.
+    #[inline]
+    pub fn is_plain_miss(&self) -> impl Fn(f64) -> bool + use<> {
+        let (sign, bar) =
+            (self.mode.sign(), self.reference.unwrap_or(f64::INFINITY).max(self.best_value).max(self.optimum_value));
+        move |value| value.is_finite() && value * sign >= bar
+    }
+
     /// Zeroes the counter and keeps the best.
     pub fn reset(&mut self) {
         (self.wait, self.tripped, self.may_run_out) = (0, None, false);

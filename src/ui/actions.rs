@@ -8,12 +8,14 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use super::app::{Dialog, View};
 use super::editor::Editor;
 use super::keys::{self, Action, Scope};
+use super::picker::Picker;
 use super::{App, Exit, Owner, protects};
 use crate::chart::{self, SMOOTHING};
 use crate::control::{Command, Level};
 use crate::monitor::Status;
 use crate::process::Trainer;
 use crate::report::picture::{self, Kind};
+use crate::text;
 
 const LONGEST_FILTER: usize = 100;
 
@@ -25,7 +27,21 @@ impl App {
                 self.try_draft();
             }
             Event::Mouse(mouse) if self.dialog.is_none() => self.point(*mouse),
-            // Pasted text in particular must not be taken for keys.
+            Event::Paste(pasted) => {
+                self.paste(pasted);
+                self.try_draft();
+            }
+            _ => {}
+        }
+    }
+
+    /// Only into an entry: pasted text must not be taken for keys.
+    fn paste(&mut self, pasted: &str) {
+        match (self.selection(), &mut self.dialog) {
+            (Some((at, _)), Some(Dialog::Edit(editor))) => editor.paste(pasted, self.job.monitor().status(at)),
+            (_, Some(Dialog::Filter)) => {
+                text::first_line(pasted).take(LONGEST_FILTER).for_each(|c| self.press(KeyCode::Char(c).into()))
+            }
             _ => {}
         }
     }
@@ -54,6 +70,11 @@ impl App {
     fn answer(&mut self, dialog: Dialog, key: KeyEvent) {
         let code = match key.code {
             KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => KeyCode::Null,
+            code @ (KeyCode::Char(_) | KeyCode::Left | KeyCode::Right | KeyCode::Backspace)
+                if matches!(dialog, Dialog::Edit(_)) =>
+            {
+                code
+            }
             // Ctrl-S must not pass for `s`.
             _ if key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT) => {
                 return self.dialog = Some(dialog);
@@ -77,13 +98,20 @@ impl App {
             (Dialog::Quit, KeyCode::Char('l') | KeyCode::Null) if has_trainer => self.exit = Some(Exit::Asked),
             (Dialog::Quit, KeyCode::Char('y' | 'Y') | KeyCode::Null) if !has_trainer => self.exit = Some(Exit::Asked),
             (Dialog::Edit(editor), KeyCode::Enter) => self.commit(editor),
+            (Dialog::Metric(picker), KeyCode::Enter) => self.choose_metric(&picker),
             (Dialog::Confirm(proposal), KeyCode::Char('y' | 'Y')) => self.carry_out(*proposal),
             (Dialog::Filter, KeyCode::Esc | KeyCode::Null) => self.filter().clear(),
             (Dialog::Stop | Dialog::StopMarked | Dialog::Quit | Dialog::Confirm(_), _)
             | (_, KeyCode::Esc | KeyCode::Null | KeyCode::Enter) => {}
             (Dialog::Edit(mut editor), _) => {
-                self.watch().into_iter().for_each(|watch| editor.press(key, watch.log()));
+                self.watch().into_iter().for_each(|watch| editor.press(key, watch));
                 self.dialog = Some(Dialog::Edit(editor));
+            }
+            (Dialog::Metric(mut picker), _) => {
+                if let Some((Action::Move, way)) = keys::look_up(key, |scope| scope == Scope::List) {
+                    picker.step(way);
+                }
+                self.dialog = Some(Dialog::Metric(picker));
             }
             (Dialog::Filter, code) => {
                 match code {
@@ -128,21 +156,31 @@ impl App {
     }
 
     fn commit(&mut self, editor: Box<Editor>) {
-        match (self.selection(), editor.draft.is_ok()) {
-            (Some((at, _)), true) => {
-                let Editor { draft, guards, .. } = *editor;
-                draft.into_iter().for_each(|draft| self.propose(at, Command::Edit(draft.into_policy()), &guards))
-            }
+        match (self.selection(), editor.draft()) {
+            (Some((at, _)), Ok(policy)) => self.propose(at, Command::Edit(policy.clone()), editor.guards()),
             _ => self.dialog = Some(Dialog::Edit(editor)),
+        }
+    }
+
+    fn choose_metric(&mut self, picker: &Picker) {
+        let Some((at, _)) = self.selection() else { return };
+        self.propose(at, Command::Edit(picker.applied_to(self.monitor().status(at).policy())), picker.guards());
+        // Another guard is asked one thing at a time.
+        if picker.arms() && self.dialog.is_none() {
+            self.propose(at, Command::Arm, &[]);
         }
     }
 
     fn act(&mut self, action: Action, way: isize) {
         let length = self.replay_length();
         match action {
-            Action::Stop | Action::Arm | Action::CancelStop | Action::Edit | Action::Reset | Action::Trust => {
-                self.act_on_rule(action)
-            }
+            Action::Stop
+            | Action::Arm
+            | Action::CancelStop
+            | Action::Edit
+            | Action::Metric
+            | Action::Reset
+            | Action::Trust => self.act_on_rule(action),
             Action::WhatIf => self.toggle(View::WhatIf),
             Action::Metrics => self.toggle(View::Metrics),
             Action::Runs => self.toggle(View::Runs),
@@ -213,6 +251,15 @@ impl App {
                 return self.dialog = Some(Dialog::Stop);
             }
             Action::Arm if watch.is_armed() || watch.living_guards().any(|guard| guard.is_armed()) => Command::Disarm,
+            Action::Arm | Action::Metric
+                if action == Action::Metric || verdict.is_some_and(|verdict| verdict.question().is_some()) =>
+            {
+                let Some(picker) = verdict.and_then(|verdict| Picker::new(watch, &verdict, action == Action::Arm))
+                else {
+                    return self.say(Level::Note, "the log has no series to choose from yet");
+                };
+                return self.dialog = Some(Dialog::Metric(Box::new(picker)));
+            }
             Action::Arm => Command::Arm,
             Action::CancelStop if watch.standing(verdict.as_ref()).is_none() && watch.stop_failure().is_none() => {
                 return self.say(Level::Note, "there is no stop to withdraw");

@@ -6,23 +6,24 @@ use std::time::{Duration, Instant};
 use super::editor::Editor;
 use super::machine::History;
 use super::panels::Geometry;
+use super::picker::Picker;
 use super::remote::Proposal;
 use super::table::Order;
+use super::trial::Trial;
 use super::{Look, Replay};
 use crate::chart::{self, Axis, Lens, Panel, Subject};
-use crate::control::{Arming, Delivery, Level};
+use crate::control::{Arming, Delivery, Level, Policy};
 use crate::duty::Happening;
 use crate::job::Job;
 use crate::monitor::{Activity, Moment, Monitor, Status, StopPhase};
 use crate::report::summary;
 use crate::sweep::RunId;
 use crate::text;
-use crate::verdict::{Judge, Terms, Verdict, WhatIf};
+use crate::verdict::{Verdict, WhatIf};
 
 const FLASH: Duration = Duration::from_secs(6);
 /// How long the screen stays once the trainer has exited, unless a key is pressed.
-const LINGER: Duration = Duration::from_secs(3);
-const DEMO_LINGER: Duration = Duration::from_secs(8);
+const LINGER: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
@@ -40,6 +41,7 @@ pub enum Dialog {
     StopMarked,
     Quit,
     Edit(Box<Editor>),
+    Metric(Box<Picker>),
     Filter,
     /// A change that goes to the job's other guards too.
     Confirm(Box<Proposal>),
@@ -47,7 +49,7 @@ pub enum Dialog {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    /// The user quit, or the trainer left.
+    /// The user quit, or the trainer exited.
     Asked,
     Signal(u8),
     TerminalGone,
@@ -91,8 +93,8 @@ pub struct App {
     /// The view that closing help or what-if goes back to.
     pub(super) view_before: Option<View>,
     pub(super) dialog: Option<Dialog>,
-    /// While what-if is on show, a judge of its run under `--auto`.
-    pub(super) auto_trial: Option<(RunId, Judge)>,
+    /// The selected run under the rule being typed or, in what-if, under `--auto`.
+    pub(super) trial: Option<Trial>,
     /// The log on show and its run. `None` follows the first log, and the run that began last.
     pub(super) selected: (Option<usize>, Option<usize>),
     /// The names of the series enlarged in place of the verdict's own.
@@ -138,7 +140,7 @@ impl App {
             view: None,
             view_before: None,
             dialog: None,
-            auto_trial: None,
+            trial: None,
             selected: (None, None),
             enlarged: Vec::new(),
             cursor: None,
@@ -251,10 +253,13 @@ impl App {
     /// The selected run, under the rule being typed if there is one.
     pub(super) fn verdict(&self) -> Option<Verdict<'_>> {
         let verdict = self.verdict_of(self.selection()?)?;
-        Some(match &self.dialog {
-            Some(Dialog::Edit(editor)) if let Ok(draft) = &editor.draft => draft.tried_on(verdict),
-            _ => verdict,
-        })
+        let tried = self.trial.as_ref().filter(|_| self.is_editing()).and_then(|trial| trial.tried_on(verdict));
+        Some(tried.unwrap_or(verdict))
+    }
+
+    /// Whether a rule on trial has yet to be judged to the end.
+    pub(super) fn is_trying(&self) -> bool {
+        self.trial.as_ref().is_some_and(|trial| trial.judge().is_none())
     }
 
     pub(super) fn replay_length(&self) -> usize {
@@ -342,8 +347,10 @@ impl App {
         self.job.show(self.measured());
         let events = self.job.tend(has_read);
         let mut is_changed = has_read | !events.is_empty() | self.tend_trainer(was_running) | self.await_answers();
-        if is_changed {
+        let was_trying = self.is_trying();
+        if is_changed || was_trying {
             self.try_draft();
+            is_changed |= !self.is_trying();
         }
         let length = self.replay.as_ref().map_or(0, |_| self.replay_length());
         is_changed |= self.replay.as_mut().is_some_and(|replay| replay.advance(now, length));
@@ -360,16 +367,21 @@ impl App {
         } else {
             self.watch().into_iter().collect()
         };
-        let countdown = self
-            .closes_at
-            .map(|time| (Activity::Finished, Some(time.saturating_duration_since(self.now()).as_secs().to_string())));
+        let countdown = self.seconds_to_close().map(|left| (Activity::Finished, Some(left.to_string())));
         watches.into_iter().map(|watch| (watch.activity(), watch.age().map(text::age))).chain(countdown).collect()
+    }
+
+    pub(super) fn seconds_to_close(&self) -> Option<u64> {
+        Some(self.closes_at?.saturating_duration_since(self.now()).as_secs_f64().ceil() as u64)
     }
 
     pub(super) fn next_change(&self) -> Option<Instant> {
         let replay = self.replay.as_ref().and_then(|replay| replay.next_change(self.replay_length()));
         let output = self.job.trainer().filter(|trainer| trainer.transcript().is_behind()).map(|_| self.now());
-        [replay, output, self.closes_at, self.job.due(), self.answers_due()].into_iter().flatten().min()
+        [replay, output, self.is_trying().then(|| self.now()), self.closes_at, self.job.due(), self.answers_due()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn tend_trainer(&mut self, was_running: bool) -> bool {
@@ -377,9 +389,8 @@ impl App {
         let has_exited = was_running && trainer.status().is_some();
         let is_changed = (trainer.read_output(|_| {}) && self.shows_output) | has_exited;
         if has_exited {
-            let linger = if self.owner == Owner::Demo { DEMO_LINGER } else { LINGER };
-            self.closes_at = Some(now + if self.is_leaving { Duration::ZERO } else { linger });
             self.dialog.take_if(|dialog| matches!(dialog, Dialog::Stop | Dialog::StopMarked | Dialog::Quit));
+            self.closes_at = Some(now + if self.is_leaving { Duration::ZERO } else { LINGER });
         }
         if self.closes_at.is_some_and(|time| time <= self.now()) {
             self.exit = Some(Exit::Asked);
@@ -415,29 +426,19 @@ impl App {
 
     /// Judges the run under the rule being typed, and under `--auto` for what-if.
     pub(super) fn try_draft(&mut self) {
-        let mut dialog = self.dialog.take();
-        if let (Some(Dialog::Edit(editor)), Some(id)) = (&mut dialog, self.selection()) {
-            editor.try_on(self.job.monitor().status(id.0), self.verdict_of(id));
+        if let (Some((at, _)), Some(Dialog::Edit(editor))) = (self.selection(), &mut self.dialog) {
+            editor.check(self.job.monitor().status(at));
         }
-        self.dialog = dialog;
-        let known = self.auto_trial.take();
-        let try_auto = || {
+        let known = self.trial.take();
+        let advance = || {
             let id = self.selection()?;
             let (watch, verdict) = (self.monitor().status(id.0), self.verdict_of(id)?);
-            let terms = Terms { rule: &WhatIf::new(verdict).auto_rule(), overrides: watch.overrides() };
-            Some((
-                id,
-                match known
-                    .filter(|(known, judge)| *known == id && judge.resets().is_empty() != verdict.was_reset_by_hand())
-                {
-                    Some((_, mut judge)) => {
-                        judge.catch_up(verdict.log(), verdict.run(), terms);
-                        judge
-                    }
-                    None => verdict.trial(terms),
-                },
-            ))
+            let policy = match &self.dialog {
+                Some(Dialog::Edit(editor)) => editor.draft().ok()?.clone(),
+                _ => Policy { rule: WhatIf::new(verdict).auto_rule(), overrides: watch.overrides().clone() },
+            };
+            Some(Trial::advance(known, id, verdict, policy))
         };
-        self.auto_trial = (self.view() == View::WhatIf).then(try_auto).flatten();
+        self.trial = (self.is_editing() || self.view() == View::WhatIf).then(advance).flatten();
     }
 }

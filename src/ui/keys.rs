@@ -8,6 +8,7 @@ pub enum Action {
     Arm,
     CancelStop,
     Edit,
+    Metric,
     Reset,
     Trust,
     WhatIf,
@@ -84,6 +85,7 @@ pub const BINDINGS: &[Binding] = bindings! {
         Live     ""          "a"          Arm        "arm or disarm";
         Live     ""          "c"          CancelStop "withdraw a stop, disarm";
         Anywhere ""          "e"          Edit       "edit the rule";
+        Anywhere ""          "M"          Metric     "choose the metric";
         Live     ""          "r"          Reset      "reset the counter";
         Live     ""          "!"          Trust      "overrule a doubt";
     "Views":

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::App;
 use super::app::View;
 use crate::control::Readings;
-use crate::monitor::Guard;
+use crate::monitor::{Guard, Status};
 
 /// In seconds.
 const REMEMBERED: f64 = 600.0;
@@ -50,6 +50,12 @@ impl App {
 
     pub(super) fn readings(&self) -> Option<(&Readings, Option<&Guard>)> {
         self.all_readings().next()
+    }
+
+    /// Whether a trainer is known to be at work on a log.
+    pub(super) fn is_alive(&self, watch: Status) -> bool {
+        let is_measured = |(at, _)| self.monitor().status(at).path() == watch.path();
+        watch.has_sign_of_life() || self.job.meter().all_readings().any(is_measured)
     }
 
     /// A guard may have seen a GPU go idle before this screen was opened.

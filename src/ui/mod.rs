@@ -7,12 +7,14 @@ pub mod keys;
 mod machine;
 mod navigate;
 mod panels;
+mod picker;
 mod remote;
 mod replay;
 mod session;
 mod table;
 mod terminal;
 mod theme;
+mod trial;
 
 pub use app::{App, Exit, Owner, protects};
 pub use panels::{Geometry, draw};

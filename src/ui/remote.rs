@@ -83,7 +83,7 @@ impl App {
     fn command(&mut self, watch: usize, command: Command) {
         let is_arming = matches!(command, Command::Arm);
         match self.job.monitor_mut().send(watch, command) {
-            Err(why) if is_arming => self.say(Level::Warning, format!("not armed: {why} (e sets metric and mode too)")),
+            Err(why) if is_arming => self.say(Level::Warning, format!("not armed: {why}")),
             Err(why) => self.say(Level::Alert, why.to_string()),
             Ok(()) => {}
         }

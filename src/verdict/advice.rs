@@ -29,6 +29,11 @@ impl Verdict<'_> {
         self.metric().filter(|_| self.mode().is_none()).map(|metric| Diagnostic::NoDirection(metric.to_owned()))
     }
 
+    /// What the user has to settle about the metric, before the rule can be armed.
+    pub fn question(&self) -> Option<String> {
+        self.guess().or_else(|| self.no_direction()).map(|why| why.cause())
+    }
+
     /// Why the evaluations may not be what they seem, if the rule is tripped at the newest.
     pub fn doubt(&self) -> Option<Diagnostic> {
         self.doubt_of(self.tripped()?)

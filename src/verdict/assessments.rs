@@ -21,8 +21,8 @@ struct Basis {
 }
 
 impl Assessments {
-    /// Assesses what is new, given that so many evaluations are `unchanged`. Returns how many are assessed as before.
-    pub(super) fn catch_up(&mut self, past: Option<Past>, rule: &Rule, unchanged: usize) -> usize {
+    /// Assesses what is new up to `reach`, given that so many evaluations are `unchanged`. Returns how many are assessed as before.
+    pub(super) fn catch_up(&mut self, past: Option<Past>, rule: &Rule, unchanged: usize, reach: usize) -> usize {
         let Some(past) = past.filter(|_| rule.auto) else {
             self.made.clear();
             return if self.basis.take().is_some() { 0 } else { unchanged };
@@ -32,7 +32,7 @@ impl Assessments {
         self.made.truncate(self.made.partition_point(|made| made.0 <= unchanged));
         let kept = basis.map(|basis| basis.sketch).filter(|sketch| sketch.evaluations() <= past.count_of(unchanged));
         let mut sketch = kept.unwrap_or_else(|| Sketch::of(&past, past.count_of(unchanged)));
-        while sketch.grow(&past, past.count_of(usize::MAX)) {
+        while sketch.grow(&past, past.count_of(reach)) {
             self.made.push((rule.start_from + sketch.evaluations(), Assessment::of(&sketch, rule.risk)));
         }
         self.basis = Some(Basis { frame: past.frame(), risk: rule.risk, revisions: past.revisions(), sketch });

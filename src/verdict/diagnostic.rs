@@ -14,17 +14,17 @@ use crate::{limits, text};
 #[strum(serialize_all = "kebab-case")]
 pub enum Diagnostic {
     // The metric is a guess.
-    #[error("either {metric} or {other} could be the metric; {}", confirm(metric))]
+    #[error("{}; {}", self.cause(), confirm(metric))]
     RivalMetrics { metric: String, other: String },
-    #[error("{0} is named as a test series, not a validation one; {how}", how = confirm(.0))]
+    #[error("{cause}; {how}", cause = self.cause(), how = confirm(.0))]
     TestSeries(String),
-    #[error("nothing says that {0} is a validation series; {how}", how = confirm(.0))]
+    #[error("{cause}; {how}", cause = self.cause(), how = confirm(.0))]
     UnmarkedSeries(String),
-    #[error("no row is from rank 0; {}", confirm(.0))]
+    #[error("{cause}; {how}", cause = self.cause(), how = confirm(.0))]
     NoRankZero(String),
 
     // The rule cannot be armed.
-    #[error("the name {0} does not say which direction is better; pass --mode min or --mode max")]
+    #[error("{cause}; pass --mode min or --mode max", cause = self.cause())]
     NoDirection(String),
     #[error("the log has no field {name}, which {flag} names; check its spelling")]
     MissingField { flag: &'static str, name: String },
@@ -188,6 +188,18 @@ impl Diagnostic {
             Self::Stored { notice, .. } => notice.into(),
             Self::SetAside { filler, .. } => filler.into(),
             other => other.into(),
+        }
+    }
+
+    /// Without the flag that settles it, where the screen has a list for that.
+    pub fn cause(&self) -> String {
+        match self {
+            Self::RivalMetrics { metric, other } => format!("either {metric} or {other} could be the metric"),
+            Self::TestSeries(metric) => format!("{metric} is named as a test series, not a validation one"),
+            Self::UnmarkedSeries(metric) => format!("nothing says that {metric} is a validation series"),
+            Self::NoRankZero(_) => "no row is from rank 0".to_owned(),
+            Self::NoDirection(metric) => format!("the name {metric} does not say which direction is better"),
+            other => other.to_string(),
         }
     }
 

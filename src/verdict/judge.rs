@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use super::curve::{Curve, Doubt, Evaluations, Filler, Sieve};
 use super::past::Past;
+use super::spikes::Spike;
 use super::tally::Tally;
 use crate::naming::{Basis, Choice, Facts, Overrides, SeriesId};
 use crate::rule::auto::Forecast;
@@ -40,6 +41,7 @@ pub struct Judge {
     /// The same, and kept while only training rows come, since each frame asks twice.
     forecast: OnceLock<Option<Forecast>>,
     forecast_basis: Option<ForecastBasis>,
+    spikes: OnceLock<Vec<Spike>>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -58,6 +60,11 @@ impl Judge {
 
     /// Judges what is new in the run, or all of it under new terms.
     pub fn catch_up(&mut self, log: &Log, run: &Run, terms: Terms) {
+        self.catch_up_to(log, run, terms, usize::MAX);
+    }
+
+    /// The same, but no further than so many evaluations. Returns whether that was all, and so makes a verdict.
+    pub fn catch_up_to(&mut self, log: &Log, run: &Run, terms: Terms, reach: usize) -> bool {
         let catalog = log.catalog();
         let rows = |id| run.get(id).map(|series| series.row(0)..=series.row(series.len() - 1));
         let pinned = self.pinned.as_deref().and_then(|name| catalog.find(name)).filter(|&id| run.get(id).is_some());
@@ -90,13 +97,14 @@ impl Judge {
         }
         let series = self.evaluations.as_ref().map_or(stored, Evaluations::series);
         let past = series.and_then(|series| Past::new(catalog, run, series, &self.choice, terms.rule));
-        self.tally.catch_up(run, series, past, terms.rule, self.choice.mode(), unchanged);
-        self.doubt = OnceLock::new();
+        self.tally.catch_up(run, series, past, terms.rule, self.choice.mode(), unchanged..reach);
+        (self.doubt, self.spikes) = Default::default();
         let evaluations = series.map_or(0, Series::len);
         let basis = Some(ForecastBasis { evaluations, choice: self.choice, rule: *terms.rule, plan: run.plan() });
         if unchanged < evaluations || basis != self.forecast_basis {
             (self.forecast, self.forecast_basis) = (OnceLock::new(), basis);
         }
+        !self.tally.is_short_of(evaluations)
     }
 
     /// The log has been read anew. Only what the user did is kept.
@@ -146,6 +154,11 @@ impl Judge {
     /// At the newest evaluation.
     pub(super) fn forecast(&self, work_out: impl FnOnce() -> Option<Forecast>) -> Option<Forecast> {
         *self.forecast.get_or_init(work_out)
+    }
+
+    /// In all the rows.
+    pub(super) fn spikes(&self, find: impl FnOnce() -> Vec<Spike>) -> &[Spike] {
+        self.spikes.get_or_init(find)
     }
 
     pub(super) fn tally(&self) -> &Tally {

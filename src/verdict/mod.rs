@@ -12,6 +12,7 @@ mod plan;
 mod point;
 mod replay;
 mod saving;
+mod spikes;
 mod tally;
 mod whatif;
 
@@ -23,6 +24,7 @@ pub use past::Past;
 pub use plan::Plan;
 pub use point::{Number, Point};
 pub use replay::Precedent;
+pub use spikes::Spike;
 pub use whatif::{Outcome, Tolerance, WhatIf};
 
 use crate::naming::{Catalog, Choice, Mode, SeriesId};
@@ -56,7 +58,7 @@ pub struct Stop<'a> {
 pub struct Gap {
     /// Validation minus training.
     pub size: f64,
-    /// Since the best, validation has got worse while training got better.
+    /// Since the best, validation has got worse while training got better, and not by one evaluation or one spike.
     pub is_overfitting: bool,
 }
 
@@ -64,6 +66,10 @@ impl<'a> Verdict<'a> {
     /// `judge` has caught up with the run under these terms.
     pub fn new(log: &'a Log, run: &'a Run, terms: Terms<'a>, judge: &'a Judge) -> Self {
         Self { log, run, terms, judge, evaluations: 0, rows: 0, detector: None }.after(usize::MAX)
+    }
+
+    pub fn judge(&self) -> &'a Judge {
+        self.judge
     }
 
     /// A judge of the same run under other terms, for [`Self::tried`].
@@ -276,9 +282,11 @@ impl<'a> Verdict<'a> {
         let size = newest - train.values().get(trained_by(self.evaluations).checked_sub(1)?);
         let overfits = || {
             let (sign, best) = (self.mode()?.sign(), self.bare_point(self.detector?.optimum?)?);
-            Some(
-                newest * sign > best.value.0 * sign && level(self.evaluations)? * sign < level(best.evaluation)? * sign,
-            )
+            let calm_from = self.spike_since_best().map_or(Some(best.evaluation), |spike| Some(spike.recovery? + 1))?;
+            let is_worse =
+                newest * sign > best.value.0 * sign && newest * sign > self.bare_point(calm_from)?.value.0 * sign;
+            let is_lasting = self.evaluations >= calm_from + 2;
+            Some(is_worse && is_lasting && level(self.evaluations)? * sign < level(best.evaluation)? * sign)
         };
         Some(Gap { size, is_overfitting: overfits() == Some(true) })
     }

@@ -6,7 +6,7 @@ use super::assessments::Assessments;
 use super::past::Past;
 use crate::naming::Mode;
 use crate::rule::{Detector, PatienceTable, Rule};
-use crate::store::{BLOCK, Run, Series};
+use crate::store::{BLOCK, Column, Run, Series};
 
 /// A detector is kept this often, so that a resume or a seek redoes little.
 const MARK_EVERY: usize = 8 * BLOCK;
@@ -24,7 +24,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Judges what is new. `unchanged` evaluations are as they were at the last call.
+    /// Judges what is new. `unchanged` evaluations are as they were at the last call. None past `reach` is judged.
     pub(super) fn catch_up(
         &mut self,
         run: &Run,
@@ -32,7 +32,7 @@ impl Tally {
         past: Option<Past>,
         rule: &Rule,
         mode: Option<Mode>,
-        unchanged: usize,
+        Range { start: unchanged, end: reach }: Range<usize>,
     ) {
         let length = series.map_or(0, Series::len);
         let resets: Vec<_> = series.into_iter().flat_map(|series| run.resets(series)).collect();
@@ -40,7 +40,7 @@ impl Tally {
         let moved = [resets.get(same), self.logged_resets.get(same)].into_iter().flatten().copied();
         let unchanged = moved.fold(unchanged.min(length), usize::min);
         self.logged_resets = resets;
-        let unchanged = self.assessments.catch_up(past, rule, unchanged);
+        let unchanged = self.assessments.catch_up(past, rule, unchanged, reach);
         let Some(mode) = mode else { return self.newest = None };
         if !self.newest.is_some_and(|newest| newest.judges_as(rule, mode)) {
             (self.marks, self.newest) = (vec![Detector::new(*rule, mode)], None);
@@ -52,13 +52,18 @@ impl Tally {
         let mut detector = newest.unwrap_or(self.marks[self.marks.len() - 1]);
         let (mut marks, mut patiences) = (std::mem::take(&mut self.marks), std::mem::take(&mut self.patiences));
         patiences.rewind(detector.evaluations);
-        self.feed(&mut detector, series, length, |detector| {
+        self.feed(&mut detector, series, length.min(reach), |detector| {
             patiences.observe(detector);
             if detector.evaluations == marks.len() * MARK_EVERY {
                 marks.push(*detector);
             }
         });
         (self.marks, self.patiences, self.newest) = (marks, patiences, Some(detector));
+    }
+
+    /// Whether it has judged fewer than so many evaluations, and could judge more.
+    pub(super) fn is_short_of(&self, evaluations: usize) -> bool {
+        self.newest.is_some_and(|newest| newest.evaluations < evaluations)
     }
 
     pub(super) fn reset(&mut self) {
@@ -90,20 +95,24 @@ impl Tally {
         let Some(values) = series.map(Series::values) else { return };
         let has_resets = self.is_reset_within(detector.evaluations..up_to);
         let mut assessments = self.assessments.after(detector.evaluations);
+        let (mut singly_until, may_skip) = (0, up_to >= detector.evaluations + BLOCK);
         while detector.evaluations < up_to {
             let at = detector.evaluations;
             if has_resets && self.is_reset_within(at..at + 1) {
                 detector.reset();
             }
-            // Most of a long run is waiting, and the column knows each block's range.
+            // Most of a long run is waiting.
             let next_assessed = assessments.first().map_or(usize::MAX, |next| next.0);
-            if at.is_multiple_of(BLOCK)
-                && at + BLOCK <= up_to.min(next_assessed)
-                && !self.is_reset_within(at..at + BLOCK)
+            let stretch = at..(at + 1).next_multiple_of(BLOCK).min(up_to).min(next_assessed);
+            if may_skip
+                && at >= singly_until
+                && detector.wait > 0
+                && !(has_resets && self.is_reset_within(stretch.clone()))
             {
-                let extent = values.extent(at..at + BLOCK);
-                if extent.not_finite == 0 {
-                    detector.skip_misses(BLOCK, extent.min, extent.max);
+                let (count, low, high) = plain_misses(detector, values, stretch);
+                singly_until = at + count;
+                if count > 1 {
+                    detector.skip_misses(count, low, high);
                 }
             }
             if next_assessed == detector.evaluations + 1 {
@@ -142,5 +151,21 @@ impl Tally {
         let mut patiences = self.patiences.clone();
         patiences.rewind(evaluations);
         patiences
+    }
+}
+
+/// How many plain misses a stretch within one block begins with, and their lowest and highest.
+fn plain_misses(detector: &Detector, values: &Column, stretch: Range<usize>) -> (usize, f64, f64) {
+    let is_miss = detector.is_plain_miss();
+    // The column knows the range of each whole block.
+    let whole = (stretch.len() == BLOCK).then(|| values.extent(stretch.clone()));
+    match whole.filter(|block| block.not_finite == 0 && is_miss(block.min) && is_miss(block.max)) {
+        Some(block) => (BLOCK, block.min, block.max),
+        None => values.values(stretch).take_while(|&value| is_miss(value)).fold(
+            (0, f64::INFINITY, f64::NEG_INFINITY),
+            |(count, low, high), value| {
+                (count + 1, if value < low { value } else { low }, if value > high { value } else { high })
+            },
+        ),
     }
 }

@@ -31,9 +31,8 @@ fn with_gpus(folder: &Folder, mut command: Command) -> Command {
 
 /// A trainer that says nothing of itself, but holds its log open. Returns it with its number.
 fn log_holder(folder: &Folder) -> (Job, u32) {
-    let job = folder.start(shell("mkfifo never; exec 3>> run.jsonl 4<> never; echo open; exec wc <&4"));
-    job.wait_for("open");
-    until("the trainer", || stopwatch_tui::host::process(job.child.id()).is_some_and(|process| process.name == "wc"));
+    let job = folder.start(shell("mkfifo never; exec 3>> run.jsonl 4<> never; exec wc <&4"));
+    until("the trainer", || std::fs::read(format!("/proc/{}/comm", job.child.id())).is_ok_and(|name| name == b"wc\n"));
     let pid = job.child.id();
     (job, pid)
 }

@@ -43,6 +43,8 @@ mod screen;
 mod signals;
 mod simulation;
 mod sources;
+#[cfg(unix)]
+mod spikes;
 mod sweeps;
 mod tailing;
 mod thinning;

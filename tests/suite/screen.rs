@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::guarding::{one_miss_from_stopping, shell};
 use crate::support::terminal::Terminal;
-use crate::support::{Folder, LOG, STOP, TRAINER, WORKED_EXAMPLE, assert_has, assert_says, rows, until};
+use crate::support::{Folder, LOG, RECORD, STOP, TRAINER, WORKED_EXAMPLE, assert_has, assert_says, rows, until};
 
 fn open(folder: &Folder, arguments: &str, words: &str) -> Terminal {
     let mut terminal = Terminal::start(folder.command(arguments), (100, 30));
@@ -83,11 +83,57 @@ fn an_edit_is_previewed_and_alone_never_stops() {
 }
 
 #[test]
-fn a_tentative_metric_is_armed_only_once_it_is_named() {
+fn an_unsure_metric_is_armed_only_once_it_is_chosen_from_the_list() {
     let folder = Folder::with(LOG, rows(1, &WORKED_EXAMPLE).replace("val_", "test_"));
-    let mut terminal = open(&folder, LOG, "tentative");
-    terminal.press_for("a", "not armed");
-    terminal.press_for("e\x1b[A\x1b[A\x1b[C\ra", "ARMED");
+    let mut terminal = open(&folder, LOG, "not a validation one; press M to choose");
+    terminal.press_for("a", "▸ test_loss");
+    terminal.press_for("\x03?", "this help");
+    assert!(!terminal.screen().contains("ARMED"));
+    terminal.press_for("?a\r", " ARMED");
+
+    // Armed by a flag, with a name that gives no direction, beside a rival.
+    let row =
+        |epoch: usize| format!("{{\"epoch\": {epoch}, \"val_foo\": {epoch}, \"val_bar\": {}}}\n", 99 - epoch * epoch);
+    let folder = Folder::with(LOG, (1..=3).map(row).collect::<String>());
+    let mut terminal = open(&folder, "run.jsonl --patience 3", "NOT ARMED");
+    terminal.press_for("Mjjj\r", "rule is now");
+    folder.append(LOG, row(4));
+    assert_has(&folder.json(STOP), json!({"metric": "val_bar", "mode": "max", "best.epoch": 1}));
+}
+
+#[test]
+fn the_editor_explains_a_field_and_has_a_cursor_and_paste() {
+    let folder = one_miss_from_stopping();
+    let mut terminal = open(&folder, "run.jsonl --patience 9", "2/9");
+    terminal.press_for("e", "--patience N");
+    terminal.press_for("\x1b[C", "2/10");
+    terminal.press_for("15\x1b[D2", "2/125");
+    terminal.press_for("\x01\x1b[3~", "2/25");
+    terminal.press_for("\t\t\t\t", "A new best must be better");
+    terminal.press_for("\x1b[200~ 0.125\nsy\x1b[201~", "0.125");
+    terminal.press("\r");
+    until("the edit", || folder.read(RECORD).contains("0.125"));
+    assert_has(&folder.json(RECORD), json!({"logs..policy.rule.patience": 25, "logs..policy.rule.min_delta": 0.125}));
+    assert!(!folder.has(STOP));
+}
+
+#[test]
+fn a_file_is_live_only_once_it_is_seen_to_grow() {
+    let folder = one_miss_from_stopping();
+    let mut terminal = open(&folder, LOG, "○ recent");
+    folder.append(LOG, rows(8, &[0.58]));
+    terminal.wait_for("● live");
+}
+
+#[test]
+fn the_result_stays_for_a_countdown_which_a_key_holds() {
+    let folder = Folder::with("trainer", TRAINER);
+    let [mut left_alone, mut held] = [(); 2].map(|()| open(&folder, "run --patience 3 -- sh trainer", "closing in"));
+    held.press_for("i", "how the log was read");
+    let _ = open(&folder, "run -- true", "closing in").status();
+    assert_eq!((left_alone.status(), held.child.try_wait().unwrap()), (0, None));
+    held.press("q");
+    assert_eq!(held.status(), 0);
 }
 
 #[test]
@@ -253,7 +299,7 @@ fn no_color_and_plain_characters() {
     let mut terminal = Terminal::start(command, (80, 24));
     terminal.wait_for("quit");
     for (keys, words) in
-        [("m", "metrics 1"), ("w", "hindsight"), ("t", "runs 1"), ("?", "this help"), ("e", "baseline")]
+        [("m", "metrics 1"), ("w", "hindsight"), ("t", "runs 1"), ("?", "this help"), ("e", "min-delta")]
     {
         terminal.press_for(keys, words);
     }

@@ -9,7 +9,7 @@ use stopwatch_tui::monitor::{Moment, Monitor};
 use stopwatch_tui::ui::{self, App, Look, Replay};
 
 use crate::support::sweeps::Trial;
-use crate::support::{Folder, LOG, WORKED_EXAMPLE, assert_says, project, rows, settings};
+use crate::support::{Folder, LOG, WORKED_EXAMPLE, assert_says, project, rows, settings, until};
 
 fn open(folder: &Folder, log: &str, arm: bool) -> App {
     show(Monitor::open(&[folder.path(log)], settings(3, arm)).unwrap())
@@ -117,6 +117,7 @@ fn each_view_looks_as_it_did() {
         ("against", "trials.jsonl", "bj"),
         ("whatif", "finished.jsonl", "wjj"),
         ("edit", LOG, "e5"),
+        ("metric", "resumed.jsonl", "Mj"),
         ("stop", LOG, "s"),
         ("info", "resumed.jsonl", "i"),
         ("help", LOG, "?"),
@@ -299,4 +300,33 @@ fn one_axis_shows_one_metric() {
         let chart = frame.split_once('╰').unwrap().1;
         assert_eq!((chart.contains("900"), chart.contains(" 0.20")), (is_of_score, !is_of_score), "{frame}");
     }
+}
+
+#[test]
+fn a_long_run_is_tried_in_slices_to_the_same_end() {
+    let value = |at: u32| 0.4 + (f64::from(at) / 60_000.0 - 0.6).powi(2) + f64::from(at * 7919 % 101) / 1e4;
+    let folder = Folder::with(LOG, rows(1, &(0..60_000).map(value).collect::<Vec<_>>()));
+    let wanted = |flags: &str| folder.check(&format!("{LOG} {flags}"))["stop"]["epoch"].as_f64().unwrap();
+    for (keys, flags) in [("w", "--auto"), ("e9000", "--patience 9000")] {
+        let mut app = open(&folder, LOG, false);
+        press(&mut app, keys);
+        let place = format!("epoch {}", stopwatch_tui::text::position(wanted(flags)));
+        until(&place, || {
+            update(&mut app, Duration::ZERO);
+            frame(&mut app, (160, 48)).contains(&place)
+        });
+    }
+}
+
+#[test]
+fn training_shows_through_validation_and_a_finished_wait_is_not_shaded() {
+    let row =
+        |(value, epoch): (&f64, u32)| format!("{{\"epoch\": {epoch}, \"loss\": {value}, \"val_loss\": {value}}}\n");
+    let log = WORKED_EXAMPLE.iter().zip(1..).map(row).collect::<String>() + "{\"event\": \"end\"}\n";
+    let mut buffer = Buffer::empty(Rect::new(0, 0, 60, 24));
+    let _ = ui::draw(&open(&Folder::with(LOG, log), LOG, false), &mut buffer);
+    let dots =
+        buffer.content.iter().filter(|cell| cell.symbol().starts_with(|c| ('\u{2801}'..='\u{28ff}').contains(&c)));
+    assert_eq!(dots.map(|cell| cell.fg).collect::<std::collections::HashSet<_>>().len(), 2);
+    assert!(buffer.content.iter().filter(|cell| cell.symbol() == "·").count() < 3);
 }

@@ -16,7 +16,7 @@ type Sentence = Option<(String, Style)>;
 pub fn line(scene: Scene) -> Line<'static> {
     let app = scene.app;
     let complaint = match &app.dialog {
-        Some(Dialog::Edit(editor)) => editor.draft.as_ref().err().map(|why| (why.clone(), theme::BAD)),
+        Some(Dialog::Edit(editor)) => editor.draft().err().map(|why| (why.to_owned(), theme::BAD)),
         _ => None,
     };
     let flash = || app.flash.as_ref().map(|(level, text, _)| (text.clone(), style_of(*level)));
@@ -122,6 +122,9 @@ fn warning(scene: Scene, watch: Status) -> Sentence {
         (arming == Arming::On || watch.is_rule_in_force()) && verdict.is_some_and(|verdict| !verdict.run().is_over());
     let text = match () {
         () if watch.is_loading() => return None,
+        () if let Some(why) = verdict.and_then(|verdict| verdict.question()).filter(|_| arming != Arming::Off) => {
+            return Some((format!("not armed: {why}; press M to choose"), theme::BAD));
+        }
         () if let Arming::Refused(why) = &arming => return Some((format!("not armed: {why}"), theme::BAD)),
         () if watch.is_missing() && verdict.is_none() => format!("waiting for {} to appear", watch.name()),
         () if let Some(why) = watch.lost_track() => why.to_string(),
@@ -147,9 +150,10 @@ fn warning(scene: Scene, watch: Status) -> Sentence {
             "armed and already tripped: stops at the next miss".to_owned()
         }
         () if verdict.is_none_or(|verdict| verdict.watched().is_none()) => {
-            "no validation series, so nothing is judged or stopped; log one, or name a series with e".to_owned()
+            "no validation series, so nothing is judged or stopped; log one, or press M to choose another".to_owned()
         }
-        () => format!("tentative: {}", Arming::asked(verdict.as_ref(), None).refusal()?),
+        () if let Some(why) = verdict.and_then(|verdict| verdict.question()) => format!("{why}; press M to choose"),
+        () => format!("cannot be armed: {}", Arming::asked(verdict.as_ref(), None).refusal()?),
     };
     Some((text, theme::WARN))
 }

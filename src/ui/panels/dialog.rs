@@ -41,6 +41,7 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
         (Some(Dialog::Confirm(proposal)), _) => {
             (" Change the job's rule? ".to_owned(), proposal.describe(), vec![("y", "change it"), ("n", "leave it")])
         }
+        (Some(Dialog::Metric(picker)), _) => return super::picker::render(picker, area, buffer),
         _ => return,
     };
     text = text::printable(&text).into_owned();

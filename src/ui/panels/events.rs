@@ -31,6 +31,10 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
         events.extend(entries);
     }
     if let Some(verdict) = &scene.verdict {
+        events.extend(verdict.distinct_spikes().iter().map(|spike| {
+            let before = verdict.series().map_or(0, |series| series.count_before_row(verdict.row_of(spike) + 1));
+            (before, Line::styled(verdict.describe_spike(spike).join(", "), theme::PLAIN.fg(theme::ink(3))))
+        }));
         let steps = verdict.steps(most);
         events.extend(steps.iter().rev().filter_map(|after| {
             let (place, what) = summary::evaluation(verdict, after)?;

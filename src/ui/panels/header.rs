@@ -29,6 +29,14 @@ pub fn state(activity: Activity) -> (&'static str, Style) {
     }
 }
 
+/// A file with a new date may be a copy of an old one, so it is not called live.
+pub fn state_of(app: &App, watch: Status) -> (&'static str, Style) {
+    match watch.activity() {
+        Activity::Live if !app.is_alive(watch) => ("○ recent", theme::QUIET),
+        activity => state(activity),
+    }
+}
+
 /// What most needs a look, in a word or three.
 pub fn attention(app: &App, watch: Status, verdict: Option<&Verdict>) -> Option<(&'static str, Style)> {
     let is_going = verdict.is_some_and(|verdict| app.is_going(watch, verdict));
@@ -140,9 +148,9 @@ fn activity(scene: Scene, watch: Status) -> (Vec<Span<'static>>, String) {
     }
     match watch.activity() {
         Activity::Loading => (progress(watch.source().read, watch.source().size), String::new()),
-        activity => {
+        _ => {
             let has_crashed = matches!(watch.job_end(), Some(JobEnd::Crashed { .. }));
-            let (words, style) = if has_crashed { ("■ ended", theme::QUIET) } else { state(activity) };
+            let (words, style) = if has_crashed { ("■ ended", theme::QUIET) } else { state_of(app, watch) };
             (
                 vec![Span::styled(words, style)],
                 watch.age().map(|age| format!(", {}", text::age(age))).unwrap_or_default(),
@@ -163,7 +171,10 @@ fn sweep_line(app: &App) -> Line<'static> {
     let count = |holds: &dyn Fn(Status) -> bool| app.monitor().shown().filter(|&watch| holds(watch)).count();
     let mut spans = vec![Span::styled(format!(" {}  ", text::count(count(&|_| true), "log")), theme::STRONG)];
     if app.monitor().is_caught_up() {
-        spans.push(Span::styled(format!("● {} live", count(&|watch| watch.activity() == Activity::Live)), theme::GOOD));
+        let live = count(&|watch| watch.activity() == Activity::Live && app.is_alive(watch));
+        let recent = count(&|watch| watch.activity() == Activity::Live) - live;
+        spans.push(Span::styled(format!("● {live} live"), if live > 0 { theme::GOOD } else { theme::QUIET }));
+        spans.extend((recent > 0).then(|| Span::raw(format!(" · {recent} recent"))));
         spans.push(Span::raw(format!(
             " · {} armed · {} stopped",
             count(&|watch| protects(watch)

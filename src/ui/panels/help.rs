@@ -10,9 +10,11 @@ use crate::ui::keys::{BINDINGS, Binding, Scope};
 use crate::ui::theme;
 
 const COLUMN: u16 = 38;
-const MARKS: [(&str, &str); 5] = [
+const MARKS: [(&str, &str); 7] = [
     ("◆", "the best"),
-    ("·", "the wait since then"),
+    ("·", "patience used since then"),
+    ("┄", "the best, still unbeaten"),
+    ("!", "a spike"),
     ("▲ ▼ ×", "out of range, NaN"),
     ("↺", "a resume"),
     ("┴", "a checkpoint"),

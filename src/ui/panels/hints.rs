@@ -92,7 +92,22 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
         hints.iter().flat_map(|(key, words)| hint((*key).to_owned(), words)).collect::<Vec<_>>()
     };
     let spans = match &app.dialog {
-        Some(Dialog::Edit(_)) => plain(&[("↑↓", "field"), ("←→", "change"), ("enter", "apply"), ("esc", "cancel")]),
+        Some(Dialog::Edit(editor)) => {
+            let arrows =
+                if scene.watch.is_some_and(|watch| editor.can_turn(watch.log())) { "change" } else { "cursor" };
+            plain(&[
+                ("↑↓", "field"),
+                ("←→", arrows),
+                ("type", "or paste a value"),
+                ("enter", "apply"),
+                ("esc", "cancel"),
+            ])
+        }
+        Some(Dialog::Metric(picker)) => plain(&[
+            ("↑↓", "move"),
+            ("enter", if picker.arms() { "watch it, and arm" } else { "watch it" }),
+            ("esc", "cancel"),
+        ]),
         Some(Dialog::Filter) => {
             let filter = if app.view() == View::Runs { &app.run_filter } else { &app.metric_filter };
             [Span::raw(format!(" /{filter}▏ "))]
@@ -100,10 +115,9 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
                 .chain(plain(&[("enter", "keep"), ("esc", "clear")]))
                 .collect()
         }
-        _ if let Some(time) = app.closes_at => {
-            let left = time.saturating_duration_since(app.now()).as_secs() + 1;
+        _ if let Some(left) = app.seconds_to_close() => {
             vec![Span::styled(
-                format!(" the trainer has left; closing in {left} s, or press any key to stay"),
+                format!(" the trainer has exited; closing in {left} s, or press any key to stay"),
                 theme::KEY,
             )]
         }

@@ -24,6 +24,7 @@ mod help;
 mod hints;
 mod machine;
 mod machine_view;
+mod picker;
 mod plot_canvas;
 mod runs;
 mod scatter;
@@ -32,7 +33,7 @@ mod verdict;
 mod whatif;
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding, Paragraph, Widget, Wrap};
@@ -187,6 +188,16 @@ fn frame(title: &str, area: Rect, buffer: &mut Buffer) -> Rect {
     let inner = block.inner(area);
     block.render(area, buffer);
     inner
+}
+
+/// Draws a titled line across a box, at the top of a part of its inside. Returns the rest of that part.
+fn divide(title: &str, mut part: Rect, buffer: &mut Buffer) -> Rect {
+    let line = take_top(&mut part, 1);
+    let line = Rect { x: line.x.saturating_sub(2), width: line.width + 4, ..line }.intersection(buffer.area);
+    Line::styled(format!("├{}┤", "─".repeat(usize::from(line.width.saturating_sub(2)))), theme::FRAME)
+        .render(line, buffer);
+    Line::styled(title, theme::STRONG.fg(ratatui::style::Color::Reset)).render(line.inner(Margin::new(1, 0)), buffer);
+    part
 }
 
 fn style_of(level: Level) -> Style {

@@ -1,5 +1,6 @@
 //! A figure in braille, with its axes, marks and cursor.
 
+use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier, Style};
 use ratatui::text::Span;
@@ -17,26 +18,42 @@ pub struct PlotCanvas<'a> {
     pub surface: Surface<'a>,
 }
 
+type Layer = (Vec<Polyline>, Color);
+
+fn paint(figure: &Figure, layers: &[Layer], plot: Rect, buffer: &mut Buffer) {
+    let canvas = Canvas::default().x_bounds([0.0, 1.0]).y_bounds([0.0, 1.0]).paint(|context| {
+        // A cell has one colour, which the last line through it sets.
+        for (lines, color) in layers {
+            for [from, to] in lines.iter().flat_map(|line| figure.segments(line)) {
+                context.draw(&canvas::Line::new(from.0, from.1, to.0, to.1, *color));
+            }
+        }
+    });
+    canvas.render(plot, buffer);
+}
+
 impl PlotCanvas<'_> {
     fn is_empty(&self, at: (u16, u16)) -> bool {
-        self.surface.plot.contains(at.into()) && matches!(self.surface.buffer[at].symbol(), " " | "·")
+        self.surface.plot.contains(at.into()) && matches!(self.surface.buffer[at].symbol(), " " | "·" | "┄")
     }
 
     fn ink(&self, line: usize) -> Color {
         theme::ink(self.subject.lines[line].ink)
     }
 
-    fn paint(&mut self, layers: &[(Vec<Polyline>, Color)]) {
-        let figure = self.figure;
-        let canvas = Canvas::default().x_bounds([0.0, 1.0]).y_bounds([0.0, 1.0]).paint(|context| {
-            // A cell has one colour, which the last line through it sets.
-            for (lines, color) in layers {
-                for [from, to] in lines.iter().flat_map(|line| figure.segments(line)) {
-                    context.draw(&canvas::Line::new(from.0, from.1, to.0, to.1, *color));
-                }
-            }
-        });
-        canvas.render(self.surface.plot, self.surface.buffer);
+    fn paint(&mut self, layers: &[Layer]) {
+        paint(self.figure, layers, self.surface.plot, self.surface.buffer);
+    }
+
+    /// Where training runs through the same cells as validation, the two take turns, so that neither is hidden.
+    fn paint_in_turns(&mut self, layers: &[Layer]) {
+        self.paint(layers);
+        let (false, [under, _]) = (self.subject.is_overlay, layers) else { return };
+        let mut alone = Buffer::empty(self.surface.plot);
+        paint(self.figure, std::slice::from_ref(under), self.surface.plot, &mut alone);
+        for at in self.surface.plot.positions().filter(|&at| at.x % 3 == 0 && alone[at].symbol() != " ") {
+            self.surface.buffer[at].fg = under.1;
+        }
     }
 
     pub fn curves(&mut self) {
@@ -56,12 +73,12 @@ impl PlotCanvas<'_> {
             firm.reverse();
         }
         if faint.is_empty() {
-            return self.paint(&firm);
+            return self.paint_in_turns(&firm);
         }
         self.paint(&faint);
         let before: Vec<_> =
             self.surface.plot.positions().map(|at| std::mem::take(&mut self.surface.buffer[at])).collect();
-        self.paint(&firm);
+        self.paint_in_turns(&firm);
         for (at, mut cell) in self.surface.plot.positions().zip(before) {
             if self.surface.buffer[at].symbol() == " " && cell.symbol() != " " {
                 cell.modifier.insert(Modifier::DIM);
@@ -93,15 +110,16 @@ impl PlotCanvas<'_> {
     }
 
     /// Beside a vertical line, as high up as there is room.
-    fn label_rule(&mut self, x: u16, lines: &[String], style: Style) {
+    fn label_rule(&mut self, x: u16, lines: &[String], style: Style) -> bool {
         for lines in [lines, &lines[..lines.len().min(1)]] {
             let (x, width) = (i32::from(x), lines.iter().map(|line| Span::raw(line).width()).max().unwrap_or(0) as i32);
             let corners = (self.surface.plot.y..self.surface.plot.bottom())
                 .flat_map(|y| [x + 2, x - 1 - width].map(|x| (x, i32::from(y))));
             if self.label(lines, corners, style) {
-                return;
+                return true;
             }
         }
+        false
     }
 
     fn label_point(&mut self, (x, y): (u16, u16), lines: &[String], style: Style) {
@@ -134,8 +152,13 @@ impl PlotCanvas<'_> {
         for (mark, at, style) in labels.into_iter().rev().filter(|_| with_labels) {
             if matches!(mark.kind, MarkKind::Best { .. } | MarkKind::Band(_)) {
                 self.label_point(at, &mark.label, style)
+            } else if matches!(mark.kind, MarkKind::Spike { .. }) {
+                let short = mark.label.first().map(|_| "spike".to_owned());
+                if !self.label_rule(at.0, &mark.label, style) {
+                    self.label_rule(at.0, short.as_slice(), style);
+                }
             } else {
-                self.label_rule(at.0, &mark.label, style)
+                self.label_rule(at.0, &mark.label, style);
             }
         }
         self.tags();
@@ -165,7 +188,25 @@ impl PlotCanvas<'_> {
                     }
                 }
             }
+            MarkKind::Unbeaten { until, value } => {
+                let (end, height) = (self.figure.x.place(until), self.figure.y.place(value));
+                let (columns, y) = (x..=self.surface.column(end), self.surface.row(height));
+                for x in columns.filter(|_| place < 1.0 && end > 0.0 && is_within(height)) {
+                    if self.is_empty((x, y)) {
+                        self.surface.put((x, y), "┄", theme::GOOD.add_modifier(Modifier::DIM));
+                    }
+                }
+            }
             _ if !is_within(place) => {}
+            MarkKind::Spike { value, .. } => {
+                let at = (x, self.surface.row(self.figure.y.place(value)));
+                let style = theme::STRONG.fg(theme::ink(3));
+                // One that is out of range has its arrow.
+                if is_within(self.figure.y.place(value)) {
+                    self.surface.put(at, "!", style);
+                }
+                return Some((at, style.remove_modifier(Modifier::BOLD)));
+            }
             MarkKind::Band(forecast) => {
                 let [top, middle, low] = [forecast.high, forecast.median, forecast.low]
                     .map(|value| self.surface.row(self.figure.y.place(value)));

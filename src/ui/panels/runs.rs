@@ -52,11 +52,11 @@ fn sparkline(verdict: &Verdict, width: usize) -> String {
 }
 
 fn state(app: &App, run: &Contender) -> Span<'static> {
-    let activity = if run.verdict.run().is_over() { Activity::Finished } else { run.watch.activity() };
+    let state =
+        if run.verdict.run().is_over() { header::state(Activity::Finished) } else { header::state_of(app, run.watch) };
     let refused = matches!(run.watch.arming_of(run.run), crate::control::Arming::Refused(_))
         .then_some(("✗ not armed", theme::BAD));
-    let (words, style) =
-        refused.or(header::attention(app, run.watch, Some(&run.verdict))).unwrap_or(header::state(activity));
+    let (words, style) = refused.or(header::attention(app, run.watch, Some(&run.verdict))).unwrap_or(state);
     Span::styled(words, style)
 }
 

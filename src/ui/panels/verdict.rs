@@ -219,6 +219,11 @@ pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'stat
     }
 }
 
+/// What an edit to the rule changes.
+pub fn outcome(scene: Scene, watch: Status, verdict: &Verdict, width: usize) -> Vec<Line<'static>> {
+    [standing(verdict, width), outlook(scene, watch, verdict)].concat()
+}
+
 /// Draws at the top of `area`, and returns the rest.
 pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
     let width = usize::from(area.width.saturating_sub(4));

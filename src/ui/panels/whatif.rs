@@ -22,7 +22,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     };
     let study = WhatIf::new(verdict);
     let (patiences, lossless) = (study.highlights(ROWS), study.smallest_within(Tolerance::Amount(0.0)));
-    let auto = scene.app.auto_trial.as_ref().and_then(|(_, judge)| study.auto_trip(judge));
+    let auto = scene.app.trial.as_ref().and_then(|trial| study.auto_trip(trial.judge()?));
     let trips: Vec<_> = [(None, auto)]
         .into_iter()
         .chain(patiences.iter().map(|&patience| (Some(patience), study.patiences.trip(patience))))
@@ -36,8 +36,13 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
         (false, false) => "",
     };
     let row = |[a, b, c, d, e, f]: [String; 6], note: &str| [a, b, c, d, e, f, note.to_owned()];
-    let rows =
-        trips.iter().map(|&(patience, trip)| row(whatif::cells(&study.outcome_of(patience, trip)), note(patience)));
+    let rows = trips.iter().map(|&(patience, trip)| {
+        let mut cells = whatif::cells(&study.outcome_of(patience, trip));
+        if patience.is_none() && scene.app.is_trying() {
+            cells[1..].fill("…".to_owned());
+        }
+        row(cells, note(patience))
+    });
     let mut lines =
         aligned(&[row(whatif::HEADER.map(str::to_owned), "")].into_iter().chain(rows).collect::<Vec<_>>()).into_iter();
 

@@ -197,7 +197,7 @@ fn lowest(series: &Series, mode: Mode, range: Range<usize>) -> f64 {
 }
 
 /// The middle size of the steps between values.
-fn typical_step(steps: impl Iterator<Item = f64>) -> Option<f64> {
+pub(super) fn typical_step(steps: impl Iterator<Item = f64>) -> Option<f64> {
     let mut sizes: Vec<_> = steps.map(f64::abs).filter(|size| size.is_finite()).collect();
     let middle = sizes.len() / 2;
     (!sizes.is_empty()).then(|| *sizes.select_nth_unstable_by(middle, f64::total_cmp).1)
