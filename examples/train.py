@@ -38,8 +38,9 @@ def main(lr: float, hidden: int, epochs: int) -> None:
         with log_path.open("a") as file:
             print(json.dumps(row), file=file)
 
-    # Optional: the settings and the plan, by which a sweep's runs are shown and pruned.
-    log(event="start", params={"lr": lr, "hidden": hidden}, total_epochs=epochs)
+    # Optional: an id says that it listens for stops. A sweep goes by the settings and the plan.
+    params = {"lr": lr, "hidden": hidden}
+    log(event="start", id=secrets.token_hex(4), params=params, total_epochs=epochs)
 
     training, validation = make_data()
     network = Network(hidden)

@@ -92,8 +92,8 @@ pub struct Subject<'a> {
     pub has_future: bool,
     /// The rule has power, or has used it, so its marks can drop the "would".
     pub is_real: bool,
-    /// The evaluation at which a stop was in fact asked for.
-    pub stopped_at: Option<usize>,
+    /// The evaluation at which a stop was in fact asked for, and whether the trainer has left.
+    pub stopped_at: Option<(usize, bool)>,
 }
 
 impl<'a> Subject<'a> {
@@ -244,10 +244,14 @@ impl<'a> Subject<'a> {
         if let Some(forecast) = (self.has_future && !self.is_overlay).then(|| verdict.forecast()).flatten() {
             add(MarkKind::Band(forecast), x(newest.evaluation), vec!["likely best".to_owned()]);
         }
-        let asked = self.stopped_at.and_then(|evaluation| verdict.point(evaluation));
+        let asked = self.stopped_at.and_then(|(evaluation, _)| verdict.point(evaluation));
         let would = verdict.stop().map(|stop| stop.at).filter(|_| !(self.is_going && self.is_real));
         if let Some(stop) = asked.or(would) {
-            let words = if asked.is_some() { "stopped" } else { "would stop" };
+            let words = match self.stopped_at.filter(|_| asked.is_some()) {
+                Some((_, true)) => "stopped",
+                Some((_, false)) => "stop asked",
+                None => "would stop",
+            };
             add(
                 MarkKind::Stop { line: at, value: stop.value.0 },
                 x(stop.evaluation),

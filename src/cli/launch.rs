@@ -137,6 +137,7 @@ impl Launch {
         let (fresh_log, output) = (self.folder.join(RUN_LOG), self.folder.join(RUN_OUTPUT));
         let log = self.own_log.clone().unwrap_or(fresh_log.clone());
         let place = Place::of(&log);
+        settings.stop_config.has_signal = self.signal.is_some();
         let (stop_file, files) = (control::default_path(&fresh_log), &mut settings.stop_config.files);
         if place == Place::File {
             // A trainer with a log of its own may poll beside that log instead.

@@ -159,6 +159,7 @@ impl File {
             pattern: reading.pattern,
             unwanted: None,
             stop_config: StopConfig {
+                has_signal: false,
                 files: stopping.stop_file,
                 content: stopping.stop_content,
                 command: stopping.on_stop,

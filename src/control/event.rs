@@ -146,6 +146,12 @@ pub enum Event {
     },
     CommandNotRun,
 
+    /// `--inject` has given this framework's trainer a callback.
+    Attached(String),
+    /// What the script does of its own accord, and is left to do.
+    ScriptsOwn(String),
+    NotAttached(Diagnostic),
+
     Signalled(&'static str),
     SignalFailed(String),
     /// The signal waits while the trainer writes a checkpoint.
@@ -197,6 +203,7 @@ impl Event {
             | Self::StopIgnored { .. }
             | Self::JobEnded(JobEnd::Crashed { .. })
             | Self::GaveUp(_)
+            | Self::NotAttached(_)
             | Self::SignalFailed(_) => Level::Alert,
             _ => Level::Note,
         }
@@ -244,7 +251,7 @@ impl Event {
                 format!("cannot write {path} ({why}), so set and other screens will not see this guard")
             }
             Self::StopIgnored { bag, evaluations } => format!(
-                "the stop{} is being ignored: {} since; is the trainer polling the stop file?",
+                "the stop{} is being ignored: {} since; signal the trainer now (Ctrl-C, or kill -INT), and next time start it with run --inject",
                 after(" for ", bag),
                 text::count(*evaluations, "evaluation")
             ),
@@ -274,6 +281,9 @@ impl Event {
                 "--on-stop was not run for one bag, as it may end them all; pass --by FIELD to run it for each"
                     .to_owned()
             }
+            Self::Attached(framework) => format!("attached to {framework}"),
+            Self::ScriptsOwn(words) => words.clone(),
+            Self::NotAttached(why) => format!("CANNOT STOP the trainer, which goes on: {why}"),
             Self::Signalled(name) => format!("sent {name} to the trainer"),
             Self::SignalFailed(why) => format!("could not signal the trainer: {why}; stop it yourself"),
             Self::SignalDelayed => "the trainer is writing a checkpoint, and the signal waits for that".to_owned(),

@@ -18,6 +18,8 @@ pub struct StopConfig {
     pub files: Vec<PathBuf>,
     pub content: Option<String>,
     pub command: Option<String>,
+    /// `run` sends one, as only a parent can.
+    pub has_signal: bool,
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {

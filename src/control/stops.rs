@@ -103,6 +103,7 @@ pub struct Stops {
     files: StopFiles,
     log: PathBuf,
     command: Option<String>,
+    has_signal: bool,
     /// By bag; the empty name stands for the whole job.
     standing: FxHashMap<String, Standing>,
     /// Why the last write failed, by bag.
@@ -117,6 +118,7 @@ impl Stops {
             files: StopFiles::new((!is_pipe).then_some(log), config),
             log: log.to_owned(),
             command: config.command.clone(),
+            has_signal: config.has_signal,
             standing: FxHashMap::default(),
             failures: FxHashMap::default(),
             hooks: Vec::new(),
@@ -134,6 +136,11 @@ impl Stops {
 
     pub fn has_command(&self) -> bool {
         self.command.is_some()
+    }
+
+    /// Whether a stop needs no help from the trainer.
+    pub fn is_forced(&self) -> bool {
+        self.has_command() || self.has_signal
     }
 
     pub fn can_reach_trainer(&self) -> bool {

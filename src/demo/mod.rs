@@ -53,6 +53,9 @@ pub fn train(options: &Options) -> anyhow::Result<()> {
     let mut log = File::options().append(true).create(true).open(&options.log).context("cannot open the log")?;
     let checkpoint = options.stop_file.as_deref().map(|stop| stop.with_file_name("best.json"));
     let (mut best, mut step, mut rate) = ((f64::INFINITY, 0), 0, options.learning_rate);
+    if options.stop_file.is_some() {
+        log_row(&mut log, &json!({"event": "start", "id": format!("{:08x}", fastrand::u32(..))}))?;
+    }
     println!("training a network of {} weights on {} noisy examples", network.size(), training.len());
 
     let mut is_stopped = false;

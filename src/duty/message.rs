@@ -16,7 +16,7 @@ pub fn kind(event: &Event) -> Option<(&'static str, Option<&str>)> {
         Event::StopFailed(_) => ("held", None),
         Event::StopIgnored { bag, .. } => ("ignored", bag.as_deref()),
         Event::CommandFailed { .. } | Event::SignalFailed { .. } => ("ignored", None),
-        Event::Refused(_) | Event::TooManyLogs { .. } | Event::GaveUp(_) => ("unguarded", None),
+        Event::Refused(_) | Event::TooManyLogs { .. } | Event::GaveUp(_) | Event::NotAttached(_) => ("unguarded", None),
         _ => return None,
     })
 }

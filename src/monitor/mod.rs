@@ -24,5 +24,5 @@ pub use journal::Entry;
 pub use moment::Moment;
 pub use settings::{Needs, Settings};
 pub use waker::Waker;
-pub use watch::{Activity, Origin, Status, StopPhase, Watch};
+pub use watch::{Activity, Listening, Origin, Status, StopPhase, Watch};
 pub use watches::Monitor;

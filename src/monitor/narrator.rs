@@ -33,6 +33,7 @@ enum Topic {
     Ignored(usize),
     End,
     Alone,
+    Listening,
 }
 
 impl Narrator {
@@ -72,6 +73,9 @@ impl Narrator {
             _ => status.trouble().map(|why| (why.code(), Event::Trouble(why))),
         };
         events.extend(self.change(Topic::Trouble, trouble));
+        if let Some(why) = status.may_be_deaf() {
+            events.extend(self.change(Topic::Listening, Some(("", Event::Trouble(why)))));
+        }
     }
 
     /// Call last, when all is known of the trainer.

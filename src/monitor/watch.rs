@@ -2,6 +2,7 @@
 
 mod act;
 mod ending;
+mod listening;
 mod others;
 mod params;
 mod rivalry;
@@ -10,6 +11,7 @@ mod status;
 
 use std::time::{Duration, Instant};
 
+pub use listening::Listening;
 use others::Others;
 use params::KnownParams;
 use seen::Seen;
@@ -82,6 +84,8 @@ struct Sightings {
     end: Option<End>,
     /// We sent the trainer a signal for its stop.
     was_signalled: bool,
+    /// Why the trainer has no callback, though it was to get one.
+    unattached: Option<Diagnostic>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Contender, all_runs, ranking};
 use crate::control::{Decision, JobEnd, Kind};
-use crate::monitor::{Guard, Status};
+use crate::monitor::{Guard, Listening, Status};
 use crate::naming::Mode;
 use crate::rule::Rule;
 use crate::rule::auto::{Forecast, Waiting};
@@ -28,6 +28,8 @@ struct LogReport<'a> {
     winner: Option<&'a str>,
     guard: Option<GuardReport<'a>>,
     ended: Option<JobEnd>,
+    /// Whether the trainer looks for the stop file, if that is known.
+    listens: Option<bool>,
     skipped_lines: usize,
     notices: Vec<String>,
     diagnostics: Vec<Diagnostic>,
@@ -199,6 +201,10 @@ pub fn write(out: &mut impl Write, watch: Status) -> io::Result<()> {
         winner: ranking::winners(&trials).first().and_then(|run| run.verdict.run().name()),
         guard: watch.guard().map(GuardReport::new),
         ended: watch.job_end(),
+        listens: match watch.listening() {
+            Listening::Known => Some(true),
+            listening => listening.is_deaf().then_some(false),
+        },
         skipped_lines: watch.source().skipped,
         notices: notices.iter().map(ToString::to_string).collect(),
         diagnostics: held.into_iter().chain(notices).chain(advice).collect(),

@@ -382,6 +382,11 @@ impl Log {
         }
     }
 
+    /// Whether its trainer has shown that it looks for the stop file.
+    pub fn has_listener(&self) -> bool {
+        self.processes.has_id() || self.runs().iter().any(|run| run.ending() == Some(Ending::Stopped))
+    }
+
     /// Call at the end of what there is. Until then, a first series may yet give way to a better clock.
     pub fn require_clock(&mut self) {
         if self.catalog.clock().is_some_and(|clock| self.unread.get(clock.index()) == Some(&true)) {

@@ -38,6 +38,8 @@ pub struct Processes {
     declared: Vec<Declared>,
     /// The last exit row, with its status.
     exit: Option<(RecordNumber, u8)>,
+    /// The last start row gave its fit an id, which is of use only to a trainer that reads stops.
+    has_id: bool,
 }
 
 impl Processes {
@@ -50,7 +52,12 @@ impl Processes {
         self.exit
     }
 
+    pub(super) fn has_id(&self) -> bool {
+        self.has_id
+    }
+
     pub(super) fn start(&mut self, fit: &Declaration, record: RecordNumber) {
+        self.has_id = fit.id().is_some();
         let Some(identity) = fit.process() else { return };
         self.declared.drain(..(self.declared.len() + 1).saturating_sub(MOST));
         // A container hands out the same number at each restart, so this may be another process.

@@ -85,6 +85,10 @@ impl App {
         match (dialog, code) {
             (Dialog::Stop, KeyCode::Char('y' | 'Y')) => self.stop(true),
             (Dialog::Stop, KeyCode::Char('A')) => self.stop(false),
+            (Dialog::Stop, KeyCode::Char('i')) if self.may_interrupt() => {
+                self.stop(false);
+                self.job.trainer_mut().into_iter().for_each(Trainer::insist);
+            }
             (Dialog::StopMarked, KeyCode::Char('y' | 'Y')) => self.stop_marked(),
             (Dialog::Quit, KeyCode::Char('s')) if has_trainer => {
                 self.is_leaving = true;
@@ -127,8 +131,14 @@ impl App {
         }
     }
 
-    pub(super) fn has_running_trainer(&self) -> bool {
+    pub fn has_running_trainer(&self) -> bool {
         self.job.trainer().is_some_and(|trainer| trainer.status().is_none())
+    }
+
+    /// Whether a stop by hand is offered with a signal. In a folder, that would go to every run that is stopped later.
+    pub fn may_interrupt(&self) -> bool {
+        let is_unsure = self.watch().is_some_and(|watch| !watch.listening().is_sure());
+        self.has_running_trainer() && self.monitor().folders().is_empty() && is_unsure
     }
 
     fn filter(&mut self) -> &mut String {
@@ -149,8 +159,7 @@ impl App {
         let due: Vec<_> =
             self.monitor().statuses().enumerate().filter(|(_, watch)| is_due(*watch)).map(|(at, _)| at).collect();
         due.into_iter().for_each(|at| self.stop_by_hand(at, None));
-        let is_deaf = |watch: Status| watch.latest().is_some_and(|verdict| watch.ignored_for(&verdict).is_some());
-        if self.monitor().statuses().any(|watch| is_going(watch) && is_deaf(watch)) {
+        if self.monitor().statuses().any(|watch| is_going(watch) && watch.listening().is_deaf()) {
             self.job.trainer_mut().into_iter().for_each(Trainer::insist);
         }
     }

@@ -270,7 +270,8 @@ impl App {
 
     pub(super) fn panel_subject<'a>(&'a self, verdict: Verdict<'a>, panel: &Panel) -> Subject<'a> {
         let Some(watch) = self.watch() else { return Subject::default() };
-        let stopped_at = self.stop_of(watch, &verdict).filter(|stop| stop.0 != StopPhase::Ignored).map(|stop| stop.1);
+        let stopped_at = self.stop_of(watch, &verdict).filter(|stop| stop.0 != StopPhase::Ignored);
+        let stopped_at = stopped_at.map(|(phase, at)| (at, phase == StopPhase::Acknowledged));
         let sooner = self.selection().and_then(|(_, run)| watch.sooner(run)).filter(|_| !self.is_editing());
         let is_real = match sooner {
             _ if self.replay.is_some() => false,

@@ -63,6 +63,12 @@ pub enum Diagnostic {
     #[error("--prune leaves it alone: {0}")]
     NotCompared(Apart),
 
+    // A stop may not reach the trainer.
+    #[error("the trainer may never look for the stop file; to be sure of a stop, use run --inject or --signal INT")]
+    MayNotListen,
+    #[error("--inject could not attach: {0}")]
+    NotAttached(String),
+
     // Nothing is being judged.
     #[error("{0}")]
     Unreadable(String),

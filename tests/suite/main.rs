@@ -30,6 +30,8 @@ mod lifetimes;
 mod limits;
 #[cfg(target_os = "linux")]
 mod machine;
+#[cfg(unix)]
+mod listening;
 mod params;
 mod plans;
 mod properties;

@@ -29,7 +29,7 @@ fn a_real_trainer_is_stopped_at_epoch_8_with_best_5() {
     let folder = Folder::new();
     let mut terminal = open(&folder, "run.jsonl --patience 3", "waiting for run.jsonl");
     let mut trainer = folder.start(shell(&format!("PAUSE=go{TRAINER}")));
-    for words in ["2/3", "ARMED", "0.5000 at epoch 5", "overfitting", "stops at the next miss"] {
+    for words in ["2/3", "ARMED", "0.5000 at epoch 5", "overfitting", "asks to stop at the next miss"] {
         terminal.wait_for(words);
     }
     assert!(!folder.has(STOP));
@@ -64,7 +64,7 @@ fn a_viewer_never_writes_whatever_the_settings_file_says() {
 fn arming_while_tripped_stops_at_the_next_miss() {
     let folder = Folder::with(LOG, rows(1, &WORKED_EXAMPLE));
     let mut terminal = open(&folder, LOG, "preview");
-    terminal.press_for("a", "already tripped: stops at the next miss");
+    terminal.press_for("a", "already tripped: asks to stop at the next miss");
     assert!(!folder.has(STOP));
     folder.append(LOG, rows(11, &[0.7]));
     assert_has(&folder.json(STOP), json!({"at.epoch": 11, "rule.patience": 5}));
@@ -145,7 +145,7 @@ fn a_stop_by_key_asks_first_is_followed_and_can_be_withdrawn() {
     terminal.press_for("?sy", "waiting for the trainer");
     assert_eq!(folder.json(STOP)["reason"], "manual");
     folder.append(LOG, rows(8, &[0.58, 0.63]));
-    terminal.wait_for("still logging");
+    terminal.wait_for("ignores the stop");
     terminal.press_for("c", "disarmed");
     assert!(!folder.has(STOP));
 }
@@ -326,7 +326,7 @@ fn under_auto_it_shows_the_plan_the_forecast_how_near_the_stop_is_and_then_why_i
     terminal.wait_for("too early to forecast");
     assert!(!terminal.screen().contains('▒'));
     folder.append(LOG, rows(4, &values[3..10]));
-    for words in ["5%", "likely to end between", "▒", "0 since the best", "stops when little is left to gain"] {
+    for words in ["5%", "likely to end between", "▒", "0 since the best", "asks to stop when little is left"] {
         terminal.wait_for(words);
     }
     folder.append(LOG, rows(11, &values[10..]));

@@ -5,7 +5,7 @@ use ratatui::text::Line;
 
 use super::{Scene, header, style_of};
 use crate::control::{Arming, Decision, Event, JobEnd, Liveness};
-use crate::monitor::{Status, StopPhase};
+use crate::monitor::{Listening, Status, StopPhase};
 use crate::text;
 use crate::ui::app::Dialog;
 use crate::ui::theme;
@@ -56,7 +56,17 @@ fn trouble(scene: Scene, watch: Status) -> Sentence {
         let end = watch.job_end().filter(|end| matches!(end, JobEnd::Crashed { .. }) && scene.app.replay.is_none());
         end.map(|end| format!("the trainer {}", end.describe()))
     };
-    failure.or_else(problem).or_else(vanished).or_else(command).or_else(crash).map(|text| (text, theme::BAD))
+    let unattached = || match watch.listening() {
+        Listening::Unattached(why) if !watch.is_over() && !watch.is_stop_asked() => Some(why.to_string()),
+        _ => None,
+    };
+    failure
+        .or_else(problem)
+        .or_else(vanished)
+        .or_else(command)
+        .or_else(crash)
+        .or_else(unattached)
+        .map(|text| (text, theme::BAD))
 }
 
 fn stop(scene: Scene, watch: Status) -> Sentence {
@@ -77,7 +87,8 @@ fn stop(scene: Scene, watch: Status) -> Sentence {
             (format!("stop requested{reason}; waiting for the trainer; c withdraws it"), theme::BAD)
         }
         StopPhase::StillLogging => {
-            (format!("stop requested, but the trainer is still logging: it may not be polling {path}"), theme::BAD)
+            let now = if scene.app.has_running_trainer() { "s interrupts it" } else { "signal it" };
+            (format!("the trainer ignores the stop: {now} now; use run --inject next time"), theme::BAD)
         }
         StopPhase::Ignored => (format!("the stop{reason} was ignored, and the trainer ran on{keep}"), theme::WARN),
         StopPhase::Acknowledged if standing.among_rivals().is_some() => (standing.why()?, theme::QUIET),
@@ -146,8 +157,9 @@ fn warning(scene: Scene, watch: Status) -> Sentence {
         () if let Some(why @ Diagnostic::Unwritable { .. }) = watch.trouble() => {
             return Some((why.to_string(), theme::BAD));
         }
+        () if let Some(why) = watch.may_be_deaf() => why.to_string(),
         () if is_armed_and_going && verdict.is_some_and(|verdict| verdict.tripped().is_some()) => {
-            "armed and already tripped: stops at the next miss".to_owned()
+            format!("armed and already tripped: {} at the next miss", watch.listening().verb())
         }
         () if verdict.is_none_or(|verdict| verdict.watched().is_none()) => {
             "no validation series, so nothing is judged or stopped; log one, or press M to choose another".to_owned()

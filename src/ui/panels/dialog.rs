@@ -15,6 +15,14 @@ const MOST_NAMES: usize = 12;
 pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
     let (app, bag) = (scene.app, scene.verdict.and_then(|verdict| verdict.run().name()));
     let (title, mut text, answers) = match (&app.dialog, scene.watch) {
+        (Some(Dialog::Stop), Some(watch)) if app.may_interrupt() && bag.is_none() => (
+            " Stop the trainer? ".to_owned(),
+            format!(
+                "It {} for the stop file. An interrupt ends it as Ctrl-C does, once it is not saving, and its script goes no further. With run --inject it would leave cleanly.",
+                watch.listening().describe()
+            ),
+            vec![("y", "write the stop file"), ("i", "interrupt it too"), ("n", "go on")],
+        ),
         (Some(Dialog::Stop), Some(watch)) => {
             let how = watch.stop_paths(bag).next().map_or("runs the --on-stop command".to_owned(), |path| format!("writes {}", text::keep_path_end(&text::path(&path), 56)));
             let best = scene.verdict.and_then(|verdict| verdict.best()).map(|best| format!(" The best so far is {}.", best.describe()));

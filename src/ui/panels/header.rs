@@ -49,7 +49,8 @@ pub fn attention(app: &App, watch: Status, verdict: Option<&Verdict>) -> Option<
         Some((StopPhase::Acknowledged, stop)) if stop.reason() == Some(Reason::Pruned) => ("○ pruned", theme::QUIET),
         Some((StopPhase::Requested, stop)) if stop.reason() == Some(Reason::Pruned) => ("○ pruning", theme::WARN),
         Some((StopPhase::Acknowledged, _)) => ("■ stopped", theme::WARN),
-        Some((StopPhase::Requested | StopPhase::StillLogging, _)) => ("■ stopping", theme::BAD),
+        Some((StopPhase::StillLogging, _)) => ("■ ignores stop", theme::BAD),
+        Some((StopPhase::Requested, _)) => ("■ stopping", theme::BAD),
         _ if verdict.and_then(Verdict::not_finite).is_some() => ("× NaN", theme::BAD),
         _ if is_going
             && (watch.is_armed() || watch.is_rule_in_force())
@@ -106,8 +107,14 @@ fn badge(scene: Scene, watch: Status) -> (Span<'static>, String) {
             (loud("FINISHED", theme::QUIET), String::new())
         }
         (Some((StopPhase::Acknowledged, _)), _) => (loud("STOPPED", theme::WARN), String::new()),
-        (Some((StopPhase::Requested | StopPhase::StillLogging, _)), _) => (loud("STOPPING", theme::BAD), path),
-        (_, Arming::On | Arming::Waiting) => (loud("ARMED", theme::GOOD), path),
+        (Some((StopPhase::StillLogging, _)), _) => (loud("STOP IGNORED", theme::BAD), path),
+        (Some((StopPhase::Requested, _)), _) => {
+            (loud(if watch.listening().is_sure() { "STOPPING" } else { "STOP ASKED" }, theme::BAD), path)
+        }
+        (_, Arming::On | Arming::Waiting) => match watch.listening() {
+            listening if listening.is_deaf() => (loud("CANNOT STOP", theme::BAD), String::new()),
+            listening => (loud("ARMED", if listening.is_sure() { theme::GOOD } else { theme::WARN }), path),
+        },
         (_, Arming::Refused(_)) => (loud("NOT ARMED", theme::BAD), String::new()),
         (_, Arming::Off) if watch.living_guards().any(|guard| guard.is_armed()) => {
             (loud("GUARDED", theme::GOOD), String::new())

@@ -113,6 +113,15 @@ fn details(scene: Scene, verdict: &Verdict, width: usize) -> Vec<Line<'static>> 
             lines.extend([labelled("guard", [host]), labelled("", [state])]);
         }
     }
+    let is_guarded = |watch: &Status| watch.is_rule_in_force() && !watch.is_over() && scene.app.replay.is_none();
+    if let Some(listening) = scene.watch.filter(is_guarded).map(Status::listening) {
+        let style = match () {
+            () if listening.is_sure() => theme::GOOD,
+            () if listening.is_deaf() => theme::BAD,
+            () => theme::WARN,
+        };
+        lines.push(labelled("trainer", [Span::styled(listening.describe(), style)]));
+    }
     if let Some((watch, done)) = scene.watch.zip(verdict.progress()) {
         let pace = watch.seconds_per_evaluation(verdict).filter(|_| scene.app.has_future(watch, verdict));
         let left = pace.zip(verdict.evaluations_to_come()).map(|(each, count)| each * count);
@@ -173,6 +182,7 @@ pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'stat
     let verdict = sooner.as_ref().unwrap_or(verdict);
     let is_going = scene.app.is_going(watch, verdict)
         || (is_real && !watch.is_armed() && !watch.is_over() && !verdict.run().is_over());
+    let verb = if is_real { watch.listening().verb() } else { "would stop" };
     match verdict.stop() {
         Some(stop) if !(is_going && is_real) => {
             let mut lines = vec![
@@ -190,7 +200,6 @@ pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'stat
             verdict.rule().preview || auto.nearness() * verdict.patience() as f64 >= verdict.wait() as f64
         }) =>
         {
-            let verb = if is_real { "stops" } else { "would stop" };
             let words = match auto.waiting_for() {
                 Some(why) => format!("no stop: {}", why.describe()),
                 None if auto.is_due() => format!("{verb} at the next evaluation, unless that gains"),
@@ -204,9 +213,9 @@ pub fn outlook(scene: Scene, watch: Status, verdict: &Verdict) -> Vec<Line<'stat
                 .collect()
         }
         _ if verdict.rule().needs_no_patience() => Vec::new(),
-        _ if !verdict.rule().patience_trips() => vec![say("stops at its threshold only".to_owned(), theme::QUIET)],
+        _ if !verdict.rule().patience_trips() => vec![say(format!("{verb} at its threshold only"), theme::QUIET)],
         _ => {
-            let (left, verb) = (verdict.misses_left(), if is_real { "stops" } else { "would stop" });
+            let left = verdict.misses_left();
             let unit = if verdict.epochs_per_evaluation() == Some(1.0) { "epoch" } else { "evaluation" };
             let when =
                 if left == 1 { "at the next miss".to_owned() } else { format!("in {}", text::count(left, unit)) };
