@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from lightning.pytorch import Trainer
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from typing import TYPE_CHECKING
 
 from ._goals import Stated
+from ._lightning_names import package_of
 from ._log_file import numbers
 from ._stop import Mode
+
+if TYPE_CHECKING:
+    from lightning.pytorch import Trainer
 
 _POSITIONS = {"epoch", "step", "global_step"}
 
@@ -54,9 +57,10 @@ class Metrics:
 
     def stated(self) -> Stated:
         """A checkpoint may as well monitor the training loss, or the step."""
+        kinds = package_of(self._trainer).callbacks
         judges = [
             other
-            for kind in (EarlyStopping, ModelCheckpoint)
+            for kind in (kinds.EarlyStopping, kinds.ModelCheckpoint)
             for other in self._trainer.callbacks
             if isinstance(other, kind)
             and other.monitor in (self._of_validation | self._at_epoch_end) - _POSITIONS

@@ -5,15 +5,15 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-from lightning.pytorch import Trainer
-from lightning.pytorch.plugins.io import AsyncCheckpointIO
-from lightning.pytorch.strategies import DeepSpeedStrategy, FSDPStrategy
+from typing import TYPE_CHECKING, Any
 
 from . import _torch
 from ._best_weights import NotSavedError
+from ._lightning_names import package_of
 from ._ranks import Ranks, T
+
+if TYPE_CHECKING:
+    from lightning.pytorch import Trainer
 
 
 class Model:
@@ -22,7 +22,9 @@ class Model:
     def __init__(self, trainer: Trainer) -> None:
         self._trainer = trainer
         self._pinned: dict[str, Any] | None = None
-        self._is_sharded = isinstance(trainer.strategy, (FSDPStrategy, DeepSpeedStrategy)) or any(
+        kinds = package_of(trainer).strategies
+        sharding = (kinds.FSDPStrategy, kinds.DeepSpeedStrategy)
+        self._is_sharded = isinstance(trainer.strategy, sharding) or any(
             hasattr(weight, "device_mesh") for weight in trainer.lightning_module.parameters()
         )
 
@@ -37,8 +39,11 @@ class Model:
     def save(self, path: Path) -> None:
         """A full checkpoint, so that a job can be resumed from its best."""
         plugin = self._trainer.strategy.checkpoint_io
+        direct = plugin
+        while isinstance(direct, package_of(self._trainer).plugins.io.AsyncCheckpointIO):
+            direct = direct.checkpoint_io
         # The method and not the plugin: some strategies insist on their own kind.
-        plugin.save_checkpoint = writer = _Writer(plugin, self._pinned or {})
+        plugin.save_checkpoint = writer = _Writer(direct, self._pinned or {})
         try:
             self._trainer.save_checkpoint(path, weights_only=False)
         finally:
@@ -68,8 +73,6 @@ class _Writer:
     """Stands in for the plugin's method during one save, which must be whole when it returns."""
 
     def __init__(self, plugin: Any, weights: dict[str, Any]) -> None:
-        while isinstance(plugin, AsyncCheckpointIO):
-            plugin = plugin.checkpoint_io
         self._write = plugin.save_checkpoint
         self._weights = weights
         self.error: Exception | None = None
