@@ -53,6 +53,10 @@ class LogFile:
         self._failing = False
         self._owed = b""
 
+    def defer(self, row: Mapping[str, object]) -> None:
+        """It goes out in one write with the next, so that no reader sees it alone."""
+        self._owed += f"{encode(row)}\n".encode()
+
     def append(self, row: Mapping[str, object], *, is_vital: bool = False) -> bool:
         """Whether the row was written. If not, a vital one goes out ahead of the next."""
         line = self._owed

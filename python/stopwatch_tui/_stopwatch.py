@@ -8,6 +8,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
+from weakref import WeakSet
 
 from ._exit import declare_process, note_exit
 from ._location import Location, for_bag
@@ -20,6 +21,14 @@ from ._throttle import Throttle
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+_open: WeakSet[Stopwatch] = WeakSet()
+
+
+def open_watches() -> list[Stopwatch]:
+    """This process's fits that have begun and not ended."""
+    return list(_open)
 
 
 class Facts(TypedDict, total=False):
@@ -125,11 +134,12 @@ class Stopwatch:
     def log(self, values: Mapping[str, object] | None = None, /, **more: object) -> None:
         """Appends a row. Tensors and NumPy scalars become numbers; other objects, null."""
         if self._file and (self.id or not is_importing_script()):
-            row = {**values, **more} if values else more
-            if self.bag_name is not None:
-                row["bag"] = self.bag_name
-            row.setdefault("time", _now())
-            self._file.append(row)
+            self._file.append(self._row({**values, **more} if values else more))
+
+    def log_with_next(self, values: Mapping[str, object]) -> None:
+        """As `log`, for a row that must not be judged without the event that follows it."""
+        if self._file:
+            self._file.defer(self._row(dict(values)))
 
     def checkpoint(
         self, path: StrPath, *, epoch: float | None = None, step: float | None = None
@@ -187,9 +197,11 @@ class Stopwatch:
     def _begin(self) -> None:
         self.id = secrets.token_hex(6)  # Not from `random`, which trainers seed.
         self._old_stops = OldStops(self.stop_file)
+        _open.add(self)
         self._start({**self._facts, **declare_process(self.path)})
 
     def _close(self) -> None:
+        _open.discard(self)
         # Other bags may be writing to the file, in other threads.
         if self._file and self.bag_name is None:
             self._file.close()
@@ -219,6 +231,12 @@ class Stopwatch:
             row = {"event": "start", "id": self.id, **owner, **facts, "time": _now()}
             # Without it, the rule's stop would name the fit before.
             self._file.append(row, is_vital=True)
+
+    def _row(self, row: dict[str, object]) -> dict[str, object]:
+        if self.bag_name is not None:
+            row["bag"] = self.bag_name
+        row.setdefault("time", _now())
+        return row
 
     def _event(self, name: str, **fields: object) -> None:
         self.log(event=name, **fields)
