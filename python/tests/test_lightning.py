@@ -9,7 +9,7 @@ from lightning.pytorch.callbacks import LambdaCallback, ModelCheckpoint, Stochas
 from lightning.pytorch.plugins.io import AsyncCheckpointIO, TorchCheckpointIO
 
 from lightning_job import Module, make_trainer
-from monitor import FOR_EVER, best_at_stop, declared, events, guard, rows, series, write_stop
+from monitor import FOR_EVER, best_at_stop, declared, events, guard, rows, run, series, write_stop
 from stopwatch_tui.lightning import StopwatchCallback
 from torch_model import val_loss
 
@@ -48,6 +48,15 @@ AVERAGING = {
 }
 if hasattr(lightning.pytorch.callbacks, "EMAWeightAveraging"):
     AVERAGING["built in"] = lambda: lightning.pytorch.callbacks.EMAWeightAveraging(decay=0.8)
+
+
+def test_pytorch_lightning_has_a_callback_that_needs_no_other_name():
+    script = Path(__file__).with_name("unedited") / "lightning_script.py"
+    code = script.read_text().replace("callbacks=[]", "callbacks=[StopwatchCallback()]")
+    code = f"from stopwatch_tui.pytorch_lightning import StopwatchCallback\n{code}"
+    check = "\nassert 'lightning' not in sys.modules"
+    log, _ = run(["--patience", "3"], "-c", code + check, "pytorch_lightning")
+    assert float(Path("loss-0").read_text()) <= best_at_stop("val_loss", 3, log=log)[1] + 1e-5
 
 
 @pytest.mark.parametrize("val_check_interval", [1.0, 0.5])

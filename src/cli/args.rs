@@ -247,6 +247,9 @@ pub struct Run {
     /// The trainer and its arguments
     #[arg(required = true, last = true, value_name = "CMD")]
     pub command: Vec<OsString>,
+    /// Stop an unedited Keras, Lightning, transformers or Ultralytics script cleanly, on its best weights
+    #[arg(long)]
+    pub inject: bool,
     /// Watch this log or folder of runs, which the command writes of its own accord
     #[arg(long, value_name = "PATH")]
     pub log: Option<PathBuf>,

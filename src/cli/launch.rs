@@ -13,7 +13,7 @@ use super::settings::{Armer, File};
 use super::{Usage, refuse_unreadable, screen};
 use crate::control::{Arming, Event, JobEnd, Kind, NOTIFY_VARIABLE};
 use crate::duty::{Alerts, Duty};
-use crate::job::{self, Earlier, Job};
+use crate::job::{self, Earlier, INJECT_VARIABLE, Injection, Job};
 use crate::monitor::{Monitor, Origin, Settings};
 use crate::process::{self, Signals, Trainer};
 use crate::rule::RuleOptions;
@@ -24,8 +24,8 @@ use crate::{control, text};
 const DEMO_PATIENCE: i64 = 20;
 const DEMO_SECONDS_PER_EPOCH: f64 = 0.6;
 /// What the trainer is told. It must not get those of a `run` that started us.
-const VARIABLES: [&str; 5] =
-    ["STOPWATCH_LOG", "STOPWATCH_LOG_DIR", "STOPWATCH_STOP_FILE", "STOPWATCH_EARLIER", "STOPWATCH_RESUME"];
+const VARIABLES: [&str; 6] =
+    ["STOPWATCH_LOG", "STOPWATCH_LOG_DIR", "STOPWATCH_STOP_FILE", "STOPWATCH_EARLIER", "STOPWATCH_RESUME", INJECT_VARIABLE];
 
 /// A trainer about to be started.
 struct Launch {
@@ -37,11 +37,16 @@ struct Launch {
     alerts: Alerts,
     identity: Option<String>,
     earlier: Option<Earlier>,
+    injection: Option<Injection>,
 }
 
 pub fn run(file: &File, args: Run) -> Result<u8> {
     let receivers = args.alerting.receivers()?;
     let settings = file.settings(args.judging, args.stopping, Armer::FlagsOrFile)?;
+    if let Some(log) = args.log.as_ref().filter(|log| args.inject && Place::of(log) == Place::File) {
+        let advice = "leave --log out, or name a folder for the logs of many trainers";
+        bail!(Usage(format!("--inject writes a log of its own, which would spoil {}; {advice}", text::path(log))));
+    }
     let resolve = |named: &PathBuf| {
         Earlier::resolve(named).map_err(|why| Usage(format!("cannot resume {}: {why}", text::path(named))))
     };
@@ -61,9 +66,11 @@ pub fn run(file: &File, args: Run) -> Result<u8> {
     let logs = earlier.as_ref().and_then(|earlier| std::env::join_paths(earlier.logs()).ok());
     command.envs(logs.map(|logs| ("STOPWATCH_EARLIER", logs)));
     let alerts = Alerts::new(receivers, args.log.as_ref().unwrap_or(&folder));
+    let injection = args.inject.then(|| Injection::prepare(&folder, &mut command)).transpose();
+    let injection = injection.with_context(|| format!("cannot set up --inject in {}", text::path(&folder)))?;
     let (own_log, identity) = (args.log, Some(identity));
     let launch =
-        Launch { command, folder, own_log, signal: args.signal, owner: Owner::User, alerts, identity, earlier };
+        Launch { command, folder, own_log, signal: args.signal, owner: Owner::User, alerts, identity, earlier, injection };
     launch.start(file, settings, &args.display)
 }
 
@@ -82,6 +89,7 @@ pub fn demo(args: &Demo) -> Result<u8> {
         alerts: Alerts::default(),
         identity: None,
         earlier: None,
+        injection: None,
     };
     launch.start(&file, file.settings(judging, Stopping::default(), Armer::Flags)?, &args.display)
 }
@@ -210,7 +218,7 @@ impl Launch {
         };
 
         let (look, lens) = file.looks(display);
-        let mut app = App::of(job.with_trainer(trainer, self.earlier), self.owner, look, lens);
+        let mut app = App::of(job.with_trainer(trainer, self.earlier).with_injection(self.injection), self.owner, look, lens);
         // With no terminal to take over, the trainer is guarded in plain lines all the same.
         let exit = has_screen.then(|| screen::show(&mut app, &signals).ok()).flatten();
         if exit == Some(Exit::TerminalGone) {

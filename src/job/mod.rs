@@ -2,16 +2,18 @@
 
 mod earlier;
 mod identity;
+mod injection;
 
 use std::time::Instant;
 
 pub use earlier::Earlier;
 pub use identity::identity;
+pub use injection::{INJECT_VARIABLE, Injection};
 
 use crate::control::{Command, Event, Exit, JobEnd};
 use crate::duty::{Duty, Happening};
 use crate::machine::{Demand, Meter};
-use crate::monitor::{Monitor, Status};
+use crate::monitor::{Listening, Monitor, Status};
 use crate::process::Trainer;
 
 pub struct Job {
@@ -24,6 +26,7 @@ pub struct Job {
     /// The watch that is on a screen, and whether the readings have changed since that last asked.
     shown: Option<usize>,
     has_new_readings: bool,
+    injection: Option<Injection>,
 }
 
 impl Job {
@@ -34,6 +37,7 @@ impl Job {
             duty,
             trainer: None,
             earlier: None,
+            injection: None,
             meter: Meter::default(),
             shown: None,
             has_new_readings: false,
@@ -46,6 +50,10 @@ impl Job {
             self.monitor.tell(0, Command::TrainerStarted);
         }
         Self { trainer: Some(trainer), earlier, ..self }
+    }
+
+    pub fn with_injection(self, injection: Option<Injection>) -> Self {
+        Self { injection, ..self }
     }
 
     pub fn monitor(&self) -> &Monitor {
@@ -87,6 +95,7 @@ impl Job {
     pub fn tend(&mut self, is_changed: bool) -> Vec<Happening> {
         self.look_for_resume();
         let exit = self.trainer.as_mut().and_then(|trainer| trainer.tend(&mut self.monitor));
+        self.hear_injection(exit.is_some_and(|exit| exit.status == 0));
         exit.into_iter().for_each(|exit| self.note_exit(exit));
         self.measure();
         match &mut self.duty {
@@ -115,6 +124,18 @@ impl Job {
             self.has_new_readings = true;
             let now = self.monitor.now().instant();
             self.duty.iter_mut().for_each(|duty| duty.note_readings(self.meter.all_readings(), now));
+        }
+    }
+
+    fn hear_injection(&mut self, has_finished: bool) {
+        let Some(injection) = &mut self.injection else { return };
+        let only = self.monitor.folders().is_empty().then(|| self.monitor.status(0));
+        let listens = || self.monitor.shown().any(|watch| watch.listening() == Listening::Known);
+        // One evaluation may be a baseline, before the training.
+        let has_trained = only.and_then(Status::latest).is_some_and(|verdict| verdict.evaluations() > 1);
+        let is_only = only.is_some();
+        for event in injection.news((has_trained || has_finished) && !listens()) {
+            if is_only { self.monitor.tell(0, Command::Record(event)) } else { self.announce(event) }
         }
     }
 

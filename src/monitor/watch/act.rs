@@ -207,7 +207,7 @@ impl Watch {
             Command::Record(event) => {
                 self.sightings.was_signalled |= matches!(event, Event::Signalled(_));
                 match &event {
-                    Event::Attached(_) => self.sightings.unattached = None,
+                    Event::Attached(_) | Event::ScriptsOwn(_) => self.sightings.unattached = None,
                     Event::NotAttached(why) => self.sightings.unattached = Some(why.clone()),
                     _ => {}
                 }
