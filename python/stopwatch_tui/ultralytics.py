@@ -102,6 +102,8 @@ class StopwatchCallback:
         if fitness is not None:
             row |= {**trainer.metrics, "fitness": fitness}
         is_best = fitness is not None and fitness == trainer.best_fitness and trainer.args.save
+        # It saves again on a tie. To the rule the first of equals is the best, and keeps the file.
+        is_tie = self.best is not None and self.best.value == fitness
         if is_best:
             self.best = Point(epoch, value=fitness, checkpoint=str(trainer.best.absolute()))
         if watch.stop:  # Cut short.
@@ -111,7 +113,7 @@ class StopwatchCallback:
             # own patience count those.
             watch.log_with_next(row)
             watch.reset()
-        elif is_best:
+        elif is_best and not is_tie:
             watch.log_with_next(row)
             watch.checkpoint(trainer.best, epoch=epoch)
         else:

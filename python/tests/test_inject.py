@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -64,7 +65,8 @@ def test_lightning_tests_the_best_weights_and_not_its_last_checkpoint(words):
 
 
 def test_lightning_under_torchrun():
-    assert_ends_on_the_best(inject(*torchrun(), LIGHTNING, "lightning", "ddp"), "val_loss", ranks=2)
+    output = inject(*torchrun(), LIGHTNING, "lightning.pytorch", "ddp")
+    assert_ends_on_the_best(output, "val_loss", ranks=2)
 
 
 def test_transformers_saves_the_best_though_its_checkpoint_was_rotated_away():
@@ -158,22 +160,38 @@ keras.callbacks.History.on_epoch_end = on_epoch_end
 def test_other_pythons_import_nothing_more_and_keep_their_sitecustomize():
     Path("theirs").mkdir()
     Path("theirs/sitecustomize.py").write_text("MARK = 'theirs'")
-    code = "import sys, sitecustomize as s; open('out', 'w').write(s.MARK + str(sorted(sys.modules)))"
-    subprocess.run([PYTHON, "-c", code], env={"PYTHONPATH": "theirs"}, check=True)
+    code = (
+        "import sys, sitecustomize as s; open('out', 'w').write(s.MARK + str(sorted(sys.modules)))"
+    )
+    subprocess.run([PYTHON, "-c", code], env=os.environ | {"PYTHONPATH": "theirs"}, check=True)
     without = Path("out").read_text()
     inject(PYTHON, "-c", code, PYTHONPATH="theirs")
     assert Path("out").read_text() == without
 
 
-def test_without_it_the_screen_names_the_checkpoint_and_warns_of_rotation():
-    output = inject(PYTHON, TRANSFORMERS, "short", flags=["--patience", "3"])
-    assert "may never look for the stop file" in output
-    assert "the trainer's next save deletes" in output
-    assert "and ignored" in output
+def test_without_it_rotation_is_warned_of_while_the_checkpoint_is_there():
+    pause = """
+import time
+class Pause(transformers.TrainerCallback):
+    def on_save(self, args, state, control, **_):
+        losses = [row["eval_loss"] for row in state.log_history if "eval_loss" in row]
+        while losses[-2:-1] == [min(losses)] and not Path("go").exists():
+            time.sleep(0.02)
+trainer.add_callback(Pause())
+trainer.train()"""
+    code = TRANSFORMERS.read_text().replace("trainer.train()", pause)
+    command = [os.environ["STOPWATCH_BIN"], "run", "-p", "3", "--", PYTHON, "-c", code, "short"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as job:
+        warnings = (re.search(r"next save deletes (\S+), the best", line) for line in job.stdout)
+        assert Path(next(filter(None, warnings))[1], "model.safetensors").exists()
+        Path("go").touch()
+        rest = job.stdout.read()
+    assert "and ignored" in rest
+    assert "no checkpoint holds the best" in rest
 
 
 @pytest.mark.parametrize(
-    ("framework", "words"), [("transformers", "own"), ("lightning", "lightning")]
+    ("framework", "words"), [("transformers", "own"), ("lightning", "lightning.pytorch")]
 )
 def test_check_finds_a_real_trainers_checkpoints(framework, words):
     subprocess.run([*script(framework), *words.split(), "short"], check=True, capture_output=True)
@@ -181,7 +199,9 @@ def test_check_finds_a_real_trainers_checkpoints(framework, words):
     command = [os.environ["STOPWATCH_BIN"], "check", log, "--json"]
     report = json.loads(subprocess.check_output(command))
     if framework == "transformers":
-        assert report["best"]["checkpoint"] == f"output/checkpoint-{report['best']['step']}"
+        assert Path(report["best"]["checkpoint"]).samefile(
+            f"output/checkpoint-{report['best']['step']}"
+        )
     else:
         assert report["best"]["checkpoint"] is None
         assert "checkpoints/epoch=11-step=48.ckpt" in " ".join(report["notices"])

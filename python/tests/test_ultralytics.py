@@ -16,7 +16,9 @@ pytestmark = pytest.mark.ultralytics
 
 PYTHON, SCRIPT = script("ultralytics")
 BEST = "runs/train/weights/best.pt"
-BACKBONE = "backbone: [[-1, 1, Conv, [8, 3, 2]], [-1, 1, Conv, [16, 3, 2]], [-1, 1, Conv, [16, 3, 2]]]"
+BACKBONE = (
+    "backbone: [[-1, 1, Conv, [8, 3, 2]], [-1, 1, Conv, [16, 3, 2]], [-1, 1, Conv, [16, 3, 2]]]"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -118,9 +120,10 @@ def test_a_resume_keeps_the_counter_and_the_best():
 
 
 def test_without_the_callback_its_results_name_best_pt():
-    subprocess.run([PYTHON, SCRIPT, "detect", "epochs=30"], check=True, capture_output=True)
+    subprocess.run([PYTHON, SCRIPT, "detect", "epochs=100"], check=True, capture_output=True)
     [run] = verdicts("runs/train/results.csv")
-    assert run["best"]["checkpoint"] == BEST
+    assert Path(run["weights"]["checkpoint"]).samefile(BEST)
+    assert run["weights"]["value"] == run["best"]["value"] > 0
     command = [os.environ["STOPWATCH_BIN"], "check", "runs/train/results.csv"]
     worst = subprocess.check_output([*command, "--metric=val/cls_loss", "--mode=max"], text=True)
     assert re.search(rf"no checkpoint holds the best.*{BEST}", worst)

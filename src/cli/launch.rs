@@ -13,7 +13,7 @@ use super::settings::{Armer, File};
 use super::{Usage, refuse_unreadable, screen};
 use crate::control::{Arming, Event, JobEnd, Kind, NOTIFY_VARIABLE};
 use crate::duty::{Alerts, Duty};
-use crate::job::{self, Earlier, INJECT_VARIABLE, Injection, Job};
+use crate::job::{self, Earlier, INJECT_VARIABLE, Injection, Job, Scout};
 use crate::monitor::{Monitor, Origin, Settings};
 use crate::process::{self, Signals, Trainer};
 use crate::rule::RuleOptions;
@@ -24,8 +24,14 @@ use crate::{control, text};
 const DEMO_PATIENCE: i64 = 20;
 const DEMO_SECONDS_PER_EPOCH: f64 = 0.6;
 /// What the trainer is told. It must not get those of a `run` that started us.
-const VARIABLES: [&str; 6] =
-    ["STOPWATCH_LOG", "STOPWATCH_LOG_DIR", "STOPWATCH_STOP_FILE", "STOPWATCH_EARLIER", "STOPWATCH_RESUME", INJECT_VARIABLE];
+const VARIABLES: [&str; 6] = [
+    "STOPWATCH_LOG",
+    "STOPWATCH_LOG_DIR",
+    "STOPWATCH_STOP_FILE",
+    "STOPWATCH_EARLIER",
+    "STOPWATCH_RESUME",
+    INJECT_VARIABLE,
+];
 
 /// A trainer about to be started.
 struct Launch {
@@ -38,6 +44,7 @@ struct Launch {
     identity: Option<String>,
     earlier: Option<Earlier>,
     injection: Option<Injection>,
+    scout: Option<Scout>,
 }
 
 pub fn run(file: &File, args: Run) -> Result<u8> {
@@ -69,8 +76,18 @@ pub fn run(file: &File, args: Run) -> Result<u8> {
     let injection = args.inject.then(|| Injection::prepare(&folder, &mut command)).transpose();
     let injection = injection.with_context(|| format!("cannot set up --inject in {}", text::path(&folder)))?;
     let (own_log, identity) = (args.log, Some(identity));
-    let launch =
-        Launch { command, folder, own_log, signal: args.signal, owner: Owner::User, alerts, identity, earlier, injection };
+    let launch = Launch {
+        command,
+        folder,
+        own_log,
+        signal: args.signal,
+        owner: Owner::User,
+        alerts,
+        identity,
+        earlier,
+        injection,
+        scout: Some(Scout::new(&args.command)),
+    };
     launch.start(file, settings, &args.display)
 }
 
@@ -90,6 +107,7 @@ pub fn demo(args: &Demo) -> Result<u8> {
         identity: None,
         earlier: None,
         injection: None,
+        scout: None,
     };
     launch.start(&file, file.settings(judging, Stopping::default(), Armer::Flags)?, &args.display)
 }
@@ -218,7 +236,12 @@ impl Launch {
         };
 
         let (look, lens) = file.looks(display);
-        let mut app = App::of(job.with_trainer(trainer, self.earlier).with_injection(self.injection), self.owner, look, lens);
+        let mut app = App::of(
+            job.with_trainer(trainer, self.earlier).with_helpers(self.injection, self.scout),
+            self.owner,
+            look,
+            lens,
+        );
         // With no terminal to take over, the trainer is guarded in plain lines all the same.
         let exit = has_screen.then(|| screen::show(&mut app, &signals).ok()).flatten();
         if exit == Some(Exit::TerminalGone) {

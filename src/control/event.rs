@@ -35,6 +35,8 @@ pub enum Command {
     ReadOn,
     /// The log has been given its past, and its newest evaluation has only just come.
     ReadAnew,
+    /// These folders have had checkpoints written since the trainer began.
+    SavesMayBeIn(Vec<PathBuf>),
     /// We have started the trainer, and will know when it exits.
     TrainerStarted,
     /// Reads what the trainer left, without acting on it.

@@ -28,6 +28,8 @@ pub struct Request<'a> {
     at: Option<Point<'a>>,
     best: Option<Point<'a>>,
     optimum: Option<Point<'a>>,
+    /// The best evaluation that has a checkpoint.
+    weights: Option<Point<'a>>,
 }
 
 impl<'a> Request<'a> {
@@ -47,6 +49,7 @@ impl<'a> Request<'a> {
             at: verdict.and_then(|verdict| verdict.newest()),
             best: verdict.and_then(|verdict| verdict.best()),
             optimum: verdict.and_then(|verdict| verdict.optimum()),
+            weights: verdict.and_then(|verdict| verdict.weights()),
         }
     }
 

@@ -42,7 +42,8 @@ pub fn notice(watch: Option<Status>, readings: Option<&Readings>, job: &str, eve
     if let Some((metric, best)) = verdict.and_then(|verdict| verdict.metric().zip(verdict.best())) {
         let newest = verdict.and_then(|verdict| verdict.newest()).map(|newest| format!("; last {}", newest.describe()));
         lines.push(format!("best {metric} {}{}", best.describe(), newest.unwrap_or_default()));
-        lines.push(format!("weights: {}", best.checkpoint.unwrap_or("the log does not say where")));
+        let weights = verdict.and_then(|verdict| verdict.weights()?.weights_beside(&best));
+        lines.push(format!("weights: {}", weights.as_deref().unwrap_or("the log does not say where")));
     }
     let lines: Vec<_> = lines.iter().map(|line| text::printable(line)).collect();
     Some(Notice { event: name, text: lines.join("\n"), job, host: host::name().to_owned() })

@@ -13,6 +13,7 @@ mod lines;
 mod mlflow;
 pub mod number;
 mod params;
+pub mod pickle;
 mod position;
 mod protobuf;
 mod python;

@@ -3,12 +3,14 @@
 mod earlier;
 mod identity;
 mod injection;
+mod scout;
 
 use std::time::Instant;
 
 pub use earlier::Earlier;
 pub use identity::identity;
 pub use injection::{INJECT_VARIABLE, Injection};
+pub use scout::Scout;
 
 use crate::control::{Command, Event, Exit, JobEnd};
 use crate::duty::{Duty, Happening};
@@ -27,6 +29,8 @@ pub struct Job {
     shown: Option<usize>,
     has_new_readings: bool,
     injection: Option<Injection>,
+    /// Until the trainer's checkpoints have been found.
+    scout: Option<Scout>,
 }
 
 impl Job {
@@ -38,6 +42,7 @@ impl Job {
             trainer: None,
             earlier: None,
             injection: None,
+            scout: None,
             meter: Meter::default(),
             shown: None,
             has_new_readings: false,
@@ -52,8 +57,8 @@ impl Job {
         Self { trainer: Some(trainer), earlier, ..self }
     }
 
-    pub fn with_injection(self, injection: Option<Injection>) -> Self {
-        Self { injection, ..self }
+    pub fn with_helpers(self, injection: Option<Injection>, scout: Option<Scout>) -> Self {
+        Self { injection, scout: scout.filter(|_| self.monitor.folders().is_empty()), ..self }
     }
 
     pub fn monitor(&self) -> &Monitor {
@@ -98,6 +103,7 @@ impl Job {
         self.hear_injection(exit.is_some_and(|exit| exit.status == 0));
         exit.into_iter().for_each(|exit| self.note_exit(exit));
         self.measure();
+        self.look_for_checkpoints(exit.is_some());
         match &mut self.duty {
             Some(duty) => duty.tend(&mut self.monitor, is_changed || exit.is_some()),
             None => self.monitor.take_events().into_iter().map(|(at, event)| (Some(at), event)).collect(),
@@ -137,6 +143,18 @@ impl Job {
         for event in injection.news((has_trained || has_finished) && !listens()) {
             if is_only { self.monitor.tell(0, Command::Record(event)) } else { self.announce(event) }
         }
+    }
+
+    fn look_for_checkpoints(&mut self, has_exited: bool) {
+        let Some((trainer, scout)) = self.trainer.as_ref().zip(self.scout.as_mut()) else { return };
+        let watch = self.monitor.status(0);
+        let Some(verdict) = watch.latest().filter(|verdict| verdict.evaluations() > 0) else { return };
+        let folders = match () {
+            () if verdict.weights().is_some() || watch.listening() == Listening::Known => return self.scout = None,
+            () if has_exited => self.scout.take().map(|scout| scout.last_findings(trainer.output())),
+            () => scout.findings(trainer.output()),
+        };
+        folders.into_iter().for_each(|folders| self.monitor.tell(0, Command::SavesMayBeIn(folders)));
     }
 
     fn look_for_resume(&mut self) {

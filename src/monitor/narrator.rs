@@ -20,6 +20,8 @@ pub struct Narrator {
     /// How many evaluations each run had when it was last held.
     holds: FxHashMap<usize, usize>,
     has_followed_job: bool,
+    /// The last warning about the trainer's own checkpoints.
+    weights: Option<Diagnostic>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -89,10 +91,24 @@ impl Narrator {
                 events.extend(self.change(Topic::Ignored(at), ignored.map(|count| ("", event(count)))));
             }
         }
+        events.extend(self.follow_weights(status));
         let end = self.change(Topic::End, status.job_end().map(|end| ("", Event::JobEnded(end))));
         // What was over at the first look is no news.
         events.extend(end.filter(|_| (self.has_followed_job || status.is_new()) && status.has_ended_since()));
         self.has_followed_job = true;
+    }
+
+    /// A trainer that keeps one checkpoint risks each new best in turn, which is said once.
+    fn follow_weights(&mut self, status: Status) -> Option<Event> {
+        let why = status.weights_warning().filter(|_| status.is_armed() || status.has_grown())?;
+        let is_news = match (&self.weights, why) {
+            (Some(said @ Diagnostic::BestAtRisk(_)), Diagnostic::BestAtRisk(_)) => {
+                said != why && status.latest()?.wait() > 0
+            }
+            (Some(Diagnostic::BestNotSaved { best: said, .. }), Diagnostic::BestNotSaved { best, .. }) => said != best,
+            _ => true,
+        };
+        is_news.then(|| Event::Trouble(self.weights.insert(why.clone()).clone()))
     }
 
     /// Said once for a log, however many bags it has.

@@ -8,6 +8,7 @@ mod params;
 mod rivalry;
 mod seen;
 mod status;
+mod weights;
 
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ use others::Others;
 use params::KnownParams;
 use seen::Seen;
 pub use status::{Activity, Status, StopPhase};
+use weights::OwnCheckpoints;
 
 use super::feed::{Change, Feed, Progress, Template};
 use super::journal::Journal;
@@ -133,6 +135,7 @@ pub struct Watch {
     sightings: Sightings,
     runs: Vec<Judged>,
     params: KnownParams,
+    checkpoints: OwnCheckpoints,
     switch: Switch,
     /// Its stop file is another live log's too.
     shares_stop: bool,
@@ -167,6 +170,7 @@ impl Watch {
             ),
             stops: Stops::new(&path.path, matches!(path.layout, Layout::Pipe(_)), &settings.stop_config),
             others: Others::new(&path, settings, origin).map(Box::new),
+            checkpoints: OwnCheckpoints::beside(&path),
             path,
             origin,
             switch: if is_armed && policy.rule.can_fire() { Switch::Untested } else { Switch::Off },
@@ -244,6 +248,7 @@ impl Watch {
         };
         let mut is_changed = change != Change::Nothing || problem != self.problem;
         self.problem = problem;
+        let evaluations = self.runs.last().map(|run| run.seen.evaluations());
         if change != Change::Nothing {
             self.absorb(change, now, &mut events);
         }
@@ -255,6 +260,7 @@ impl Watch {
             self.act(now, &mut events);
             self.test_place(now, change != Change::Nothing);
             is_changed |= self.follow_trainers(now);
+            is_changed |= self.find_weights(now, self.runs.last().map(|run| run.seen.evaluations()) != evaluations);
             is_changed |= self.heed_others(now, is_changed || !events.is_empty(), &mut events);
             self.narrate(now, &mut events, Narrator::follow_job);
         }

@@ -93,6 +93,7 @@ struct RunReport<'a> {
     to_beat: Option<Number>,
     best: Option<Point<'a>>,
     optimum: Option<Point<'a>>,
+    weights: Option<Point<'a>>,
     stop: Option<Stop<'a>>,
     gap: Option<Number>,
     plan: Option<PlanReport>,
@@ -157,6 +158,7 @@ impl<'a> RunReport<'a> {
             to_beat: verdict.detector().and_then(|detector| detector.to_beat()).map(Number),
             best: verdict.best(),
             optimum: verdict.optimum(),
+            weights: verdict.weights(),
             stop: verdict.stop(),
             gap: verdict.gap().map(|gap| Number(gap.size)),
             plan: verdict.plan().map(|plan| PlanReport {

@@ -94,9 +94,8 @@ fn judgement(watch: Status, verdict: &Verdict) -> Vec<(&'static str, String)> {
     let (Some(_), Some(newest)) = (verdict.detector(), verdict.newest()) else { return Vec::new() };
     let mut rows = vec![("rule", verdict.rule().describe()), ("newest", in_full(&newest))];
     rows.extend(verdict.best().map(|best| ("best", in_full(&best))));
-    rows.extend(
-        verdict.best().and_then(|best| best.checkpoint).map(|path| ("weights", text::printable(path).into_owned())),
-    );
+    let weights = verdict.weights().zip(verdict.best()).and_then(|(weights, best)| weights.weights_beside(&best));
+    rows.extend(weights.map(|weights| ("weights", weights)));
     rows.push((
         "patience",
         format!("{}{}", counter(verdict), if verdict.tripped().is_some() { ", tripped" } else { "" }),

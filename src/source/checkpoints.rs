@@ -23,14 +23,39 @@ pub fn number(path: &Path) -> Option<u64> {
     path.file_name()?.to_str()?.strip_prefix("checkpoint-")?.parse().ok()
 }
 
-fn history(path: &Path) -> Option<Vec<Value>> {
-    #[derive(serde::Deserialize)]
-    struct State {
-        log_history: Vec<Value>,
+/// What a `trainer_state.json` holds.
+#[derive(serde::Deserialize)]
+pub struct State {
+    log_history: Vec<Value>,
+    epoch: Option<f64>,
+    global_step: Option<f64>,
+    best_model_checkpoint: Option<String>,
+}
+
+impl State {
+    pub(super) fn read(path: &Path) -> Option<Self> {
+        // Python writes a bare NaN, which is no JSON.
+        let text = fs::read_to_string(path).ok()?.replace("NaN", "null").replace("-Infinity", "null");
+        serde_json::from_str(&text.replace("Infinity", "null")).ok()
     }
-    // Python writes a bare NaN, which is no JSON.
-    let text = fs::read_to_string(path).ok()?.replace("NaN", "null");
-    serde_json::from_str::<State>(&text).ok().map(|state| state.log_history)
+
+    pub fn epoch(&self) -> Option<f64> {
+        self.epoch
+    }
+
+    /// All numbers that were logged at the step at which it was saved.
+    pub fn last_values(&self) -> impl Iterator<Item = f64> {
+        let rows = self.log_history.iter().rev().take_while(|row| row["step"].as_f64() == self.global_step);
+        rows.filter_map(Value::as_object).flatten().filter_map(|(_, value)| value.as_f64())
+    }
+
+    pub(super) fn best_name(&self) -> Option<&str> {
+        self.best_model_checkpoint.as_ref()?.rsplit(['/', '\\']).next()
+    }
+}
+
+fn history(path: &Path) -> Option<Vec<Value>> {
+    State::read(path).map(|state| state.log_history)
 }
 
 impl Checkpoints {

@@ -36,7 +36,7 @@ pub(super) fn is_ours(name: &str) -> bool {
 }
 
 /// `depth` is 1 for a folder that is directly in the one given.
-fn is_searched(name: &str, depth: usize) -> bool {
+pub(super) fn is_searched(name: &str, depth: usize) -> bool {
     depth <= limits::FOLDER_DEPTH
         && !name.starts_with('.')
         && checkpoints::number(Path::new(name)).is_none()

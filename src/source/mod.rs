@@ -9,6 +9,7 @@ mod fs_watcher;
 mod kinds;
 mod layout;
 mod pipe;
+pub mod saves;
 mod stamp;
 mod stream;
 mod tail;

@@ -413,7 +413,7 @@ impl App {
     /// Returns whether the answer changed.
     fn find_weights(&mut self) -> bool {
         let find = || {
-            let path = (self.view() == View::Chart).then(|| self.verdict()?.best()?.checkpoint)??;
+            let path = (self.view() == View::Chart).then(|| self.verdict()?.weights()?.checkpoint)??;
             // A relative path is the trainer's, whose folder is ours or one above the log.
             let folders = self.watch()?.path().ancestors().skip(1).chain([Path::new("")]);
             let is_on_disk = folders.into_iter().any(|folder| folder.join(path).exists());

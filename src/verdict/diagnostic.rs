@@ -127,6 +127,12 @@ pub enum Diagnostic {
     #[error("{path} {flaw}, so the settings in it are left out")]
     UnreadSettings { path: String, flaw: SettingsFlaw },
 
+    // The trainer's own checkpoints.
+    #[error("the trainer's next save deletes {0}, the best; copy it now, or use run --inject next time")]
+    BestAtRisk(String),
+    #[error("no checkpoint holds the best, {best}; the best on disk is {path}, with {holds}")]
+    BestNotSaved { best: String, path: String, holds: String },
+
     // Advice.
     #[error("--mode goes against the name {metric}, which suggests {}", usual.name())]
     AgainstName { metric: String, usual: Mode },

@@ -42,6 +42,8 @@ pub struct Judge {
     forecast: OnceLock<Option<Forecast>>,
     forecast_basis: Option<ForecastBasis>,
     spikes: OnceLock<Vec<Spike>>,
+    /// Those found on disk, each with the row of its evaluation, the best first.
+    checkpoints: Vec<(usize, String)>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -145,6 +147,15 @@ impl Judge {
         if resets != self.resets() {
             (self.tally, self.judged) = (Tally::with_resets(resets), None);
         }
+    }
+
+    /// Returns whether they are others than before.
+    pub fn set_checkpoints(&mut self, checkpoints: Vec<(usize, String)>) -> bool {
+        std::mem::replace(&mut self.checkpoints, checkpoints) != self.checkpoints
+    }
+
+    pub(super) fn checkpoints(&self) -> &[(usize, String)] {
+        &self.checkpoints
     }
 
     pub fn choice(&self) -> &Choice {

@@ -31,6 +31,9 @@ use crate::naming::{Catalog, Choice, Mode, SeriesId};
 use crate::rule::{Detector, PatienceTable, Reason, Rule, Trip};
 use crate::store::{Log, Run, Series};
 
+/// Finding the evaluation of each takes a search, and few trainers keep more.
+const RECENT_CHECKPOINTS: usize = 32;
+
 /// A run as it stood after some number of evaluations: all of them, except in a replay.
 #[derive(Clone, Copy)]
 pub struct Verdict<'a> {
@@ -189,7 +192,23 @@ impl<'a> Verdict<'a> {
     pub fn point(&self, evaluation: usize) -> Option<Point<'a>> {
         let series = self.series()?;
         let point = self.bare_point(evaluation)?;
-        Some(Point { checkpoint: self.run.checkpoint(series, evaluation - 1, self.rows), ..point })
+        let on_disk = || self.judge.checkpoints().iter().find(|(row, _)| *row == series.row(evaluation - 1));
+        let announced = self.run.checkpoint(series, evaluation - 1, self.rows);
+        Some(Point { checkpoint: announced.or_else(|| Some(on_disk()?.1.as_str())), ..point })
+    }
+
+    /// Which weights to keep: the best, or where that has no checkpoint, the best that has one.
+    pub fn weights(&self) -> Option<Point<'a>> {
+        let (series, sign, best) = (self.series()?, self.mode()?.sign(), self.best()?);
+        if best.checkpoint.is_some() {
+            return Some(best);
+        }
+        let announced = self.run.checkpoints(self.rows).iter().rev().take(RECENT_CHECKPOINTS).map(|it| it.row);
+        let on_disk = self.judge.checkpoints().iter().map(|(row, _)| *row).filter(|&row| row < self.rows);
+        let saved = announced.chain(on_disk).filter_map(|row| self.point(series.count_before_row(row + 1)));
+        let saved =
+            self.optimum().into_iter().chain(saved).filter(|it| it.checkpoint.is_some() && it.value.0.is_finite());
+        saved.min_by(|a, b| (sign * a.value.0).total_cmp(&(sign * b.value.0)))
     }
 
     /// Without the search for its checkpoint.

@@ -54,6 +54,12 @@ impl Point<'_> {
             .unwrap_or_else(|| format!("evaluation {}", text::position(self.number as f64)))
     }
 
+    /// Its checkpoint, and which evaluation that is if it is not `best`.
+    pub fn weights_beside(&self, best: &Point) -> Option<String> {
+        let which = (self.evaluation != best.evaluation).then(|| format!(" ({})", self.describe()));
+        Some(format!("{}{}", text::printable(self.checkpoint?), which.unwrap_or_default()))
+    }
+
     /// "0.5000 at epoch 5".
     pub fn describe(&self) -> String {
         format!("{} at {}", text::value(self.value.0), self.place())

@@ -7,6 +7,8 @@ mod support;
 mod alerts;
 mod auto;
 mod auto_guards;
+#[cfg(unix)]
+mod checkpoints;
 mod commands;
 mod conformance;
 mod curves;

@@ -63,6 +63,7 @@ impl Watch {
     fn request(&mut self, run: Option<usize>, reason: Reason, now: Moment, events: &mut Vec<Event>) -> bool {
         // The trainer may have cleared the file since the last look.
         events.extend(self.look_for_stop(run, now));
+        self.find_weights(now, true);
         let (log, terms) = (self.feed.log(), self.policy.terms());
         let at = run.or(self.runs.len().checked_sub(1));
         let verdict = at.map(|at| Verdict::new(log, &log.runs()[at], terms, &self.runs[at].judge));
@@ -193,12 +194,18 @@ impl Watch {
                 self.news = News::new(self.news.began());
                 return Ok(());
             }
+            Command::SavesMayBeIn(folders) => {
+                self.checkpoints.consider(folders);
+                self.find_weights(now, true);
+                return Ok(());
+            }
             Command::TrainerStarted => {
                 self.child = Child::Running;
                 return Ok(());
             }
             Command::TrainerExited(exit) => {
                 self.child = Child::Exited(exit);
+                self.find_weights(now, true);
                 self.asked.clear();
                 self.trainers.hurry();
                 self.poll(now, None);
@@ -259,5 +266,6 @@ impl Watch {
             self.count_evaluations(Default::default());
         }
         self.pin_metrics(now);
+        self.find_weights(now, true);
     }
 }

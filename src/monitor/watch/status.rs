@@ -542,6 +542,7 @@ impl<'a> Status<'a> {
             counted(counts.replacements, Diagnostic::Replacements),
             counted(counts.rotations, Diagnostic::Rotations),
             self.record_damage().cloned(),
+            self.weights_warning().cloned(),
         ];
         let stored = log.notices().given().map(|(notice, count, line)| Diagnostic::Stored { notice, count, line });
         of_run.chain(of_source.into_iter().flatten()).chain(stored).chain(self.unread_settings()).collect()

@@ -22,6 +22,7 @@ pub fn line(scene: Scene) -> Line<'static> {
     let flash = || app.flash.as_ref().map(|(level, text, _)| (text.clone(), style_of(*level)));
     let about_log = || match scene.watch {
         Some(watch) => trouble(scene, watch)
+            .or_else(|| weights_at_risk(scene, watch))
             .or_else(|| stop(scene, watch))
             .or_else(|| guard(scene, watch))
             .or_else(|| idle_gpu(scene, watch))
@@ -67,6 +68,13 @@ fn trouble(scene: Scene, watch: Status) -> Sentence {
         .or_else(crash)
         .or_else(unattached)
         .map(|text| (text, theme::BAD))
+}
+
+fn weights_at_risk(scene: Scene, watch: Status) -> Sentence {
+    let why = watch.weights_warning().filter(|why| matches!(why, Diagnostic::BestAtRisk(_)))?;
+    // A trainer that keeps one checkpoint always risks it, and that must not hide a stop.
+    let has_missed = scene.verdict?.wait() > 0;
+    (has_missed && scene.app.replay.is_none()).then(|| (why.to_string(), theme::BAD))
 }
 
 fn stop(scene: Scene, watch: Status) -> Sentence {
@@ -157,6 +165,7 @@ fn warning(scene: Scene, watch: Status) -> Sentence {
         () if let Some(why @ Diagnostic::Unwritable { .. }) = watch.trouble() => {
             return Some((why.to_string(), theme::BAD));
         }
+        () if let Some(why) = watch.weights_warning().filter(|_| scene.app.replay.is_none()) => why.to_string(),
         () if let Some(why) = watch.may_be_deaf() => why.to_string(),
         () if is_armed_and_going && verdict.is_some_and(|verdict| verdict.tripped().is_some()) => {
             format!("armed and already tripped: {} at the next miss", watch.listening().verb())

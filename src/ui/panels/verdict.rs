@@ -92,6 +92,11 @@ fn details(scene: Scene, verdict: &Verdict, width: usize) -> Vec<Line<'static>> 
             ]);
         }
     }
+    if let Some(weights) =
+        verdict.weights().filter(|it| verdict.best().is_some_and(|best| best.evaluation != it.evaluation))
+    {
+        lines.push(labelled("", [Span::styled(format!("of {}", weights.place()), theme::WARN)]));
+    }
     if let Some(guard) =
         scene.watch.filter(|watch| scene.app.replay.is_none() && !watch.is_over()).and_then(Status::guard)
     {
