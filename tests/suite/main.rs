@@ -30,10 +30,10 @@ mod launching;
 mod lifetimes;
 #[cfg(target_os = "linux")]
 mod limits;
-#[cfg(target_os = "linux")]
-mod machine;
 #[cfg(unix)]
 mod listening;
+#[cfg(target_os = "linux")]
+mod machine;
 mod params;
 mod plans;
 mod properties;
