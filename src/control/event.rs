@@ -285,7 +285,7 @@ impl Event {
             }
             Self::Attached(framework) => format!("attached to {framework}"),
             Self::ScriptsOwn(words) => words.clone(),
-            Self::NotAttached(why) => format!("CANNOT STOP the trainer, which goes on: {why}"),
+            Self::NotAttached(why) => format!("CANNOT STOP the trainer: {why}"),
             Self::Signalled(name) => format!("sent {name} to the trainer"),
             Self::SignalFailed(why) => format!("could not signal the trainer: {why}; stop it yourself"),
             Self::SignalDelayed => "the trainer is writing a checkpoint, and the signal waits for that".to_owned(),
