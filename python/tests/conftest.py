@@ -14,8 +14,15 @@ os.environ.update(
     RAY_USAGE_STATS_ENABLED="0",
     HF_HUB_OFFLINE="1",
     HF_HUB_DISABLE_TELEMETRY="1",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_MODEL_CATALOG_URI="",
+    DO_NOT_TRACK="1",
     PYTHONPATH=os.pathsep.join([str(Path(__file__).parents[1]), str(Path(__file__).parent)]),
 )
+# These could send a test's runs to someone's server.
+for name in list(os.environ):
+    if name.startswith(("TRACKIO_", "MLFLOW_TRACKING_", "MLFLOW_RUN_", "MLFLOW_EXPERIMENT_")):
+        del os.environ[name]
 
 
 def pytest_configure():

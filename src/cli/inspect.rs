@@ -38,11 +38,16 @@ impl Finished {
             |folder: &Path| monitor.shown().any(|watch| watch.path().starts_with(folder) && fault(watch).is_none());
         let barren = monitor.folders().iter().filter(|folder| !usable_in(folder)).map(|folder| {
             let first_fault = monitor.shown().filter(|watch| watch.path().starts_with(folder)).find_map(fault);
-            first_fault.unwrap_or_else(|| format!("{} holds no logs with metrics (.jsonl, .json, .csv, .tsv, .log, .txt, .out, event files, .wandb, MLflow) within {} levels; name the file itself", text::path(folder), crate::limits::FOLDER_DEPTH))
+            let of_database = || {
+                let watch = monitor.statuses().find(|watch| watch.is_database() && watch.path() == folder)?;
+                if watch.is_missing() { fault(watch) } else { Some(format!("{} holds no runs with metrics", watch.name())) }
+            };
+            first_fault.or_else(of_database).unwrap_or_else(|| format!("{} holds no logs with metrics (.jsonl, .json, .csv, .tsv, .log, .txt, .out, event files, .wandb, MLflow, trackio) within {} levels; name the file itself", text::path(folder), crate::limits::FOLDER_DEPTH))
         });
         // In a folder, a log without the metric is passed over, but one that cannot be read is not.
         let is_at_fault = |watch: &Status| !watch.is_found() || (watch.is_shown() && watch.problem().is_some());
-        let faults = monitor.statuses().filter(is_at_fault).filter_map(fault).chain(barren).collect();
+        let mut faults: Vec<_> = monitor.statuses().filter(is_at_fault).filter_map(fault).chain(barren).collect();
+        faults.dedup();
         Ok(Self { monitor, faults })
     }
 

@@ -17,7 +17,7 @@ use crate::job::{self, Earlier, INJECT_VARIABLE, Injection, Job, Scout};
 use crate::monitor::{Monitor, Origin, Settings};
 use crate::process::{self, Signals, Trainer};
 use crate::rule::RuleOptions;
-use crate::source::{Layout, LogPath, RUN_LOG, RUN_OUTPUT};
+use crate::source::{Database, Layout, LogPath, RUN_LOG, RUN_OUTPUT};
 use crate::ui::{App, Exit, Owner};
 use crate::{control, text};
 
@@ -139,6 +139,7 @@ fn fresh_folder(parent: &Path) -> io::Result<PathBuf> {
 enum Place {
     File,
     Folder,
+    Database,
     /// It is not there yet, and its name does not say.
     Either,
 }
@@ -149,6 +150,7 @@ impl Place {
         let is_extension = |end: &str| end.len() <= 6 && end.bytes().all(|byte| byte.is_ascii_alphabetic());
         match () {
             () if path.is_dir() || path.to_string_lossy().ends_with(path::is_separator) => Self::Folder,
+            () if Database::split(path).is_some() => Self::Database,
             () if path.exists() || path.extension().and_then(|end| end.to_str()).is_some_and(is_extension) => {
                 Self::File
             }
@@ -169,10 +171,10 @@ impl Launch {
             // A trainer with a log of its own may poll beside that log instead.
             files.extend(self.own_log.as_deref().filter(|_| files.is_empty()).map(control::default_path));
             files.insert(0, stop_file.clone());
-        } else {
+        } else if place != Place::Database {
             self.command.env("STOPWATCH_LOG_DIR", path::absolute(&log)?);
         }
-        if place != Place::Folder {
+        if matches!(place, Place::File | Place::Either) {
             let stop_file = files.first().cloned().unwrap_or_else(|| control::default_path(&log));
             self.command
                 .env("STOPWATCH_LOG", path::absolute(&log)?)

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser};
 
-use crate::monitor::{Monitor, Settings, Status};
+use crate::monitor::{Monitor, Settings};
 use crate::text;
 use crate::verdict::Diagnostic;
 use args::{Cli, Command};
@@ -109,8 +109,11 @@ fn open_live(paths: &[PathBuf], settings: Settings) -> Result<Monitor> {
 
 /// A log that was asked for by name and can never be read, as opposed to one that is not there yet.
 fn refuse_unreadable(monitor: &Monitor) -> Result<()> {
-    let is_hopeless = |watch: &Status| !watch.is_found() && watch.log().runs().is_empty();
-    match monitor.statuses().filter(is_hopeless).find_map(|watch| Some((watch.name(), watch.problem()?))) {
+    match monitor
+        .statuses()
+        .filter(|watch| watch.is_hopeless())
+        .find_map(|watch| Some((watch.name(), watch.problem()?)))
+    {
         Some((name, problem)) => bail!("{name} {problem}"),
         None => Ok(()),
     }

@@ -9,10 +9,10 @@ use anyhow::{Result, bail};
 use super::args::Set;
 use super::{FAILURE, Usage, complain, print};
 use crate::control::{Amendment, Change, Liveness, Policy};
-use crate::monitor::{self, Guard, Guards, Monitor, Records, Settings};
+use crate::monitor::{self, Guard, Guards, Monitor, Records, Settings, Shape};
 use crate::naming::Overrides;
 use crate::rule::RuleOptions;
-use crate::source::LogPath;
+use crate::source::{Database, LogPath};
 use crate::{report, text};
 
 const LOOK_EVERY: Duration = Duration::from_millis(5);
@@ -20,19 +20,23 @@ const LOOK_EVERY: Duration = Duration::from_millis(5);
 /// Those of a log, or of a folder. Reads no log.
 fn guards_of(path: &Path) -> Guards {
     let path = LogPath::file(path.to_owned()).path;
-    Records::default().guards(&monitor::names_of(&path), path.is_dir(), Instant::now())
+    let shape = if path.is_dir() { Shape::Folder } else { Shape::File };
+    Records::default().guards(&monitor::names_of(&path), shape, Instant::now())
 }
 
 /// A folder's own guards, and those that the logs in it have to themselves.
 fn reachable(path: &Path) -> (Vec<Guard>, Option<String>) {
     let policy = RuleOptions::default().resolve().map(|rule| Policy { rule, overrides: Overrides::default() });
     let open = || Monitor::open(&[path.to_owned()], Settings::new(policy.ok()?)).ok();
-    let folder = if path.is_dir() { open() } else { None };
+    let mut folder = if path.is_dir() || Database::split(path).is_some() { open() } else { None };
+    folder.iter_mut().for_each(Monitor::read_databases);
     let (records, now) = (Records::default(), Instant::now());
     let below = folder
         .iter()
         .flat_map(Monitor::statuses)
-        .map(|log| records.guards(&monitor::names_of(log.path()), log.path().is_dir(), now));
+        // A run that is picked from a database does not stand for the others.
+        .filter(|log| !log.is_database() || path.is_dir())
+        .map(|log| records.guards(&monitor::names_of(log.path()), log.shape(), now));
     let (mut reachable, mut damage): (Vec<Guard>, _) = (Vec::new(), None);
     for guards in [guards_of(path)].into_iter().chain(below) {
         damage = damage.or(guards.damage().map(ToString::to_string));

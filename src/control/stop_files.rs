@@ -22,6 +22,18 @@ pub struct StopConfig {
     pub has_signal: bool,
 }
 
+impl StopConfig {
+    /// A run's path leads into its database, so its stop lies beside that, as a bag's does: `mlflow.db.stop.ID`.
+    pub fn for_run(&self, database: &Path, id: &str) -> Self {
+        let files = if self.files.is_empty() {
+            StopFiles::new(Some(database), self).paths(Some(id)).collect()
+        } else {
+            self.files.clone()
+        };
+        Self { files, ..self.clone() }
+    }
+}
+
 fn unwritable(path: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::Unwritable { path: text::path(path), why: error.to_string() }
 }

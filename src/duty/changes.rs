@@ -11,6 +11,11 @@ fn within(monitor: &Monitor, path: &Path) -> Vec<usize> {
     monitor.statuses().enumerate().filter(|(_, watch)| watch.path().starts_with(path)).map(|(at, _)| at).collect()
 }
 
+/// Whether it is a folder or a database, in which later logs may turn up.
+fn holds_logs(monitor: &Monitor, root: &Path) -> bool {
+    root.is_dir() || monitor.folders().iter().any(|folder| folder == root)
+}
+
 /// Whether the writer of a file could have written the stop files at or below `path`.
 pub fn may_edit(monitor: &Monitor, path: &Path, writer: Writer, written: &Path) -> bool {
     let watches = within(monitor, path).into_iter().map(|at| monitor.status(at)).filter(|watch| watch.is_shown());
@@ -75,7 +80,8 @@ pub fn apply(
         }))
     };
     let plans = watches.iter().filter_map(plan).collect::<Result<Vec<_>, String>>()?;
-    if path == root && root.is_dir() {
+    let is_folder_wide = path == root && holds_logs(monitor, root);
+    if is_folder_wide {
         (record.policy, record.armed) = outcome(&edit.changes, record.policy.clone(), record.armed)?;
         monitor.set_policy_for_later_logs(root, record.policy.clone(), record.armed);
     }
@@ -83,7 +89,7 @@ pub fn apply(
         if !edit.changes.is_empty() {
             monitor.tell(at, Command::Record(Event::EditedFrom(text::keep_end(&edit.host, 64))));
         }
-        impose(monitor, at, policy, is_armed, (path == root && root.is_dir()).then_some(record));
+        impose(monitor, at, policy, is_armed, is_folder_wide.then_some(record));
         let commands: Vec<_> = edit.changes.iter().flat_map(|change| commands(monitor.status(at), change)).collect();
         commands.into_iter().try_for_each(|command| monitor.send(at, command)).map_err(|why| why.to_string())?;
     }
@@ -130,7 +136,7 @@ pub fn inherit(monitor: &mut Monitor, root: &Path, old: &Record, record: &mut Re
         (is_same && is_unfinished).then_some((at, entry))
     });
     let heirs: Vec<_> = heirs.collect();
-    let is_folder_wide = root.is_dir() && !heirs.is_empty() && (old.policy != record.policy || !old.armed);
+    let is_folder_wide = holds_logs(monitor, root) && !heirs.is_empty() && (old.policy != record.policy || !old.armed);
     if is_folder_wide {
         (record.policy, record.armed) = (old.policy.clone(), old.armed && record.armed);
         monitor.set_policy_for_later_logs(root, record.policy.clone(), record.armed);

@@ -26,6 +26,7 @@ mod table;
 mod tensorboard;
 mod time;
 mod tokens;
+mod tracker;
 mod wandb;
 mod yaml;
 
@@ -45,7 +46,8 @@ pub use record::{Batch, Field, Key, KeyCache, Keys, Origin, Record, Unwanted};
 pub use redraw::{Worth, worth};
 pub use settings::{SettingsFlaw, SettingsFormat};
 pub use sniff::{Guess, continues_table, sniff};
-pub use time::EARLIEST_DATE;
+pub use time::{EARLIEST_DATE, parse as parse_time};
+pub use tracker::{Outcome, TrackerRows};
 
 #[derive(Clone, Debug)]
 pub enum Format {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use crate::control::{self, Change, Delivery, Keeper, Liveness, LogRecord, Policy, Power, Readings, Sighting};
+use crate::source::{Layout, LogPath};
 use crate::verdict::Diagnostic;
 use crate::{limits, source, text};
 
@@ -116,6 +117,24 @@ impl Guards {
     }
 }
 
+/// What a path names, which says where its records may be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    File,
+    Folder,
+    InDatabase,
+}
+
+impl Shape {
+    pub fn of(log: &LogPath) -> Self {
+        match log.layout {
+            Layout::File | Layout::FileOr(_) | Layout::Pipe(_) | Layout::Database(_) => Self::File,
+            Layout::Events | Layout::Mlflow | Layout::Checkpoints => Self::Folder,
+            Layout::Run(_) => Self::InDatabase,
+        }
+    }
+}
+
 type Look = Result<Option<Sighting>, Diagnostic>;
 
 /// The records seen so far, for all the watches of a monitor.
@@ -143,12 +162,13 @@ impl Records {
         look
     }
 
-    /// `paths` are absolute names of one log or folder. `is_folder` spares a look at the disk.
-    pub fn guards(&self, paths: &[PathBuf], is_folder: bool, now: Instant) -> Guards {
+    /// `paths` are absolute names of one log or folder. `shape` spares a look at the disk.
+    pub fn guards(&self, paths: &[PathBuf], shape: Shape, now: Instant) -> Guards {
         let mut guards = Guards::default();
         for path in paths {
-            self.add(&mut guards, &control::record_beside(path), (path, path), false, now);
-            let folders = path.ancestors().zip(0..=limits::FOLDER_DEPTH + 1).skip(usize::from(!is_folder));
+            let file = path.parent().filter(|_| shape == Shape::InDatabase).unwrap_or(path);
+            self.add(&mut guards, &control::record_beside(file), (file, path), file != path, now);
+            let folders = file.ancestors().zip(0..=limits::FOLDER_DEPTH + 1).skip(usize::from(shape != Shape::Folder));
             for (folder, height) in folders {
                 self.add(&mut guards, &control::record_inside(folder), (folder, path), height > 1, now);
             }
@@ -172,7 +192,10 @@ impl Records {
             };
             let guard = Guard { log: name_in(root, log).unwrap_or_default(), sighting };
             let id = &guard.keeper().id;
-            let will_find = || guard.liveness() != Liveness::Dead && (log.is_dir() || source::would_find(root, log));
+            // A database's guard may have picked other runs.
+            let will_find = || {
+                guard.liveness() != Liveness::Dead && (log.is_dir() || source::would_find(root, log)) && root.is_dir()
+            };
             // Anyone can leave a record in a folder such as /tmp.
             if id != own_id()
                 && guards.iter().all(|known| known.keeper().id != *id)

@@ -19,7 +19,7 @@ mod watch;
 mod watches;
 
 pub use front::{Front, run};
-pub use guards::{Guard, Guards, Records, name_in, names_of, own_id};
+pub use guards::{Guard, Guards, Records, Shape, name_in, names_of, own_id};
 pub use journal::Entry;
 pub use moment::Moment;
 pub use settings::{Needs, Settings};

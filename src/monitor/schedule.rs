@@ -69,7 +69,9 @@ impl Schedule {
         let mut files: Vec<_> = status.files().into_iter().map(absolute).collect();
         let mut folders = Vec::new();
         match &place.layout {
-            Layout::Pipe(_) => files.clear(),
+            // A database says which of its runs have changed.
+            Layout::Pipe(_) | Layout::Run(_) => files.clear(),
+            Layout::Database(database) => files = database.files().iter().map(|file| absolute(file)).collect(),
             Layout::File => files.extend([Ok(absolute(&place.path)), place.path.canonicalize()].into_iter().flatten()),
             Layout::FileOr(other) => files.extend([absolute(&place.path), absolute(other)]),
             _ => folders.extend(

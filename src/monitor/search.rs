@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::{Moment, Origin, Settings, Watch};
-use crate::source::{Finder, FsWatcher, LogPath};
+use crate::source::{Database, Finder, FsWatcher, LogPath};
 
 /// The longest that searching may keep a stop waiting.
 const SLICE: Duration = Duration::from_millis(4);
@@ -16,15 +16,15 @@ const TIME_TO_TRY: Duration = Duration::from_millis(1);
 #[derive(Default)]
 pub struct Search {
     folders: Vec<PathBuf>,
-    /// One for each folder.
+    /// One for each folder that is no database.
     finders: Vec<Finder>,
 }
 
 /// Whether a watch would show the file. The one that is asked is not armed, so it does nothing but read.
 fn is_log(path: &Path, settings: &Settings) -> bool {
     let size = fs::metadata(path).map_or(0, |file| file.len());
-    if size == 0 {
-        return false;
+    if size == 0 || Database::is_found_at(path) {
+        return size > 0;
     }
     let now = Moment::now();
     let settings = settings.only_reading();
@@ -42,6 +42,13 @@ impl Search {
     pub fn add(&mut self, folder: &Path, now: Instant) -> &mut Finder {
         self.folders.push(folder.to_owned());
         self.finders.push_mut(Finder::new(folder, now))
+    }
+
+    /// A database counts as a folder, but finds its runs by itself.
+    pub fn add_database(&mut self, path: &Path) {
+        if !self.folders.iter().any(|known| known == path) {
+            self.folders.push(path.to_owned());
+        }
     }
 
     /// Adds a folder, and returns the logs that it holds now.

@@ -29,7 +29,7 @@ use crate::control::{Arming, Event, Exit, Look, Policy, Sight, Stops};
 use crate::format::Keys;
 use crate::naming::Basis;
 use crate::rule::prune::Standing;
-use crate::source::{Files, Gap, Layout, LogPath, Source};
+use crate::source::{Database, Files, Gap, Layout, LogPath, Source};
 use crate::store::{Added, RecordNumber};
 use crate::sweep::Sweep;
 use crate::verdict::{Diagnostic, Judge, Verdict};
@@ -149,8 +149,15 @@ pub struct Watch {
 impl Watch {
     /// `began` is when watching began, which for a log found later is before it was found.
     pub fn new(path: LogPath, settings: &Settings, origin: Origin, began: Moment) -> Self {
-        let (files, pattern) = (path.clone(), settings.pattern.clone());
-        Self::over(|keys| Box::new(Files::new(files, pattern, keys)), path, settings, origin, began)
+        let (log, pattern) = (path.clone(), settings.pattern.clone());
+        let open = |keys| -> Box<dyn Source> {
+            match &log.layout {
+                Layout::Database(database) => Box::new(database.clone()),
+                Layout::Run(run) => Box::new(run.source(keys)),
+                _ => Box::new(Files::new(log, pattern, keys)),
+            }
+        };
+        Self::over(open, path, settings, origin, began)
     }
 
     /// Watches any source. `path` names it, and has its stop file.
@@ -161,14 +168,17 @@ impl Watch {
         origin: Origin,
         began: Moment,
     ) -> Self {
-        let file_stem = path.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let file_stem = path.path.file_stem().filter(|_| path.run().is_none());
+        let file_stem = file_stem.unwrap_or_default().to_string_lossy().into_owned();
+        let of_run = path.run().map(|run| settings.stop_config.for_run(run.database(), &run.id()));
+        let stop_config = of_run.as_ref().unwrap_or(&settings.stop_config);
         let (policy, is_armed) = settings.for_log(&path.path);
         let mut watch = Self {
             feed: Feed::new(
                 open,
                 Template { overrides: settings.overrides.clone(), file_stem, unwanted: settings.unwanted.clone() },
             ),
-            stops: Stops::new(&path.path, matches!(path.layout, Layout::Pipe(_)), &settings.stop_config),
+            stops: Stops::new(&path.path, matches!(path.layout, Layout::Pipe(_)), stop_config),
             others: Others::new(&path, settings, origin).map(Box::new),
             checkpoints: OwnCheckpoints::beside(&path),
             path,
@@ -216,7 +226,8 @@ impl Watch {
     pub fn next_poll(&self, now: Moment) -> Option<Instant> {
         let command = self.stops.is_running_command().then(|| now.instant() + COMMAND_POLL);
         let quiet = self.news.arriving_until(now).filter(|_| self.switch != Switch::Off);
-        [self.feed.due(now.instant()), command, quiet, self.trainers.due()].into_iter().flatten().min()
+        let database = self.path.database().and_then(Database::due);
+        [self.feed.due(now.instant()), command, quiet, self.trainers.due(), database].into_iter().flatten().min()
     }
 
     fn verdict(&self, run: usize) -> Option<Verdict<'_>> {

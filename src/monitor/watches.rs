@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::schedule::{self, Schedule};
 use super::search::Search;
 use super::{Moment, Origin, Settings, Status, Waker, Watch};
 use crate::control::{Command, Event, Policy};
-use crate::source::{Layout, LogPath, Pipe};
+use crate::source::{Database, Layout, LogPath, Pipe};
 use crate::sweep::Sweep;
 use crate::verdict::Diagnostic;
 use crate::{limits, text};
@@ -29,7 +29,8 @@ pub struct Monitor {
     /// Paths that did not exist when given, and may turn out to be folders.
     unborn: Vec<usize>,
     pipes: Vec<Pipe>,
-    known: FxHashSet<PathBuf>,
+    /// The number of each log's watch.
+    known: FxHashMap<PathBuf, usize>,
     began: Moment,
     /// Of the last poll.
     now: Moment,
@@ -82,7 +83,7 @@ impl Monitor {
             waker: Waker::default(),
             unborn: Vec::new(),
             pipes: Vec::new(),
-            known: FxHashSet::default(),
+            known: FxHashMap::default(),
             began: Moment::now(),
             now: Moment::now(),
             events: Vec::new(),
@@ -96,7 +97,7 @@ impl Monitor {
         }
     }
 
-    /// Each path is a file, a folder of runs, or `-`. Nothing is read yet.
+    /// Each path is a file, a folder of runs, a database or something in one, or `-`. Nothing is read yet.
     pub fn open(paths: &[PathBuf], settings: Settings) -> anyhow::Result<Self> {
         let mut monitor = Self::new(settings);
         for path in paths {
@@ -113,6 +114,8 @@ impl Monitor {
                     pipe.context("cannot make a temporary file for piped input; set TMPDIR to a writable folder")?;
                 monitor.pipes.push(pipe.clone());
                 monitor.add(LogPath { path: path.clone(), layout: Layout::Pipe(pipe) }, Origin::Named);
+            } else if let Some((database, pick)) = Database::split(path) {
+                monitor.pick(database, pick);
             } else if monitor.add(LogPath::file(path.clone()), Origin::Named) && !path.exists() {
                 monitor.unborn.push(monitor.watches.len() - 1);
             }
@@ -127,14 +130,54 @@ impl Monitor {
     }
 
     /// Returns false if the log is watched already.
-    pub fn add(&mut self, path: LogPath, origin: Origin) -> bool {
-        if self.is_full() || !self.known.insert(identity(&path)) {
+    pub fn add(&mut self, mut path: LogPath, origin: Origin) -> bool {
+        let identity = identity(&path);
+        if self.is_full() || self.known.contains_key(&identity) {
             return false;
         }
+        if origin != Origin::Named && matches!(path.layout, Layout::File) && Database::is_found_at(&path.path) {
+            path.layout = Layout::Database(Database::new(path.path.clone()));
+        }
+        self.known.insert(identity, self.watches.len());
         self.queue.push_back(self.watches.len());
         self.is_queued.push(true);
         self.watches.push(Watch::new(path, &self.settings, origin, self.began));
         true
+    }
+
+    fn pick(&mut self, database: &Path, pick: String) {
+        let log = LogPath { path: database.to_owned(), layout: Layout::Database(Database::new(database.to_owned())) };
+        let identity = identity(&log);
+        let is_new = self.add(log, Origin::Found);
+        let Some(known) = self.known.get(&identity).and_then(|&at| self.status(at).log_path().database()) else {
+            return;
+        };
+        let known = known.clone();
+        // A folder that was given before has it whole.
+        if is_new || self.folders().iter().any(|folder| folder == known.path()) {
+            known.pick(pick);
+            self.search.add_database(known.path());
+        }
+    }
+
+    /// If the watch is a database's, reads that on, watches its new runs, and queues those that have changed.
+    fn read_database(&mut self, at: usize, deadline: Option<Instant>) -> bool {
+        let Some(changes) = self.status(at).log_path().database().map(|it| it.read_on(deadline)) else { return false };
+        let origin = if changes.were_there && !self.status(at).is_new() { Origin::Found } else { Origin::FoundLater };
+        let mut has_overflowed = false;
+        for log in changes.runs {
+            match self.known.get(&identity(&log)) {
+                Some(&run) if !std::mem::replace(&mut self.is_queued[run], true) => self.queue.push_front(run),
+                Some(_) => {}
+                None => has_overflowed |= self.add_found(log, origin),
+            }
+        }
+        has_overflowed
+    }
+
+    /// Reads the databases to their ends, which shows their runs.
+    pub fn read_databases(&mut self) {
+        (0..self.watches.len()).for_each(|at| _ = self.read_database(at, None));
     }
 
     /// Searches the folders to their ends at once.
@@ -145,6 +188,7 @@ impl Monitor {
                 self.add(log, Origin::FoundLater);
             }
         }
+        self.read_databases();
     }
 
     fn is_full(&self) -> bool {
@@ -153,16 +197,20 @@ impl Monitor {
 
     /// Returns whether a log had to be left out for the first time.
     fn add_new_logs(&mut self, schedule: &mut Schedule) -> bool {
-        let had_overflowed = self.has_overflowed;
-        for log in self.search.find_more(self.now.instant(), &self.settings, schedule.fs_watcher()) {
-            if self.is_full() && !self.has_overflowed && !self.known.contains(&identity(&log)) {
-                let at = self.statuses().position(Status::is_shown).unwrap_or(0);
-                self.tell(at, Command::Record(Event::TooManyLogs { left_out: log.path.clone() }));
-                self.has_overflowed = true;
-            }
-            self.add(log, Origin::FoundLater);
+        let logs = self.search.find_more(self.now.instant(), &self.settings, schedule.fs_watcher());
+        logs.into_iter().fold(false, |has_overflowed, log| self.add_found(log, Origin::FoundLater) | has_overflowed)
+    }
+
+    /// The same for one log.
+    fn add_found(&mut self, log: LogPath, origin: Origin) -> bool {
+        let overflows = self.is_full() && !self.has_overflowed && !self.known.contains_key(&identity(&log));
+        if overflows {
+            let at = self.statuses().position(Status::is_shown).unwrap_or(0);
+            self.tell(at, Command::Record(Event::TooManyLogs { left_out: log.path.clone() }));
+            self.has_overflowed = true;
         }
-        self.has_overflowed != had_overflowed
+        self.add(log, origin);
+        overflows
     }
 
     pub fn settings(&self) -> &Settings {
@@ -178,7 +226,7 @@ impl Monitor {
         self.waker.clone()
     }
 
-    /// Where new logs may appear.
+    /// Where new logs may appear: the folders and the databases that were given.
     pub fn folders(&self) -> &[PathBuf] {
         self.search.folders()
     }
@@ -244,7 +292,9 @@ impl Monitor {
 
     /// One stop file cannot stand for several jobs.
     fn shares_stop(&self, at: usize) -> bool {
-        let is_other_job = |(other, status): (usize, Status)| other != at && status.is_shown() && !status.is_over();
+        let is_other_job = |(other, status): (usize, Status)| {
+            other != at && status.is_shown() && !status.is_database() && !status.is_over()
+        };
         !self.settings.stop_config.files.is_empty() && self.statuses().enumerate().any(is_other_job)
     }
 
@@ -253,6 +303,7 @@ impl Monitor {
         while self.pipes.iter().any(|pipe| !pipe.is_closed()) {
             self.waker.wait(Instant::now() + Duration::from_secs(1));
         }
+        self.read_databases();
         self.now = Moment::now();
         let read = |watch: &mut Watch| {
             watch.poll(self.now, None);
@@ -313,13 +364,14 @@ impl Monitor {
 
     fn poll_watch(&mut self, at: usize, schedule: &mut Schedule, deadline: Instant) -> bool {
         let (now, shares_stop) = (self.now, self.shares_stop(at));
+        // Before the first read, so that no event falls in between, and after, for files that it found.
+        schedule.cover(at, self.status(at));
+        let has_overflowed = self.read_database(at, Some(deadline));
         if self.sweep.is_none() {
             self.enter(at);
         }
         let watch = &mut self.watches[at];
         watch.set_shares_stop(shares_stop);
-        // Before the first read, so that no event falls in between, and after, for files that it found.
-        schedule.cover(at, watch.status(now));
         let is_changed = watch.poll_in(self.sweep.as_mut().map(|sweep| (sweep, at)), now, Some(deadline));
         schedule.cover(at, watch.status(now));
         if watch.status(now).is_loading() {
@@ -336,7 +388,7 @@ impl Monitor {
             self.enter(at);
         }
         self.collect_events(at);
-        is_changed
+        is_changed || has_overflowed
     }
 
     /// Queues the watches that an event, a timer or the slow poll calls for. Returns whether a stop changed.

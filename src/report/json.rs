@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Contender, all_runs, ranking};
 use crate::control::{Decision, JobEnd, Kind};
-use crate::monitor::{Guard, Listening, Status};
+use crate::monitor::{Guard, Listening, Shape, Status};
 use crate::naming::Mode;
 use crate::rule::Rule;
 use crate::rule::auto::{Forecast, Waiting};
@@ -18,6 +18,9 @@ use crate::verdict::{Diagnostic, Number, Point, Stop, Verdict};
 #[derive(Serialize)]
 struct LogReport<'a> {
     log: String,
+    /// What a run in a database is called, since its path has only its id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
     format: Option<&'static str>,
     series: Vec<&'a str>,
     candidates: Vec<Candidate<'a>>,
@@ -191,6 +194,7 @@ pub fn write(out: &mut impl Write, watch: Status) -> io::Result<()> {
     let advice = watch.latest().into_iter().flat_map(|verdict| verdict.advice());
     let report = LogReport {
         log: watch.path().to_string_lossy().into_owned(),
+        label: (watch.shape() == Shape::InDatabase).then(|| watch.name()),
         format: watch.source().format,
         series: catalog.ids().map(|id| catalog.name(id)).collect(),
         candidates: catalog

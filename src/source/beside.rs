@@ -4,12 +4,11 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use walkdir::WalkDir;
 
 use super::layout::{children, file_name, is_event_file, is_hparams_folder};
-use super::stamp::Stamp;
+use super::stamp::{CLOCK_TICK, Stamp};
 use super::{Layout, LogPath};
 use crate::format::{Param, Params, SettingsFlaw, SettingsFormat, Totals};
 use crate::{limits, naming};
@@ -26,8 +25,6 @@ const HYDRA: [&str; 3] = [".hydra", "../.hydra", "../../.hydra"];
 const PLANS: [&str; 2] = ["args.yaml", "opt.yaml"];
 /// A folder with so many entries may be shared by thousands of logs, and is not listed for each.
 const CROWD: usize = 16;
-/// A file this young may be written again without a change to its stamp.
-const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 type Place = (PathBuf, SettingsFormat);
 
@@ -60,6 +57,9 @@ impl Beside {
 
     /// Reads the files again if one has come, gone or changed.
     pub fn refresh(&mut self, log: &LogPath) {
+        if let Layout::Run(run) = &log.layout {
+            return self.params = run.params();
+        }
         let stamped = |place: Place| Some((Stamp::of(&place.0).ok()?, place));
         let found: Vec<_> = places(log).into_iter().filter_map(stamped).collect();
         let before = self.files.iter().map(|file| (file.stamp, &file.place));
@@ -100,7 +100,7 @@ fn places(log: &LogPath) -> Vec<Place> {
     };
     let parent = log.path.parent().unwrap_or(&log.path);
     let (folder, own, mut places) = match log.layout {
-        Layout::Pipe(_) => return Vec::new(),
+        Layout::Pipe(_) | Layout::Database(_) | Layout::Run(_) => return Vec::new(),
         Layout::Mlflow => return mlflow_params(&log.path.join("params")),
         Layout::Events => (log.path.as_path(), "", added_hparams(&log.path)),
         Layout::Checkpoints => (log.path.as_path(), "", Vec::new()),

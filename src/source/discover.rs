@@ -7,6 +7,7 @@ use std::path::{self, Component, Path, PathBuf};
 
 use super::beside::is_settings_file;
 use super::checkpoints::{self, TRAINER_STATE};
+use super::database;
 use super::layout::{Layout, LogPath, RUN_LOG, RUN_OUTPUT, is_event_file, is_split_folder, is_stop_file};
 use crate::{limits, naming};
 
@@ -44,7 +45,10 @@ pub(super) fn is_searched(name: &str, depth: usize) -> bool {
 }
 
 fn may_be_log(name: &str) -> bool {
-    let is_usual = |(stem, extension)| naming::is_in(LOG_EXTENSIONS, extension) && !naming::is_in(NOT_LOGS, stem);
+    let is_usual = |(stem, extension)| {
+        (naming::is_in(LOG_EXTENSIONS, extension) && !naming::is_in(NOT_LOGS, stem))
+            || naming::is_in(database::EXTENSIONS, extension)
+    };
     name.rsplit_once('.').is_some_and(is_usual) && !is_ours(name) && !is_settings_file(name)
 }
 

@@ -18,7 +18,7 @@ use super::discover::{self, Contents, Events, Listing, Role};
 use super::fs_watcher::{Claim, FsWatcher};
 use super::kinds::{KindId, Kinds, Turn};
 use super::layout::{Layout, LogPath, file_name};
-use super::stamp::Stamp;
+use super::stamp::{STAMP_GRAIN, Stamp};
 use crate::limits;
 
 const ROUND: Duration = Duration::from_secs(1);
@@ -31,8 +31,6 @@ const MOST_PAUSED_LISTINGS: usize = 8;
 /// A large folder that keeps changing rests so long for each entry, and longer if events tell of its changes.
 const REST_FOR_EACH_ENTRY: Duration = Duration::from_micros(9);
 const REST_FOR_EACH_ENTRY_WITH_EVENTS: Duration = Duration::from_millis(2);
-/// Two changes this close may leave the same stamp, on the coarsest file systems.
-const STAMP_GRAIN: Duration = Duration::from_secs(2);
 /// A checkpoint that has no state by now will get none.
 const TIME_TO_SAVE: Duration = Duration::from_secs(3600);
 /// So many files outside any crowd are taken without being read first, or so many if named like logs.

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::Pipe;
 use super::checkpoints::Checkpoints;
+use super::{Database, DatabaseRun, Pipe};
 use crate::format::EARLIEST_DATE;
 use crate::naming;
 
@@ -16,7 +16,7 @@ pub const RUN_OUTPUT: &str = "stopwatch-output.log";
 /// In a folder that `run` made, this one holds the logs of the runs that it continues.
 pub const EARLIER: &str = ".earlier";
 
-/// One log. Its stop file is its path with `.stop` added.
+/// One log. Its stop file is its path with `.stop` added, unless it is a run in a database.
 #[derive(Clone)]
 pub struct LogPath {
     pub path: PathBuf,
@@ -34,6 +34,9 @@ pub enum Layout {
     Mlflow,
     /// A transformers output folder, whose newest checkpoint holds the history.
     Checkpoints,
+    /// It stands for the file itself, and has no rows.
+    Database(Database),
+    Run(DatabaseRun),
 }
 
 /// One file of a log.
@@ -107,6 +110,14 @@ impl LogPath {
         Self { path, layout: Layout::File }
     }
 
+    pub fn database(&self) -> Option<&Database> {
+        if let Layout::Database(database) = &self.layout { Some(database) } else { None }
+    }
+
+    pub fn run(&self) -> Option<&DatabaseRun> {
+        if let Layout::Run(run) = &self.layout { Some(run) } else { None }
+    }
+
     /// Whether its folder is made for it alone.
     pub fn has_own_folder(&self) -> bool {
         matches!(self.layout, Layout::FileOr(_)) || self.path.ends_with("catboost_training.json")
@@ -126,6 +137,7 @@ impl LogPath {
                 children(&self.path.with_file_name(EARLIER)).into_iter().chain([own.clone()]).map(unnamed).collect()
             }
             Layout::File | Layout::Pipe(_) => vec![unnamed(self.path.clone())],
+            Layout::Database(_) | Layout::Run(_) => Vec::new(),
             Layout::Events => event_parts(&self.path),
             Layout::Mlflow => {
                 let metrics = self.path.join("metrics");

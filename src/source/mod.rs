@@ -2,6 +2,7 @@
 
 mod beside;
 mod checkpoints;
+mod database;
 mod discover;
 mod files;
 mod finder;
@@ -20,6 +21,7 @@ use std::path::Path;
 use std::time::{Instant, SystemTime};
 
 pub use beside::Beside;
+pub use database::{Database, DatabaseProblem, DatabaseRun};
 pub use discover::would_find;
 pub use files::Files;
 pub use finder::{Finder, IsLog};
@@ -31,7 +33,7 @@ pub use tail::{Change, Tail};
 use crate::format::{Keys, LineNumber, Record, Totals};
 use crate::limits;
 
-/// One log's records, in the order written. [`Files`] is one; a database needs nothing more to be another.
+/// One log's records, in the order written. [`Files`] is one, and a [`DatabaseRun`] has another.
 pub trait Source: Send {
     /// Finds out what has changed since the last look.
     fn look(&mut self) -> Result<Update, Problem>;
@@ -129,6 +131,10 @@ pub enum Problem {
     Binary,
     #[error("must be read whole and is over the limit of {} MiB; save it as JSON Lines or CSV in UTF-8", limits::DOCUMENT_BYTES >> 20)]
     TooLarge,
+    #[error(transparent)]
+    Database(#[from] DatabaseProblem),
+    #[error("is an SQLite database, which can be read only from its own file; name that file, now that it is there")]
+    StrayDatabase,
 }
 
 impl Problem {

@@ -5,6 +5,11 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+/// A file this young may be written again without a change to its stamp.
+pub(super) const CLOCK_TICK: Duration = Duration::from_millis(20);
+/// The same on the coarsest file systems.
+pub(super) const STAMP_GRAIN: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Stamp {
     changed: SystemTime,

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Change, Gap, Problem, State, Tail, Update, Writing};
+use super::{Change, Gap, Problem, State, Tail, Update, Writing, database};
 use crate::format::{self, Batch, Decoder, Flaw, Format, Guess, KeyCache, Keys, LineNumber};
 use crate::limits;
 
@@ -256,6 +256,10 @@ impl Stream {
             return Ok(false);
         }
         self.reading = Reading::Provisional;
+        if self.unfinished.starts_with(database::MAGIC) {
+            self.reading = Reading::NotStarted;
+            return Err(Problem::StrayDatabase);
+        }
         let is_wide = Encoding::for_bom(&self.unfinished).is_some_and(|(encoding, _)| encoding != UTF_8);
         if is_wide {
             self.fill_whole()?;

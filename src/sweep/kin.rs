@@ -77,6 +77,12 @@ impl Kin {
         Self { metric, measure, choices, identity, chosen, batch, learning_rate, data }
     }
 
+    /// A tracker's database holds all of a user's work, so only the runs of one experiment are measured alike.
+    pub fn in_experiment(mut self, name: String) -> Self {
+        self.data.push(("experiment".to_owned(), name));
+        Self { measure: hash((self.metric, &self.data)), ..self }
+    }
+
     /// The same for runs that nothing known tells apart.
     pub(super) fn identity(&self) -> u64 {
         self.identity

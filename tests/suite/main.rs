@@ -12,6 +12,7 @@ mod checkpoints;
 mod commands;
 mod conformance;
 mod curves;
+mod databases;
 mod diagnostics;
 #[cfg(unix)]
 mod editing;

@@ -11,7 +11,7 @@ use stopwatch_tui::source::{LogPath, Problem, Source, State, Take, Update};
 
 use crate::support::{Folder, WORKED_EXAMPLE, Watcher, assert_has, settings};
 
-struct Database {
+struct Table {
     /// A validation loss for each epoch.
     table: Arc<Mutex<Vec<f64>>>,
     found: Vec<f64>,
@@ -19,7 +19,7 @@ struct Database {
     keys: Keys,
 }
 
-impl Source for Database {
+impl Source for Table {
     fn look(&mut self) -> Result<Update, Problem> {
         self.found = self.table.lock().unwrap().clone();
         Ok(Update::More)
@@ -44,7 +44,7 @@ impl Source for Database {
     }
 
     fn state(&self) -> State {
-        State { format: Some("database"), read: self.read as u64, size: self.found.len() as u64, ..State::default() }
+        State { format: Some("table"), read: self.read as u64, size: self.found.len() as u64, ..State::default() }
     }
 
     fn files(&self) -> Vec<&Path> {
@@ -53,14 +53,14 @@ impl Source for Database {
 }
 
 #[test]
-fn a_database_is_guarded_like_a_file() {
+fn any_source_is_guarded_like_a_file() {
     let (folder, table) = (Folder::new(), Arc::new(Mutex::new(WORKED_EXAMPLE[..2].to_vec())));
-    let open = |keys| Box::new(Database { table: table.clone(), found: Vec::new(), read: 0, keys }) as _;
-    let path = LogPath::file(folder.path("runs.db"));
+    let open = |keys| Box::new(Table { table: table.clone(), found: Vec::new(), read: 0, keys }) as _;
+    let path = LogPath::file(folder.path("runs"));
     let mut watcher = Watcher::of(Watch::over(open, path, &settings(3, true), Origin::Named, Moment::now()));
     for &value in &WORKED_EXAMPLE[2..] {
         table.lock().unwrap().push(value);
         watcher.poll();
     }
-    assert_has(&folder.json("runs.db.stop"), json!({"at.epoch": 8, "best.epoch": 5}));
+    assert_has(&folder.json("runs.stop"), json!({"at.epoch": 8, "best.epoch": 5}));
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Origin, Stage, Watch};
 use crate::control::{Amendment, Event, Mark, Policy};
-use crate::monitor::guards::{self, Guard, Guards, Records};
+use crate::monitor::guards::{self, Guard, Guards, Records, Shape};
 use crate::monitor::{Moment, Settings};
 use crate::source::{Layout, LogPath};
 use crate::verdict::Judge;
@@ -64,8 +64,7 @@ impl Watch {
         let Some(others) = &mut self.others else { return false };
         let mut is_news = others.looked.is_none();
         if others.looked.is_none_or(|then| now.since(then) >= LOOK_EVERY) {
-            let is_folder = !matches!(self.path.layout, Layout::File | Layout::FileOr(_));
-            let guards = others.records.guards(&others.names, is_folder, now.instant());
+            let guards = others.records.guards(&others.names, Shape::of(&self.path), now.instant());
             is_news = guards != others.guards;
             if others.looked.replace(now.instant()).is_some() && is_news {
                 events.extend(changes(&others.guards, &guards));

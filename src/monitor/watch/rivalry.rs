@@ -70,7 +70,8 @@ impl Status<'_> {
         if params.is_empty() && self.unread_settings().next().is_some() {
             return Err(Apart::Settings);
         }
-        Kin::of(&verdict, params, &format!("{} {}", self.name(), verdict.run().name().unwrap_or_default()))
+        let kin = Kin::of(&verdict, params, &format!("{} {}", self.name(), verdict.run().name().unwrap_or_default()))?;
+        Ok(if let Some(run) = self.log_path().run() { kin.in_experiment(run.experiment()) } else { kin })
     }
 
     /// How a run stands among its rivals, under `--prune`.

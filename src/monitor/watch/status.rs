@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use super::{Origin, Switch, Watch};
 use crate::control::{Arming, Decision, Input, Policy, Stall, Standing, decide};
 use crate::monitor::feed::Progress;
-use crate::monitor::{Entry, Guard, Moment};
+use crate::monitor::{Entry, Guard, Moment, Shape};
 use crate::naming::Overrides;
 use crate::rule::Rule;
-use crate::source::{Gap, Layout, LogPath, State};
+use crate::source::{Database, Gap, Layout, LogPath, State};
 use crate::store::{Log, Notice, Params, Run};
 use crate::sweep::{self, Sweep};
 use crate::text;
@@ -74,7 +74,7 @@ impl<'a> Status<'a> {
     }
 
     pub fn name(self) -> String {
-        text::path(self.path())
+        self.log_path().run().map_or_else(|| text::path(self.path()), |run| text::printable(&run.name()).into_owned())
     }
 
     pub fn files(self) -> Vec<&'a Path> {
@@ -93,8 +93,14 @@ impl<'a> Status<'a> {
         matches!(self.watch.path.layout, Layout::Pipe(_))
     }
 
-    /// Whether it is all that a folder has to show: its event files, its checkpoints, or what `run` wrote there.
+    /// Whether it is all that a folder has to show: its event files, its checkpoints, what `run` wrote there, or
+    /// the runs that were picked from a database.
     pub fn is_whole_of(self, folder: &Path) -> bool {
+        match &self.log_path().layout {
+            Layout::Database(_) => return false,
+            Layout::Run(run) => return run.database() == folder && run.is_picked_alone(),
+            _ => {}
+        }
         self.path() == folder || (self.path().parent() == Some(folder) && self.watch.path.has_own_folder())
     }
 
@@ -147,8 +153,25 @@ impl<'a> Status<'a> {
         self.watch.origin == Origin::FoundLater
     }
 
-    /// A file met in a folder is shown only once it holds a curve.
+    /// It stands for a database, whose runs are watches of their own.
+    pub fn is_database(self) -> bool {
+        self.log_path().database().is_some()
+    }
+
+    pub fn shape(self) -> Shape {
+        Shape::of(self.log_path())
+    }
+
+    /// It was asked for by name, and any problem that it has is there to stay.
+    pub fn is_hopeless(self) -> bool {
+        self.log_path().database().map_or(!self.is_found() && self.log().runs().is_empty(), Database::is_hopeless)
+    }
+
+    /// A file met in a folder is shown only once it holds a curve, and a database only while it cannot be read.
     pub fn is_shown(self) -> bool {
+        if self.is_database() {
+            return self.problem().is_some();
+        }
         let is_curve = |run: &Run| {
             if self.log_path().may_be_summary() {
                 self.log().catalog().ids().any(|id| run.get(id).is_some_and(|series| series.len() > 1))

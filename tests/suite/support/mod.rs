@@ -5,6 +5,7 @@ pub mod server;
 pub mod sweeps;
 #[cfg(unix)]
 pub mod terminal;
+pub mod trackers;
 pub mod writers;
 
 use std::fs::{self, File};
