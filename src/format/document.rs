@@ -1,4 +1,4 @@
-//! Whole JSON documents: arrays of rows, objects of arrays, and objects that hold either.
+//! Whole JSON documents: arrays of rows, objects of arrays or of `[step, value]` pairs, and objects that hold either.
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use serde::Deserialize;
@@ -41,6 +41,8 @@ pub fn decode(bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> Result<bo
         rest: bytes,
         objects: ObjectReader::default(),
         columns: Vec::new(),
+        curves: Vec::new(),
+        header: Vec::new(),
         is_row: false,
         totals: Vec::new(),
         settings: Params::default(),
@@ -68,10 +70,21 @@ struct CatBoostMetric {
     name: String,
 }
 
+/// `"val_loss": [[100, 0.9], [200, 0.7]]`
+struct Curve {
+    key: Key,
+    is_held_out: bool,
+    /// Steps and values.
+    points: Vec<(f64, f64)>,
+}
+
 struct Walk<'a> {
     rest: &'a [u8],
     objects: ObjectReader,
     columns: Vec<(Key, Vec<Option<f64>>)>,
+    curves: Vec<Curve>,
+    /// The names that pandas' `orient="split"` gives before its rows.
+    header: Vec<Key>,
     /// The outermost object has an epoch or step of its own.
     is_row: bool,
     /// Its members that give the plan, as `max_steps` does in `trainer_state.json`.
@@ -99,8 +112,10 @@ impl Walk<'_> {
             Peek::Object => self.object("", 0)?,
             _ => return Err(Flaw::Invalid),
         }
-        let columns = std::mem::take(&mut self.columns);
+        let (columns, curves) = (std::mem::take(&mut self.columns), std::mem::take(&mut self.curves));
+        self.header.clear();
         if self.batch.len() == before {
+            self.merge(curves);
             self.transpose(&columns);
         }
         let (totals, settings) = (std::mem::take(&mut self.totals), std::mem::take(&mut self.settings));
@@ -145,6 +160,7 @@ impl Walk<'_> {
                 Peek::Object if depth == 0 && name == "meta" => self.meta()?,
                 Peek::Object if naming::holds_settings(&full()) => self.settings(&full(), depth + 1)?,
                 Peek::Object => self.object(&if name == "history" { path.to_owned() } else { full() }, depth + 1)?,
+                Peek::Array if depth == 0 && name == "columns" => self.header()?,
                 Peek::Array => self.array(&full())?,
                 // pandas writes a column as an object from row number to value.
                 _ if is_index => numbered.push(self.element(peek)?),
@@ -168,10 +184,11 @@ impl Walk<'_> {
 
     /// It may give the plan, but its lists are neither rows nor columns.
     fn settings(&mut self, path: &str, depth: usize) -> Result<(), Flaw> {
-        let (start, mark, columns) = (self.rest, self.batch.mark(), self.columns.len());
+        let (start, mark, columns, curves) = (self.rest, self.batch.mark(), self.columns.len(), self.curves.len());
         self.object(path, depth)?;
         self.batch.back_to(mark);
         self.columns.truncate(columns);
+        self.curves.truncate(curves);
         if let Ok(object) = params::parse_json(&start[..start.len() - self.rest.len()]) {
             self.settings.add("", &object);
         }
@@ -179,17 +196,90 @@ impl Walk<'_> {
     }
 
     fn array(&mut self, path: &str) -> Result<(), Flaw> {
-        let split = Meaning::of(path).split.map(|_| (&b"split"[..], path));
-        let mut values = Vec::new();
+        let meaning = Meaning::of(path);
+        let split = meaning.split.map(|_| (&b"split"[..], path));
+        let (mut values, mut pairs) = (Vec::new(), Vec::new());
         let mut element = self.step(|json| json.next_array())?;
         while let Some(peek) = element {
             match peek {
                 Peek::Object => self.row(split)?,
+                Peek::Array if path == "data" && !self.header.is_empty() => self.cells()?,
+                Peek::Array => {
+                    pairs.push(self.pair()?);
+                    values.push(None);
+                }
                 _ => values.push(self.element(peek)?),
             }
             element = self.step(|json| json.array_step())?;
         }
-        self.column(path, values);
+        // Two rows of two may be a confusion matrix.
+        let is_curve = !path.is_empty() && pairs.len() > if meaning.is_metric() { 0 } else { 2 };
+        match pairs.into_iter().collect::<Option<Vec<_>>>().filter(|_| is_curve) {
+            Some(pairs) => {
+                let points = pairs.into_iter().filter_map(|(step, value)| Some((step, value?))).collect();
+                let (key, is_held_out) = (self.keys.key(path.as_bytes()), meaning.is_held_out());
+                self.curves.push(Curve { key, is_held_out, points });
+            }
+            None => self.column(path, values),
+        }
+        Ok(())
+    }
+
+    /// `None` for an array that is not a step and a value, such as a point of an ROC curve.
+    fn pair(&mut self) -> Result<Option<(f64, Option<f64>)>, Flaw> {
+        let (mut pair, mut length) = ([None; 2], 0);
+        let mut element = self.step(|json| json.next_array())?;
+        while let Some(peek) = element {
+            pair[length.min(1)] = self.element(peek)?;
+            length += 1;
+            element = self.step(|json| json.array_step())?;
+        }
+        Ok(pair[0].filter(|&step| length == 2 && step >= 0.0 && number::is_whole(step)).map(|step| (step, pair[1])))
+    }
+
+    /// Curves share a row at each step. If one steps back, no order can be told among them, so each keeps its own,
+    /// and evaluations come last, where no resume of another series abandons them.
+    fn merge(&mut self, mut curves: Vec<Curve>) {
+        curves.sort_by_key(|curve| curve.is_held_out);
+        let points = curves.iter().flat_map(|curve| curve.points.iter().map(|&(step, value)| (step, curve.key, value)));
+        let mut points: Vec<_> = points.collect();
+        if curves.iter().all(|curve| curve.points.is_sorted_by(|a, b| a.0 <= b.0)) {
+            points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        }
+        for row in points.chunk_by(|a, b| a.0 == b.0 && a.1 != b.1) {
+            self.batch.number(self.keys.key(b"step"), row[0].0);
+            row.iter().for_each(|&(_, key, value)| self.batch.number(key, value));
+            self.batch.end_record(Origin::Row);
+        }
+    }
+
+    fn header(&mut self) -> Result<(), Flaw> {
+        match serde_json::from_slice::<Vec<String>>(&self.rest[..first_value(self.rest)?]) {
+            Ok(names) => self.header = names.iter().map(|name| self.keys.key(name.as_bytes())).collect(),
+            Err(_) => return self.array("columns"),
+        }
+        self.step(|json| json.next_skip())
+    }
+
+    /// A row under the header.
+    fn cells(&mut self) -> Result<(), Flaw> {
+        let (mut element, mut length) = (self.step(|json| json.next_array())?, 0);
+        while let Some(peek) = element {
+            let key = self.header.get(length).copied().unwrap_or(Key::OVER_LIMIT);
+            if peek == Peek::String {
+                let text = self.step(|json| json.known_str().map(str::to_owned))?;
+                self.batch.text(key, text.as_bytes());
+            } else if let Some(value) = self.element(peek)? {
+                self.batch.number(key, value);
+            }
+            length += 1;
+            element = self.step(|json| json.array_step())?;
+        }
+        if length == self.header.len() {
+            self.batch.end_record(Origin::Row)
+        } else {
+            self.batch.skip_damaged()
+        }
         Ok(())
     }
 

@@ -7,6 +7,7 @@ mod discover;
 mod files;
 mod finder;
 mod fs_watcher;
+mod gzip;
 mod kinds;
 mod layout;
 mod pipe;
@@ -123,8 +124,10 @@ pub enum Gap {
 pub enum Problem {
     #[error("cannot be read: {0}; check the path and its permissions")]
     Io(#[from] io::Error),
-    #[error("is compressed; unpack it, or pipe it in: zcat FILE | stopwatch-tui check -")]
-    Compressed,
+    #[error("is a damaged gzip file; to read what is left of it: zcat FILE | stopwatch-tui check -")]
+    DamagedGzip,
+    #[error("unpacks to over the limit of {} MiB; pipe it in: zcat FILE | stopwatch-tui check -", limits::DOCUMENT_BYTES >> 20)]
+    LargeGzip,
     #[error(
         "is a binary file, not a log; give a JSON, CSV, text (UTF-8, or UTF-16 with a byte order mark), TensorBoard or W&B log"
     )]
@@ -135,10 +138,4 @@ pub enum Problem {
     Database(#[from] DatabaseProblem),
     #[error("is an SQLite database, which can be read only from its own file; name that file, now that it is there")]
     StrayDatabase,
-}
-
-impl Problem {
-    fn binary(head: &[u8]) -> Self {
-        if head.starts_with(b"\x1f\x8b") { Self::Compressed } else { Self::Binary }
-    }
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Change, Gap, Problem, State, Tail, Update, Writing, database};
+use super::{Change, Gap, Problem, State, Tail, Update, Writing, database, gzip};
 use crate::format::{self, Batch, Decoder, Flaw, Format, Guess, KeyCache, Keys, LineNumber};
 use crate::limits;
 
@@ -57,6 +57,8 @@ pub struct Stream {
     header: Option<Format>,
     reading: Reading,
     may_read_open_row: bool,
+    /// What is decoded is not the file's own bytes.
+    is_packed: bool,
     /// Bytes read that do not make a whole record yet.
     unfinished: Vec<u8>,
     is_in_long_line: bool,
@@ -88,6 +90,7 @@ impl Stream {
             header,
             reading: Reading::NotStarted,
             may_read_open_row,
+            is_packed: false,
             unfinished: Vec::new(),
             is_in_long_line: false,
             decoding: VecDeque::new(),
@@ -234,7 +237,8 @@ impl Stream {
             self.damaged = add_damage(self.damaged, batch.damage());
         }
         // No text holds zeros. A binary file does, so there they count only beside damage.
-        if job.offset + RECENT >= self.tail.length() && (!format.is_binary() || batch.damage().is_some()) {
+        let is_recent = job.offset + RECENT >= self.tail.length() && !self.is_packed;
+        if is_recent && (!format.is_binary() || batch.damage().is_some()) {
             self.tail.note_holes(&job.bytes, job.offset);
         }
     }
@@ -256,8 +260,12 @@ impl Stream {
             return Ok(false);
         }
         self.reading = Reading::Provisional;
+        self.is_packed = self.unfinished.starts_with(gzip::MAGIC);
+        if self.is_packed {
+            self.fill_whole().map_err(|why| if matches!(why, Problem::TooLarge) { Problem::LargeGzip } else { why })?;
+            self.unfinished = gzip::unpack(&self.unfinished)?;
+        }
         if self.unfinished.starts_with(database::MAGIC) {
-            self.reading = Reading::NotStarted;
             return Err(Problem::StrayDatabase);
         }
         let is_wide = Encoding::for_bom(&self.unfinished).is_some_and(|(encoding, _)| encoding != UTF_8);
@@ -273,7 +281,7 @@ impl Stream {
         if let Some(header) = self.header.take().filter(|header| format::continues_table(&self.unfinished, header)) {
             (self.format, self.header) = (Some(header.clone()), Some(header));
         }
-        if (self.format.is_some() || self.guess()?) && !is_wide {
+        if (self.format.is_some() || self.guess()?) && !is_wide && !self.is_packed {
             self.reading = Reading::Settled;
         }
         Ok(true)
@@ -292,7 +300,7 @@ impl Stream {
             self.fill(HEADS[1])?;
             guess = sniff(self, HEADS[1]);
         }
-        let Guess { format, start, skipped, is_sure } = guess.ok_or_else(|| Problem::binary(&self.unfinished))?;
+        let Guess { format, start, skipped, is_sure } = guess.ok_or(Problem::Binary)?;
         let is_document = matches!(format, Format::Document);
         let is_sure = is_sure || (self.unfinished.len() >= HEADS[1] && !is_document);
         if is_document {

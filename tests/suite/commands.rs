@@ -138,7 +138,7 @@ fn bad_input_gets_one_message_that_names_the_cause() {
         ("empty", b""),
         ("prose", b"hello\nworld\n"),
         ("binary", b"\x7fELF\0\0\x01"),
-        ("zipped", b"\x1f\x8b\x08\0"),
+        ("zipped", b"\x1f\x8b\x08\0\0\0\0\0\0\x03\xff\xff\xff\xff"),
         ("half", b"{\"log_history\": [{\"a\""),
         ("folder/notes.md", b""),
     ];

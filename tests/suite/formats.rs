@@ -58,6 +58,41 @@ fn whole_in_pieces_and_byte_by_byte() {
 }
 
 #[test]
+fn every_format_may_be_gzipped() {
+    for (name, write) in FORMATS {
+        // Each opening in append mode adds a member.
+        let bytes = write(&worked_rows());
+        let packed: Vec<_> = bytes.chunks(bytes.len() / 2 + 1).flat_map(writers::gzip).collect();
+        assert_has(&assert_pieces_agree(name, &packed, &Layout::File, &[90]), worked_verdict());
+    }
+}
+
+#[test]
+fn documents_of_pairs_and_of_split_tables() {
+    let check = |document: Value| Folder::with("log.json", document.to_string()).check("log.json -p 3");
+    let pairs = |values: &[f64], every: usize| -> Vec<_> {
+        values.iter().zip(1..).map(|(value, at)| json!([at * every, value])).collect()
+    };
+    let loss: Vec<_> = (1..=20).map(|step| 1.0 / f64::from(step)).collect();
+    let (loss, val_loss) = (pairs(&loss, 50), pairs(&WORKED_EXAMPLE, 100));
+    let roc = json!([[0, 0], [0.5, 0.9], [1, 1]]);
+    let found = check(json!({"val": {"loss": val_loss}, "loss": loss, "confusion": [[9, 1], [12, 8]], "roc": roc}));
+    assert_has(&found, worked_verdict());
+    assert_has(&found, json!({"best.step": 500, "series.length": 2, "gap": 0.64}));
+    // Training alone shows a resume.
+    let resumed = [&loss[..7], &loss[5..]].concat();
+    assert_has(&check(json!({"val_loss": val_loss, "loss": resumed})), worked_verdict());
+
+    let row =
+        |(value, epoch): (f64, u32)| [json!([epoch, "train", 1.0 / f64::from(epoch)]), json!([epoch, "val", value])];
+    let data: Vec<_> = WORKED_EXAMPLE.into_iter().zip(1..).flat_map(row).chain([json!([11, "val", null])]).collect();
+    let index: Vec<_> = (0..data.len()).collect();
+    let found = check(json!({"columns": ["epoch", "split", "loss"], "index": index, "data": data}));
+    assert_has(&found, worked_verdict());
+    assert_has(&found, json!({"metric": "val/loss", "best.epoch": 5, "series.length": 2}));
+}
+
+#[test]
 fn real_logs_in_pieces() {
     let files = walkdir::WalkDir::new(project("tests/data/logs")).into_iter().map(|entry| entry.unwrap().into_path());
     let is_log = |name: &str| {

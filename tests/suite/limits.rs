@@ -3,7 +3,8 @@
 use stopwatch_tui::limits;
 
 use crate::guarding::shell;
-use crate::support::{Folder, LOG, WORKED_EXAMPLE, assert_says, outcome, rows};
+use crate::support::trackers::{MLFLOW, Tracker};
+use crate::support::{Folder, LOG, WORKED_EXAMPLE, assert_says, outcome, rows, writers};
 
 /// The exit status and all that `check` printed.
 fn capped(folder: &Folder, log: &str) -> (i32, String) {
@@ -30,6 +31,27 @@ fn assert_refuses(folder: &Folder, log: &str, words: &str) {
     let (status, said) = capped(folder, log);
     assert_eq!(status, 1, "{said}");
     assert_says(&said, words);
+}
+
+#[test]
+fn a_gzip_file_is_unpacked_only_up_to_the_limit() {
+    let packed = writers::gzip(&[b'\n'; 1 << 20]).repeat(4 * (limits::DOCUMENT_BYTES >> 17));
+    assert_refuses(&Folder::with(LOG, packed), LOG, "unpacks to over the limit of 256 MiB");
+}
+
+#[test]
+fn a_database_with_too_many_runs_is_read_by_experiment() {
+    let folder = Folder::new();
+    let tracker = Tracker::new(&folder.path("mlflow.db"), MLFLOW);
+    tracker.execute(&format!(
+        "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < {})
+         INSERT INTO runs SELECT i, i, 'FINISHED', 0, 'active', 1 FROM n",
+        limits::LOGS
+    ));
+    tracker.begin("first", &[]);
+    tracker.log("first", 1, &WORKED_EXAMPLE);
+    assert_refuses(&folder, "mlflow.db", "over 10,000 runs");
+    assert_eq!(folder.check("mlflow.db/Default")["evaluations"], 10);
 }
 
 #[test]

@@ -139,6 +139,12 @@ pub fn wandb(rows: &[Row]) -> Vec<u8> {
 }
 
 /// One of the files in an MLflow run's `metrics` folder.
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::new();
+    std::io::copy(&mut flate2::read::GzEncoder::new(bytes, flate2::Compression::fast()), &mut packed).unwrap();
+    packed
+}
+
 pub fn mlflow(rows: &[Row], metric: &str) -> Vec<u8> {
     let line = |row: &Row| {
         row.values
