@@ -1,6 +1,8 @@
 //! Times each feature through the interface that users call. `cargo bench -- NAME` runs one part:
-//! formats, shapes, growth, commands, keys, live or pruning.
+//! formats, shapes, growth, commands, databases, keys, live or pruning.
 
+#[cfg(unix)]
+mod databases;
 #[cfg(unix)]
 mod inputs;
 #[cfg(unix)]
@@ -16,11 +18,12 @@ mod support;
 
 #[cfg(unix)]
 fn main() {
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("formats", reading::formats),
         ("shapes", reading::shapes),
         ("growth", reading::growth),
         ("commands", reading::commands),
+        ("databases", databases::all),
         ("keys", interactive::keys),
         ("live", interactive::live),
         ("pruning", pruning::all),

@@ -1,7 +1,7 @@
 //! Commands that read a log and exit, from launch to exit.
 
 use std::process::Stdio;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::inputs;
 use crate::support::writers::{self, FORMATS};
@@ -9,16 +9,20 @@ use crate::support::{Folder, LOG};
 
 const ROWS: usize = 1_000_000;
 
-/// The median of five runs, in milliseconds.
+/// In milliseconds.
+pub fn median(count: usize, once: impl FnMut() -> Duration) -> f64 {
+    let mut times: Vec<_> = std::iter::repeat_with(once).take(count).collect();
+    times.sort();
+    times[count / 2].as_secs_f64() * 1e3
+}
+
+/// The median of five runs.
 pub fn time(folder: &Folder, arguments: &str) -> f64 {
-    let once = |_| {
+    median(5, || {
         let start = Instant::now();
         assert!(folder.command(arguments).stdout(Stdio::null()).status().unwrap().success(), "{arguments}");
-        start.elapsed().as_secs_f64() * 1e3
-    };
-    let mut times: Vec<_> = (0..5).map(once).collect();
-    times.sort_by(f64::total_cmp);
-    times[2]
+        start.elapsed()
+    })
 }
 
 /// `plot` converts every value, which `check` does not.
