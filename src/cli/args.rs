@@ -98,7 +98,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Logs {
-    /// A log file, a folder of runs, or - for standard input
+    /// A log file, a folder or database of runs, or - for standard input
     #[arg(required = true, value_name = "LOG", value_hint = ValueHint::AnyPath)]
     pub paths: Vec<PathBuf>,
 }
@@ -250,7 +250,7 @@ pub struct Run {
     /// Stop an unedited Keras, Lightning, transformers or Ultralytics script cleanly, on its best weights
     #[arg(long)]
     pub inject: bool,
-    /// Watch this log or folder of runs, which the command writes of its own accord
+    /// Watch this log, folder or database of runs, which the command writes of its own accord
     #[arg(long, value_name = "PATH")]
     pub log: Option<PathBuf>,
     /// Take the counter and best of this earlier run [default: the only unfinished one that fits]

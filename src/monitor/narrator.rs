@@ -71,6 +71,8 @@ impl Narrator {
     pub fn follow_health(&mut self, status: Status, events: &mut Vec<Event>) {
         events.extend(self.change(Topic::Stall, status.stall().map(|stall| ("", Event::Stalled(stall)))));
         let trouble = match (status.problem(), status.arming()) {
+            (None, _) if status.is_database() => None,
+            _ if status.is_dormant() => None,
             (None, Arming::Refused(why)) => Some((why.code(), Event::Refused(why))),
             _ => status.trouble().map(|why| (why.code(), Event::Trouble(why))),
         };

@@ -306,6 +306,35 @@ fn a_lock_is_told_of_and_waited_out() {
 }
 
 #[test]
+fn a_commit_that_was_cut_short_is_left_for_its_writer_to_undo() {
+    let ((folder, tracker), crashed) = (with_run(MLFLOW, &WORKED_EXAMPLE), Folder::new());
+    let writer = tracker.connect();
+    let spill =
+        "PRAGMA cache_size = 1; BEGIN; UPDATE metrics SET value = 9; INSERT INTO tags VALUES (1, zeroblob(1e6), 1)";
+    writer.execute_batch(spill).unwrap();
+    [DB, "runs.db-journal"].into_iter().for_each(|name| crashed.write(name, fs::read(folder.path(name)).unwrap()));
+    assert_says(&refusal(&crashed, "check runs.db"), "left in mid-write");
+    assert_eq!(crashed.names(), [DB, "runs.db-journal"]);
+}
+
+#[test]
+fn old_runs_neither_keep_a_guard_from_starting_nor_make_it_warn() {
+    let (folder, tracker) = with(TRACKIO);
+    for step in 1..=5 {
+        let values = [("val_acc", step as f64 / 10.0), ("val_f1", step as f64 / 20.0)];
+        tracker.insert(&tracker.connect(), "old", (1_700_000_000_000 + step, step), &values);
+    }
+    drop(folder.guard("runs.db -p 3"));
+    assert_says(&refusal(&folder, "guard runs.db/old -p 3"), "--metric");
+    let mut guard = Guard::new(&folder, settings(3, true));
+    guard.poll();
+    assert_eq!(guard.told(), "");
+    tracker.insert(&tracker.connect(), "old", (1_700_000_000_006, 6), &[("val_acc", 0.6), ("val_f1", 0.3)]);
+    guard.poll();
+    assert_says(&guard.told(), "--metric");
+}
+
+#[test]
 fn a_write_ahead_log_is_read_and_left_as_it_is() {
     let (folder, tracker) = with_run(TRACKIO, &WORKED_EXAMPLE[..2]);
     let (writer, copy) = (tracker.connect(), Folder::new());

@@ -22,6 +22,8 @@ const EVALUATIONS_TO_STALL: f64 = 3.0;
 const TIME_TO_LEAVE: Duration = Duration::from_secs(1);
 /// A hole that has not been filled by now was left by a crash. NFS writes back and revalidates within this.
 const TIME_TO_FILL: Duration = Duration::from_secs(60);
+/// trackio marks no run as over, so one is taken for that if it was silent so long before watching began.
+const TIME_TO_DORMANCY: Duration = Duration::from_secs(3600);
 /// So many rows lost in one way are no accident.
 const HABIT: usize = 3;
 
@@ -98,7 +100,7 @@ impl<'a> Status<'a> {
     pub fn is_whole_of(self, folder: &Path) -> bool {
         match &self.log_path().layout {
             Layout::Database(_) => return false,
-            Layout::Run(run) => return run.database() == folder && run.is_picked_alone(),
+            Layout::Run(run) => return run.database() == folder && run.is_named(),
             _ => {}
         }
         self.path() == folder || (self.path().parent() == Some(folder) && self.watch.path.has_own_folder())
@@ -156,6 +158,16 @@ impl<'a> Status<'a> {
     /// It stands for a database, whose runs are watches of their own.
     pub fn is_database(self) -> bool {
         self.log_path().database().is_some()
+    }
+
+    /// It is one of the old runs that any database is full of, whose troubles are no reason to refuse or to warn.
+    pub fn is_dormant(self) -> bool {
+        let is_old = || {
+            let last_row =
+                self.source().modified.and_then(|time| self.watch.news.began().date().duration_since(time).ok());
+            self.is_over() || last_row.is_some_and(|age| age > TIME_TO_DORMANCY)
+        };
+        self.log_path().run().is_some_and(|run| !self.has_grown() && is_old() && !run.is_named())
     }
 
     pub fn shape(self) -> Shape {
@@ -423,11 +435,8 @@ impl Status<'_> {
         let (rows, evaluations) = (silence(self.watch.sightings.grew), silence(self.last_evaluation()));
         let is_expected =
             (self.is_armed() || self.watch.sightings.grew.is_some()) && !self.is_over() && !self.is_stop_asked();
-        (is_expected && self.is_overdue(rows, evaluations)).then_some(if rows >= LEAST_STALL {
-            Stall::NoRows(rows)
-        } else {
-            Stall::NoEvaluations(evaluations)
-        })
+        (is_expected && !self.is_dormant() && !self.is_database() && self.is_overdue(rows, evaluations))
+            .then_some(if rows >= LEAST_STALL { Stall::NoRows(rows) } else { Stall::NoEvaluations(evaluations) })
     }
 
     pub fn activity(self) -> Activity {

@@ -9,7 +9,7 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
-use super::{DatabaseProblem, read_only};
+use super::{DatabaseProblem, read_only, suspension};
 use crate::source::stamp::{CLOCK_TICK, Stamp};
 
 pub const MAGIC: &[u8] = b"SQLite format 3\0";
@@ -130,7 +130,7 @@ pub struct Access {
 impl Access {
     /// Calls `read` in a transaction. Whatever it changes must be harmless if the look fails after all.
     pub fn look<T>(&mut self, path: &Path, read: impl FnOnce(&Connection) -> Result<T, Failure>) -> Result<T, Failure> {
-        let outcome = self.try_look(path, read);
+        let outcome = suspension::put_off(|| self.try_look(path, read));
         if !matches!(outcome, Err(Failure::Busy)) {
             self.busy_since = None;
         } else if self.busy_since.get_or_insert_with(Instant::now).elapsed() >= TIME_TO_COMMIT {

@@ -7,6 +7,7 @@ mod history;
 mod read_only;
 mod run;
 mod runs;
+mod suspension;
 mod tables;
 
 use std::collections::BTreeSet;
@@ -79,6 +80,8 @@ struct Reader {
     readings: usize,
     /// The runs that have been handed out.
     picked: BTreeSet<usize>,
+    /// Each pick is the name or id of a run that is there.
+    are_runs_named: bool,
 }
 
 struct Shared {
@@ -142,10 +145,6 @@ impl Database {
         self.reader().picks.push(pick);
     }
 
-    fn picks(&self) -> Vec<String> {
-        self.reader().picks.clone()
-    }
-
     fn format(&self) -> Option<&'static str> {
         self.reader().tracker.map(Tracker::name)
     }
@@ -189,7 +188,9 @@ impl Database {
         let mut runs = self.0.runs.write().unwrap_or_else(PoisonError::into_inner);
         let before = reader.problem.clone();
         let mut changed = reader.read_on(self.path(), &mut runs, deadline);
-        let Reader { picks, picked, problem, .. } = &mut *reader;
+        let Reader { picks, picked, problem, are_runs_named, .. } = &mut *reader;
+        let is_named = |pick: &String| !pick.is_empty() && runs.all().iter().any(|run| run.is_called(pick));
+        *are_runs_named = !picks.is_empty() && picks.iter().all(is_named);
         let is_picked =
             |run: &runs::Run| run.is_listed() && (picks.is_empty() || picks.iter().any(|it| run.is_picked_by(it)));
         changed.retain(|&number| picked.contains(&number) || is_picked(&runs.all()[number]));

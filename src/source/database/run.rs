@@ -49,10 +49,9 @@ impl DatabaseRun {
         self.with(|run| run.params().clone())
     }
 
-    /// Whether only single runs were asked for, and no more are waited for once those have come.
-    pub fn is_picked_alone(&self) -> bool {
-        let (picks, runs) = (self.database.picks(), self.database.runs());
-        picks.iter().all(|pick| !pick.is_empty() && runs.all().iter().any(|run| run.is_called(pick)))
+    /// Whether it was asked for by its own name or id, as were all that are watched in its database.
+    pub fn is_named(&self) -> bool {
+        self.database.reader().are_runs_named
     }
 
     pub fn source(&self, keys: Keys) -> impl Source + use<> {

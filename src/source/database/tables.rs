@@ -127,7 +127,7 @@ impl Cursor {
 pub struct Progress {
     metrics: Cursor,
     settings: Cursor,
-    /// The id of each trackio run's first row. No table lists those runs, so this row says what became of one.
+    /// The id of each trackio run's first row. A run may have no config, so this row says what became of it.
     first_rows: FxHashMap<u32, i64>,
 }
 
@@ -227,7 +227,7 @@ impl Tracker {
         if is_done {
             slice.listing = match self {
                 Self::Mlflow => Some(list_mlflow(database, runs)?),
-                Self::Trackio { id } => list_trackio(database, id, runs, first_rows)?,
+                Self::Trackio { id } => list_trackio(database, id, runs, first_rows, rows)?,
             };
         }
         Ok(if is_done && slice.listing.is_none() { outdated() } else { slice })
@@ -282,19 +282,32 @@ fn list_mlflow(database: &Connection, runs: &mut Names) -> Result<Vec<(u32, List
     statement.query_map([], listed)?.collect()
 }
 
-/// `None` if a run's rows have been deleted.
+/// `None` if a run's rows have been deleted. `grown` are the rows just read.
 fn list_trackio(
     database: &Connection,
     id: &str,
-    runs: &Names,
+    runs: &mut Names,
     first_rows: &FxHashMap<u32, i64>,
+    grown: &[(u32, Option<Row>)],
 ) -> Result<Option<Vec<(u32, Listed)>>> {
+    // A config is renamed and deleted with its run, and the configs lie on fewer pages than the first rows.
+    let mut names = FxHashMap::default();
+    if database.column_exists(None, "configs", id)? {
+        let mut configs = database.prepare(&format!("SELECT {id}, run_name FROM configs"))?;
+        let name = |row: &rusqlite::Row| Ok((runs.number(bytes(row.get_ref(0)?)), text(row.get_ref(1)?)));
+        names = configs.query_map([], name)?.collect::<Result<_>>()?;
+    }
+    // One that has grown may have been deleted and begun again.
+    grown.chunk_by(|a, b| a.0 == b.0).for_each(|rows| _ = names.remove(&rows[0].0));
     let mut statement = database.prepare(&format!("SELECT {id}, run_name FROM metrics WHERE rowid = ?"))?;
-    let listed = |(&run, first): (&u32, &i64)| {
+    let mut name_in_row = |run: u32, first: i64| -> Result<Option<String>> {
         let mut rows = statement.query([first])?;
         let Some(row) = rows.next()? else { return Ok(None) };
-        let listed = Listed { name: text(row.get_ref(1)?), ..Listed::default() };
-        Ok((bytes(row.get_ref(0)?) == runs.name(run)).then_some((run, listed)))
+        Ok((bytes(row.get_ref(0)?) == runs.name(run)).then_some(text(row.get_ref(1)?)))
+    };
+    let listed = |(&run, &first): (&u32, &i64)| {
+        let name = names.remove(&run).map_or_else(|| name_in_row(run, first), |name| Ok(Some(name)))?;
+        Ok(name.map(|name| (run, Listed { name, ..Listed::default() })))
     };
     first_rows.iter().map(listed).collect()
 }
