@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlite3 import connect
 
 import pytest
+
 from monitor import guard, read_stop, run, run_job, start_job
 
 # Each is given a name and the step of its best, and logs until its own stop comes, or to `last`.
@@ -26,7 +27,7 @@ import mlflow
 mlflow.set_tracking_uri("sqlite:///mlflow.db")
 mlflow.set_experiment("tuning")
 with mlflow.start_run(run_name=name) as run:
-    mlflow.log_params({{"width": best, "hf_token": "hf_abcdefghijklmnopqrstuvwxyz"}})
+    mlflow.log_params({{"width": best, "hf_token": "hf_abcdefghijkl"}})
     for step, metrics in steps(f"mlflow.db.stop.{{run.info.run_id}}"):
         mlflow.log_metrics(metrics, step=step)
     assert name != "failing"
@@ -36,7 +37,7 @@ TRACKIO = f"""{CURVE}
 os.environ.update(TRACKIO_DIR=os.getcwd(), TRACKIO_STORAGE_MODE="sqlite")
 import trackio, warnings
 warnings.filterwarnings("error", module="trackio")
-run = trackio.init("tuning", name, config={{"width": best, "hf_token": "hf_abcdefghijklmnopqrstuvwxyz"}})
+run = trackio.init("tuning", name, config={{"width": best, "hf_token": "hf_abcdefghijkl"}})
 for step, metrics in steps(f"{{trackio.utils.TRACKIO_DIR}}/tuning.db.stop.{{run.id}}"):
     trackio.log(metrics, step=step)
 trackio.finish()
@@ -80,9 +81,9 @@ def test_each_live_run_gets_its_own_stop_and_loses_no_write(database, journal):
 def test_run_guards_a_trainer_that_logs_to_a_database(database):
     Path("job.py").write_text(TRACKERS[database])
     run(["--patience", "5", "--log", database], "job.py", "only", "10", "100000")
-    names, content = sorted(os.listdir()), Path(database).read_bytes()
+    names, content = sorted(Path().iterdir()), Path(database).read_bytes()
     assert check(database)["only"]["stop"]["step"] == 15
-    assert (sorted(os.listdir()), Path(database).read_bytes()) == (names, content)
+    assert (sorted(Path().iterdir()), Path(database).read_bytes()) == (names, content)
 
 
 def test_a_failed_mlflow_run_has_crashed():

@@ -50,7 +50,9 @@ struct Launch {
 pub fn run(file: &File, args: Run) -> Result<u8> {
     let receivers = args.alerting.receivers()?;
     let settings = file.settings(args.judging, args.stopping, Armer::FlagsOrFile)?;
-    if let Some(log) = args.log.as_ref().filter(|log| args.inject && Place::of(log) == Place::File) {
+    if let Some(log) =
+        args.log.as_ref().filter(|log| args.inject && matches!(Place::of(log), Place::File | Place::Database))
+    {
         let advice = "leave --log out, or name a folder for the logs of many trainers";
         bail!(Usage(format!("--inject writes a log of its own, which would spoil {}; {advice}", text::path(log))));
     }

@@ -12,12 +12,13 @@ mod settings;
 mod typo;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser};
 
 use crate::monitor::{Monitor, Settings};
+use crate::source::Database;
 use crate::text;
 use crate::verdict::Diagnostic;
 use args::{Cli, Command};
@@ -84,8 +85,12 @@ fn print(lines: impl IntoIterator<Item = String>) -> io::Result<()> {
 }
 
 fn refuse_log_as_stop_file(logs: &[PathBuf], settings: &Settings) -> Result<()> {
-    let identity = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    match settings.stop_config.files.iter().find(|file| logs.iter().any(|log| identity(log) == identity(file))) {
+    fn file_of(log: &Path) -> &Path {
+        Database::split(log).map_or(log, |(database, _)| database)
+    }
+    let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    match settings.stop_config.files.iter().find(|file| logs.iter().any(|log| identity(file_of(log)) == identity(file)))
+    {
         Some(file) => bail!(Usage(format!(
             "--stop-file {} is the log itself; name the file that the trainer polls",
             text::path(file)

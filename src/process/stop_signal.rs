@@ -10,7 +10,7 @@ use super::passing::Reach;
 use super::signals;
 use crate::control::Event;
 use crate::host::Process;
-use crate::monitor::{Activity, Monitor, Status};
+use crate::monitor::{Activity, Monitor, Shape, Status};
 use crate::naming::is_in;
 
 const LOOK_EVERY: Duration = Duration::from_millis(20);
@@ -135,6 +135,12 @@ fn trainer_of(monitor: &Monitor, watch: Status, family: &Family) -> Option<Proce
         watch.process().and_then(|declared| family.head_of(declared.pid)).or_else(|| family.head_of(writer()?))
     };
     let trainers = family.trainers();
+    // Any job may log to a database, and nothing in it says which process a run is.
+    if watch.shape() == Shape::InDatabase {
+        let is_rival = |other: Status| other.path() != watch.path() && other.has_grown() && other.is_unfinished();
+        let is_ours = (watch.is_new() || watch.is_picked()) && !watch.is_over() && !monitor.shown().any(is_rival);
+        return trainers.first().copied().filter(|_| is_ours && trainers.len() == 1).cloned();
+    }
     if folder.is_none() {
         return known(watch).or(trainers.first().copied()).cloned();
     }

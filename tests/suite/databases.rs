@@ -158,6 +158,7 @@ fn runs_are_picked_by_name_id_or_experiment() {
     assert_says(&refusal(&folder, "check runs.db/gone"), "no run or experiment called gone");
     assert_says(&folder.run("stop runs.db/c").2, "holds 2 logs; name one");
     assert_says(&folder.run("export runs.db/a -o runs.db").2, "is the log itself");
+    assert_says(&folder.run("stop runs.db/a --cancel --stop-file runs.db").2, "is the log itself");
     assert_eq!(folder.run("stop runs.db/b").0, 0);
     assert_eq!(stops(&folder), [stop_of("b")]);
 }
@@ -255,6 +256,7 @@ fn a_database_that_is_replaced_or_damaged_stops_nothing() {
         folder.write(DB, &other[..other.len() / 2]);
         guard.poll();
         assert_says(&guard.told(), "damaged");
+        assert!(guard.monitor.shown().all(|watch| watch.problem().is_some()));
         folder.remove(DB);
         guard.poll();
         folder.replace(DB, &other);
@@ -369,6 +371,20 @@ fn a_guard_waits_for_its_database_and_takes_edits() {
     ["other", "first"].into_iter().for_each(|name| tracker.log(name, 8, &[0.58]));
     assert_eq!(guard.status(), 0, "{}", guard.output());
     assert_eq!(stops(&folder), [stop_of("first")]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn another_jobs_run_does_not_get_our_trainer_signalled() {
+    let (folder, tracker) = with_run(MLFLOW, &WORKED_EXAMPLE[..7]);
+    let mut job = folder.start(folder.command("run -p 3 --signal TERM --log runs.db -- sleep 60"));
+    job.wait_for("watching");
+    tracker.log("first", 8, &[0.58]);
+    job.wait_for("cannot be told from the others");
+    tracker.begin("ours", &[]);
+    tracker.log("ours", 1, &WORKED_EXAMPLE[..8]);
+    job.status();
+    assert_says(&job.output(), "runs.db/ours: sent");
 }
 
 #[test]

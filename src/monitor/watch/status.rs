@@ -9,7 +9,7 @@ use crate::monitor::feed::Progress;
 use crate::monitor::{Entry, Guard, Moment, Shape};
 use crate::naming::Overrides;
 use crate::rule::Rule;
-use crate::source::{Database, Gap, Layout, LogPath, State};
+use crate::source::{Database, DatabaseRun, Gap, Layout, LogPath, State};
 use crate::store::{Log, Notice, Params, Run};
 use crate::sweep::{self, Sweep};
 use crate::text;
@@ -167,7 +167,12 @@ impl<'a> Status<'a> {
                 self.source().modified.and_then(|time| self.watch.news.began().date().duration_since(time).ok());
             self.is_over() || last_row.is_some_and(|age| age > TIME_TO_DORMANCY)
         };
-        self.log_path().run().is_some_and(|run| !self.has_grown() && is_old() && !run.is_named())
+        self.log_path().run().is_some() && !self.has_grown() && is_old() && !self.is_picked()
+    }
+
+    /// It is a run that was asked for in its database, by its own name or id.
+    pub fn is_picked(self) -> bool {
+        self.log_path().run().is_some_and(DatabaseRun::is_named)
     }
 
     pub fn shape(self) -> Shape {

@@ -55,14 +55,7 @@ impl DatabaseRun {
     }
 
     pub fn source(&self, keys: Keys) -> impl Source + use<> {
-        RunSource {
-            run: self.clone(),
-            rows: TrackerRows::new(keys),
-            found: None,
-            read: 0,
-            damaged: 0,
-            has_grown: false,
-        }
+        RunSource { run: self.clone(), rows: TrackerRows::new(keys), found: None, read: 0, damaged: 0 }
     }
 }
 
@@ -95,7 +88,6 @@ struct RunSource {
     found: Option<Found>,
     read: usize,
     damaged: usize,
-    has_grown: bool,
 }
 
 impl RunSource {
@@ -125,8 +117,7 @@ impl RunSource {
 
 impl Source for RunSource {
     fn look(&mut self) -> Result<Update, Problem> {
-        // The database's own watch tells of it. Of thousands of runs, only those that are going need holding.
-        if let Some(problem) = self.run.database.problem().filter(|_| self.has_grown) {
+        if let Some(problem) = self.run.database.problem() {
             return Err(problem.into());
         }
         let Some(found) = self.run.with(|run| run.is_listed().then(|| Found::of(run))) else {
@@ -136,13 +127,9 @@ impl Source for RunSource {
         match self.found {
             Some(before) if before.edition != found.edition => return Ok(Update::Replaced),
             // It has been resumed, or rows have come from before its end.
-            Some(before) if end_read(before) != end_read(found) => {
-                self.has_grown = true;
-                return Ok(Update::Reread);
-            }
-            before => self.has_grown |= before.is_some_and(|before| before.rows < found.rows),
+            Some(before) if end_read(before) != end_read(found) => return Ok(Update::Reread),
+            _ => self.found = Some(found),
         }
-        self.found = Some(found);
         Ok(Update::More)
     }
 
