@@ -61,7 +61,9 @@ pub fn tell(monitor: &Monitor, events: Vec<Happening>, out: &BackgroundWriter) {
 fn in_vain(watch: Status) -> Option<String> {
     match (watch.arming(), watch.problem()) {
         (_, Some(problem)) if watch.log().is_full() => Some(format!("{} {problem}", watch.name())),
-        (Arming::Refused(why), _) if !watch.is_dormant() => Some(format!("cannot guard {}: {why}", watch.name())),
+        (Arming::Refused(why), _) if !watch.is_dormant() && !why.may_pass() => {
+            Some(format!("cannot guard {}: {why}", watch.name()))
+        }
         _ => None,
     }
 }

@@ -1,28 +1,31 @@
 //! The habits of particular writers, which need the rows before to be understood. They end here.
 
+use super::console::{Context, LineKind, Tables};
 use super::fields::{FieldReader, Part};
-use super::{Announcement, Entry, Key, Keys, Origin, Params, Position, Precision, Record, Totals, Void, Wording};
+use super::{Announcement, Entry, Key, Keys, Origin, Params, Precision, Record, Totals, Void, Wording};
 use crate::naming::{Catalog, Overrides, SeriesId};
 
 /// Makes entries of one log's records, which must come in order.
 #[derive(Clone)]
 pub struct EntryReader {
     fields: FieldReader,
-    headings: Headings,
+    context: Context,
+    tables: Tables,
     /// The newest time and value of each series, by its number. Kept only for writers that repeat themselves.
     newest: Vec<Option<(f64, f64)>>,
     rows_under_header: usize,
-    follows_panel: bool,
 }
 
 impl EntryReader {
     pub fn new(keys: Keys, overrides: &Overrides) -> Self {
-        let fields = FieldReader::new(keys, overrides);
-        Self { fields, headings: Headings::default(), newest: Vec::new(), rows_under_header: 0, follows_panel: false }
+        let (context, tables) = (Context::new(keys.clone()), Tables::new(keys.clone()));
+        Self { fields: FieldReader::new(keys, overrides), context, tables, newest: Vec::new(), rows_under_header: 0 }
     }
 
     /// Goes on with records whose fields are numbered anew.
     pub fn switch_keys(&mut self, keys: Keys) {
+        self.context.switch_keys(keys.clone());
+        self.tables.switch_keys(keys.clone());
         self.fields.switch_keys(keys);
     }
 
@@ -46,6 +49,9 @@ impl EntryReader {
 
     #[inline]
     pub fn read(&mut self, record: &Record, catalog: &mut Catalog, entry: &mut Entry) {
+        if record.origin == Origin::Console(LineKind::Cells) {
+            return self.read_table_line(record, catalog, entry);
+        }
         self.fields.read(record, catalog, entry);
         self.rows_under_header += 1;
         match record.origin {
@@ -56,8 +62,11 @@ impl EntryReader {
             }
             Origin::Row => {}
             Origin::Store => self.read_from_store(entry),
-            Origin::Console | Origin::Bar | Origin::Panel | Origin::Recap => {
-                self.read_from_console(record, catalog, entry)
+            Origin::Console(kind) => {
+                if kind != LineKind::Unfamiliar {
+                    self.tables.interrupt();
+                }
+                self.context.complete(record, kind, catalog, entry)
             }
             // A script that writes its header before every row means nothing by it.
             Origin::Header if std::mem::take(&mut self.rows_under_header) > 2 => {
@@ -118,74 +127,11 @@ impl EntryReader {
         }
     }
 
-    fn read_from_console(&mut self, record: &Record, catalog: &Catalog, entry: &mut Entry) {
-        // Epoch 1/8 ━━━ 3/12 30it/s train_loss: 0.021
-        //                           val_loss: 1.050
-        let is_wrapped = std::mem::replace(&mut self.follows_panel, record.origin == Origin::Panel)
-            && !entry.stamp.position.is_known();
-        let is_bar = is_wrapped || matches!(record.origin, Origin::Bar | Origin::Panel);
-        self.headings.complete(record, entry);
-        // A progress bar goes on showing the last validation result until there is another.
-        entry.points.retain(|&(id, value)| {
-            let is_stale = |(_, last): (f64, f64)| is_bar && last.to_bits() == value.to_bits();
-            !(catalog.meaning(id).is_held_out() && self.newest(id).replace((0.0, value)).is_some_and(is_stale))
-        });
-    }
-}
-
-/// Console text gives an epoch or a fold once, as a heading over the lines that follow.
-#[derive(Clone, Default)]
-struct Headings {
-    position: Position,
-    bag: Vec<u8>,
-    last: LastLine,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum LastLine {
-    #[default]
-    Values,
-    /// `Epoch 3/10`: the next values have this position as their own.
-    Heading,
-    /// `Best iteration is:`
-    RecapHeading,
-}
-
-impl Headings {
-    /// Fills in what the row leaves out, and remembers what it gives.
-    fn complete(&mut self, record: &Record, entry: &mut Entry) {
-        let (own, has_values) = (entry.stamp.position, entry.has_values());
-        let stamp = &mut entry.stamp;
-        if self.last == LastLine::RecapHeading {
-            stamp.wording = Wording::Recap;
-        }
-        let is_plain = stamp.wording == Wording::Plain && entry.announcement.is_none() && entry.void.is_none();
-        let follows_heading = is_plain && self.last == LastLine::Heading;
-        if !own.is_known() && !follows_heading {
-            stamp.precision = Precision::Inherited;
-        }
-        self.last = match self.last {
-            _ if record.origin == Origin::Recap && record.fields.is_empty() => LastLine::RecapHeading,
-            last if !has_values && (last == LastLine::Heading || own.is_known()) => LastLine::Heading,
-            _ => LastLine::Values,
-        };
-        // Under an epoch, "step 40/438" may count that epoch's steps alone.
-        if own.epoch().or(self.position.epoch()).is_some() {
-            entry.totals.steps = None;
-        }
-        stamp.position = match (own.epoch(), own.step()) {
-            (Some(_), _) => own,
-            (None, Some(step)) => self.position.with_step(Some(step)),
-            (None, None) => self.position,
-        };
-        if is_plain {
-            self.position = stamp.position;
-            if !entry.bag.is_empty() {
-                self.bag.clone_from(&entry.bag);
-            }
-        }
-        if entry.bag.is_empty() && entry.announcement.is_none() {
-            entry.bag.extend_from_slice(&self.bag);
+    fn read_table_line(&mut self, record: &Record, catalog: &mut Catalog, entry: &mut Entry) {
+        let row = self.tables.read(record);
+        self.fields.read(&row.record(0), catalog, entry);
+        if entry.has_values() {
+            self.context.complete(&row.record(0), LineKind::Cells, catalog, entry);
         }
     }
 }

@@ -5,8 +5,8 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::{
-    Announcement, Declaration, Entry, Field, Key, KeyCache, Keys, Origin, Params, Position, Precision, Record, Stamp,
-    Tag, Void, Wording, number, time,
+    Announcement, Declaration, Entry, Field, Key, KeyCache, Keys, LineKind, Origin, Params, Position, Precision,
+    Record, Stamp, Tag, Void, Wording, number, time,
 };
 use crate::naming::{self, Catalog, Control, Mark, Meaning, Overrides, Role, SeriesId};
 use crate::text;
@@ -123,7 +123,6 @@ pub(super) struct FieldReader {
     /// The series for a field whose role did not apply.
     renamed: FxHashMap<Key, Option<SeriesId>>,
     prefixed: FxHashMap<(Key, SeriesId), Option<SeriesId>>,
-    heading: Option<Key>,
     plain_value_rank: u32,
     x: Option<Given>,
     by: Option<Given>,
@@ -142,7 +141,6 @@ impl FieldReader {
             labels: FxHashMap::default(),
             renamed: FxHashMap::default(),
             prefixed: FxHashMap::default(),
-            heading: None,
             plain_value_rank: naming::role("metric_value").map_or(0, |(_, rank)| rank as u32),
             x: given(&overrides.x, "row"),
             by: given(&overrides.by, "none"),
@@ -192,7 +190,8 @@ impl FieldReader {
         for field in record.fields {
             self.field(field, record, catalog, entry, &mut row);
         }
-        if row.rest.is_some() || !self.marks.is_empty() || !matches!(record.origin, Origin::Row | Origin::Store) {
+        let is_plain = matches!(record.origin, Origin::Row | Origin::Store | Origin::Console(LineKind::Values));
+        if row.rest.is_some() || !self.marks.is_empty() || !is_plain {
             self.settle(record, catalog, entry, &mut row);
         }
         let stamp = &mut entry.stamp;
@@ -360,11 +359,6 @@ impl FieldReader {
             let is_split = |_: &Key| naming::split_word(&String::from_utf8_lossy(name)).is_some();
             split = split.or_else(|| self.label(name).split.filter(is_split));
         }
-        if record.origin == Origin::Console {
-            // "Validation:" on a line of its own is a heading over the next.
-            let heading = if entry.has_values() { None } else { split };
-            split = split.or(std::mem::replace(&mut self.heading, heading));
-        }
         // A row that marks its own validation names needs no label for the rest.
         if let Some(label) = split.filter(|_| !row.has_held_out_name) {
             entry.points.retain_mut(|(id, _)| self.under_label(label, id, catalog));
@@ -400,7 +394,7 @@ impl FieldReader {
             && (record.origin != Origin::Store || self.has_key(record, "samples_per_second"));
         let control = match rest.control {
             _ if is_total => Some(Control::Settings),
-            _ if record.origin == Origin::Recap || is_unplaced => Some(Control::Recap),
+            _ if record.origin == Origin::Console(LineKind::Recap) || is_unplaced => Some(Control::Recap),
             control => control.or(is_summary.then_some(Control::Summary)),
         };
         match control {

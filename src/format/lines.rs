@@ -1,15 +1,20 @@
 //! Logs with a record to a line: JSON Lines, and console text, which may hold JSON too.
 
 use regex::bytes::Regex;
+use serde_json::{Map, Value};
 
 use super::Params;
-use super::console::{self, Scanner};
+use super::console::{self, LineKind, Scanner};
 use super::json::ObjectReader;
 use super::number;
 use super::record::{Batch, KeyCache, Origin};
+use crate::naming::Meaning;
 
 /// How many braces from the end of a broken line are tried as the start of a whole row.
 const RECOVERY_TRIES: usize = 8;
+/// Where loguru, Python's `logging`, pino, structlog and Docker put their text.
+const MESSAGES: [&str; 5] = ["text", "message", "msg", "event", "log"];
+const TEXT: Origin = Origin::Console(LineKind::Values);
 
 #[derive(Clone, Default)]
 pub struct LineReader {
@@ -46,7 +51,26 @@ pub fn is_member(line: &[u8]) -> bool {
     line.strip_prefix(b"\"").and_then(|rest| rest.get(memchr::memchr(b'"', rest)? + 1)) == Some(&b':')
 }
 
+fn message_in(line: &[u8]) -> Option<String> {
+    let has = |name: &&str| memchr::memmem::find(line, format!("\"{name}\":").as_bytes()).is_some();
+    let name = MESSAGES.iter().copied().find(has)?;
+    let mut row: Map<String, Value> = serde_json::from_slice(line).ok()?;
+    let is_result = |(name, value): (&String, &Value)| !value.is_null() && Meaning::of(name).is_metric();
+    match row.remove(name) {
+        Some(Value::String(text)) if text.contains([' ', '=']) && !row.iter().any(is_result) => Some(text),
+        _ => None,
+    }
+}
+
 impl LineReader {
+    pub fn with_scanner(scanner: Scanner) -> Self {
+        Self { scanner, ..Self::default() }
+    }
+
+    pub fn into_scanner(self) -> Scanner {
+        self.scanner
+    }
+
     pub fn json_lines(&mut self, mut bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
         // After a miss, so many bytes go the long way. It doubles while misses keep coming.
         let mut detour = 1;
@@ -78,11 +102,28 @@ impl LineReader {
 
     pub fn console(&mut self, bytes: &[u8], keys: &mut KeyCache, batch: &mut Batch) {
         each_line(bytes, batch, |line, is_drawn_over, batch| {
-            if !self.objects(line, Origin::Console, keys, batch) && !self.text(line, keys, batch) {
+            if !self.console_line(line, keys, batch) {
                 batch.skip();
             }
             self.share_done = if is_drawn_over { console::share_done(line).or(self.share_done) } else { None };
         });
+    }
+
+    #[inline]
+    fn console_line(&mut self, line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
+        self.message(line, keys, batch) || self.objects(line, TEXT, keys, batch) || self.text(line, keys, batch)
+    }
+
+    /// Reads the text in a structured logger's row, if that has a metric or a position and the row's own fields have no
+    /// metric: `{"level": "INFO", "message": "epoch 3 val loss 0.5"}`.
+    #[inline]
+    pub fn message(&mut self, line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
+        let Some(message) = line.starts_with(b"{\"").then(|| message_in(line)).flatten() else { return false };
+        let records = batch.len();
+        for line in split(message.as_bytes()) {
+            let _ = self.objects(line, TEXT, keys, batch) || self.text(line, keys, batch);
+        }
+        batch.len() > records
     }
 
     pub fn text(&mut self, line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
@@ -104,15 +145,14 @@ impl LineReader {
         if batch.open_fields().is_empty() {
             return start == 0;
         }
-        if start > 0 {
-            self.scanner.prefix(&line[..start], keys, batch);
-        }
+        let mut rest = &line[start + length..];
+        let after = if rest.contains(&b'{') { &[] } else { rest };
+        let is_recap = (start > 0 || after.len() > 1) && self.scanner.beside_object(&line[..start], after, keys, batch);
         if let Some(share) = self.share_done.take() {
             batch.number(keys.key(b"progress_bar_share"), share);
         }
-        batch.end_record(origin);
+        batch.end_record(if is_recap { Origin::Console(LineKind::Recap) } else { origin });
         // A writer killed before its newline leaves the next row on the same line.
-        let mut rest = &line[start + length..];
         while rest.starts_with(b"{") {
             let Some(length) = self.objects.read(rest, keys, batch) else {
                 self.recover(rest, origin, keys, batch);
@@ -180,7 +220,7 @@ pub fn by_pattern(pattern: &Regex, bytes: &[u8], keys: &mut KeyCache, batch: &mu
         if batch.open_fields().is_empty() {
             batch.skip();
         } else {
-            batch.end_record(Origin::Console);
+            batch.end_record(TEXT);
         }
     });
 }

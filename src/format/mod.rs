@@ -25,7 +25,6 @@ mod sniff;
 mod table;
 mod tensorboard;
 mod time;
-mod tokens;
 mod tracker;
 mod wandb;
 mod yaml;
@@ -34,7 +33,7 @@ use std::sync::Arc;
 
 use regex::bytes::Regex;
 
-pub use console::without_escapes;
+pub use console::{LineKind, without_escapes};
 pub use declaration::{Declaration, Identity};
 pub use dialect::EntryReader;
 pub use document::Flaw;

@@ -105,11 +105,16 @@ fn call(arguments: &[u8], json: &mut Vec<u8>) -> Option<usize> {
         depth += i32::from(byte == b'(') - i32::from(byte == b')');
         depth == 0
     })?;
-    match arguments[1..end].split(|&byte| byte == b',').next().and_then(number::parse) {
+    match arguments[1..end].split(|&byte| byte == b',').next().map(unwrapped).and_then(number::parse) {
         Some(value) => write_number(value, json)?,
         None => json.extend_from_slice(b"null"),
     }
     Some(end + 1)
+}
+
+/// `array([0.5])` holds one number.
+fn unwrapped(argument: &[u8]) -> &[u8] {
+    argument.strip_prefix(b"[").and_then(|rest| rest.strip_suffix(b"]")).unwrap_or(argument)
 }
 
 fn write_number(value: f64, json: &mut Vec<u8>) -> Option<()> {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::LineNumber;
+use super::{LineKind, LineNumber};
 use crate::{limits, naming};
 
 /// A field's name, numbered within one log.
@@ -165,14 +165,8 @@ pub enum Origin {
     Row,
     /// A store that gives every value a step, and 0 where the trainer gave none.
     Store,
-    /// Console text, whose epoch or fold may stand on an earlier line.
-    Console,
-    /// A progress bar, which goes on showing old values.
-    Bar,
-    /// The same, and the next line may be the rest of it.
-    Panel,
-    /// Console text that reads like a reminder of an earlier result.
-    Recap,
+    /// Console text, whose epoch, fold or split may stand on an earlier line.
+    Console(LineKind),
     /// A table's header, written again. It has no fields.
     Header,
     /// TensorBoard's word that the record's step and all after it are abandoned.

@@ -89,6 +89,23 @@ fn is_one_line(bytes: &[u8]) -> bool {
     document::first_value(bytes).is_ok_and(|length| !bytes[..length].contains(&b'\n'))
 }
 
+#[derive(Clone, Copy, Default)]
+struct Named {
+    position: bool,
+    held_out: bool,
+}
+
+impl Named {
+    /// Takes note of a line's records. Returns whether they name a metric, and whether a position.
+    fn add(&mut self, batch: &Batch, keys: &KeyCache) -> (bool, bool) {
+        let names: Vec<_> = batch.records().flat_map(|record| names(record, keys)).collect();
+        let has_position = names.iter().any(|name| naming::is_position(name));
+        self.position |= has_position;
+        self.held_out |= names.iter().any(|name| Meaning::of(name).is_held_out_metric());
+        (names.iter().any(|name| is_telling(name)), has_position)
+    }
+}
+
 /// The lines that speak for each format.
 #[derive(Default)]
 struct Tally {
@@ -96,7 +113,12 @@ struct Tally {
     /// Objects with a metric or a position.
     json: usize,
     text: usize,
+    /// Lines of text with a position and no metric.
+    headings: usize,
     rows: usize,
+    /// What the objects, and the lines of text, have named between them.
+    in_json: Named,
+    in_text: Named,
     /// Lines of indented JSON.
     members: usize,
     table: Option<(Table, usize, usize)>,
@@ -114,30 +136,38 @@ impl Tally {
                 && let Some(header) = previous
             {
                 let start = header.as_ptr().addr() - head.as_ptr().addr() + header.len();
-                tally.table = Table::recognise(header, cells, keys).map(|table| (table, start, number - 1));
+                tally.table = Table::recognise(header, cells, keys)
+                    .filter(|table| table.is_whole_file(header, number - 1))
+                    .map(|table| (table, start, number - 1));
             }
             (previous, number) = (Some(cells), number + 1);
             batch.clear();
             let line = lines::split(row).next().unwrap_or(b"-");
             if tally.table.as_mut().is_some_and(|(table, ..)| table.examine(cells)) {
                 tally.rows += 1;
+            } else if reader.message(line, &mut trial, &mut batch) {
+                tally.count_text(&batch, &trial);
             } else if reader.objects(line, super::Origin::Row, &mut trial, &mut batch) {
+                let (is_telling, has_position) = tally.in_json.add(&batch, &trial);
                 tally.objects += 1;
-                tally.json +=
-                    usize::from(batch.records().any(|record| {
-                        names(record, &trial).any(|name| is_telling(&name) || naming::is_position(&name))
-                    }));
+                tally.json += usize::from(is_telling || has_position);
             } else if lines::is_member(line) {
                 tally.members += 1;
             } else if reader.text(line, &mut trial, &mut batch) {
-                tally.text +=
-                    usize::from(batch.records().any(|record| names(record, &trial).any(|name| is_telling(&name))));
+                tally.count_text(&batch, &trial);
             }
             if tally.is_sure() {
                 break;
             }
         }
         tally
+    }
+
+    fn count_text(&mut self, batch: &Batch, keys: &KeyCache) {
+        let is_table = batch.records().any(|record| record.origin == super::Origin::Console(super::LineKind::Cells));
+        let (is_telling, has_position) = self.in_text.add(batch, keys);
+        self.text += usize::from(is_telling || (is_table && self.table.is_none()));
+        self.headings += usize::from(has_position && !is_telling);
     }
 
     fn is_sure(&self) -> bool {
@@ -149,7 +179,10 @@ impl Tally {
 
     /// A trainer that logs rows often prints them too, so text must lead by far.
     fn text_leads(&self) -> bool {
+        let (text, json) = (self.in_text, self.in_json);
+        let says_more = (text.position && !json.position) || (text.held_out && !json.held_out);
         self.text > 2 * self.json.max(self.rows)
+            || (says_more && self.rows == 0 && self.json <= 2 * (self.text + self.headings))
     }
 
     fn guess(self) -> Guess {

@@ -10,6 +10,7 @@ use crate::naming::{self, Meaning};
 const DELIMITERS: [u8; 5] = *b",;\t| ";
 /// A quote that is still open after this many lines was torn, and does not join them.
 const LINES_IN_A_CELL: usize = 8;
+const LONGEST_TITLE: usize = 4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Table {
@@ -130,6 +131,16 @@ impl Table {
         });
         fitting
             .min_by_key(|table| (table.columns.len() == 1, table.delimiter == b' ', usize::MAX - table.columns.len()))
+    }
+
+    /// Whether the file is this table, with so many lines above its header, and not console text that has one in it.
+    pub fn is_whole_file(&self, header: &[u8], lines_above: usize) -> bool {
+        let names = cells(header, self.delimiter);
+        let has_position = names.iter().any(|name| naming::is_position(name));
+        match self.delimiter {
+            b' ' | b'|' => lines_above == 0 || (has_position && lines_above <= LONGEST_TITLE),
+            _ => lines_above <= LONGEST_TITLE || (names.len() > 1 && names_a_metric(&names)),
+        }
     }
 
     fn new(delimiter: u8, names: &[Cow<str>], keys: &mut KeyCache) -> Self {

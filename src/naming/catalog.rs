@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Class, Meaning, Split, is_learning_rate, split_of_file};
+use super::{Class, Direction, Meaning, Mode, Split, is_learning_rate, split_of_file};
 use crate::{limits, text};
 
 /// A series' number within its log.
@@ -38,12 +38,38 @@ pub enum Track {
     Other,
 }
 
+/// How plainly console text has said that a series is a held-out one, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Backing {
+    /// It follows a line such as `Evaluating...`, or is a score on a line of its own.
+    Guessed,
+    /// The loss in `val acc 0.8, loss 0.4`.
+    Unsure,
+    /// A progress bar has it under its full name.
+    Shown,
+    Stated,
+}
+
+/// Who put a row's values together.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Company {
+    Writer,
+    /// They are on one line of console text.
+    Line,
+    /// A store, or the row is the first and may hold settings.
+    Chance,
+}
+
 #[derive(Clone)]
 struct Named {
     name: String,
     meaning: Meaning,
     /// A score that first came on a row of its own, away from the training loss.
     stands_apart: bool,
+    /// The best that it has had, in console text.
+    backing: Option<Backing>,
+    /// Console text gives it several values in most evaluations.
+    is_shared: bool,
 }
 
 #[derive(Clone, Default)]
@@ -140,26 +166,66 @@ impl Catalog {
         let id = SeriesId::from_index(self.series.len());
         // TensorBoard's downloads call their one column "Value", and name the file after the series.
         let meaning = Meaning::of(if name.eq_ignore_ascii_case("value") { &self.file_stem } else { &name });
-        self.series.push(Named { meaning, name: name.to_string(), stands_apart: false });
+        self.series.push(Named {
+            meaning,
+            name: name.to_string(),
+            stands_apart: false,
+            backing: None,
+            is_shared: false,
+        });
         self.tracks.push(None);
         self.ids.insert(name.into_owned(), id);
         Some(id)
     }
 
-    /// Notes that the series of one row count. `is_own_row` says that the writer put them together.
-    pub fn use_series(&mut self, ids: &[SeriesId], is_own_row: bool) {
+    /// Notes how plainly one line has given a series' split.
+    pub fn back(&mut self, id: SeriesId, backing: Backing) {
+        let known = &mut self.series[id.index()].backing;
+        *known = Some(backing).max(*known);
+    }
+
+    /// Whether console text has only suggested the series' split.
+    pub fn is_split_guessed(&self, id: SeriesId) -> bool {
+        self.series[id.index()].backing.is_some_and(|backing| backing < Backing::Shown)
+    }
+
+    pub fn guess_direction(&mut self, id: SeriesId, mode: Mode) {
+        self.series[id.index()].meaning.direction = Direction::Guessed(mode);
+    }
+
+    pub fn set_shared(&mut self, id: SeriesId, is_shared: bool) {
+        self.series[id.index()].is_shared = is_shared;
+    }
+
+    /// Whether several sets, models or batches seem to be printed under the series' name.
+    pub fn is_shared(&self, id: SeriesId) -> bool {
+        self.series[id.index()].is_shared
+    }
+
+    /// Notes that the series of one row count.
+    pub fn use_series(&mut self, ids: &[SeriesId], company: Company) {
         let is_loss = |id: SeriesId| self.meaning(id).is_loss();
-        let is_apart =
-            is_own_row && ids.len() > 1 && self.train_loss.is_some_and(is_loss) && !ids.iter().copied().any(is_loss);
+        let (has_own_loss, follows_loss) = (ids.iter().copied().any(is_loss), self.train_loss.is_some_and(is_loss));
+        let is_apart = follows_loss
+            && !has_own_loss
+            && match company {
+                Company::Writer => ids.len() > 1,
+                Company::Line => ids.iter().all(|&id| self.meaning(id).split.is_none()),
+                Company::Chance => false,
+            };
         for &id in ids {
             if self.track(id).is_some() {
                 continue;
             }
-            let Named { name, meaning, stands_apart } = &mut self.series[id.index()];
+            let Named { name, meaning, stands_apart, .. } = &mut self.series[id.index()];
             if self.learning_rate.is_none() && is_learning_rate(name) {
                 self.learning_rate = Some(id);
             }
             *stands_apart = is_apart && meaning.class == Class::Score && !meaning.is_reward();
+            if company == Company::Line {
+                self.read_between_lines(id, is_apart, has_own_loss || follows_loss);
+            }
+            let meaning = self.meaning(id);
             let is_marked = meaning.split.is_some() && meaning.is_measure;
             if is_marked || meaning.is_metric() {
                 self.measures.push(id);
@@ -168,6 +234,29 @@ impl Catalog {
                 self.measures.clone().into_iter().for_each(|earlier| self.give_track(earlier));
             }
             self.give_track(id);
+        }
+    }
+
+    /// Console text leaves much unsaid. What is guessed here is shown, and never armed.
+    fn read_between_lines(&mut self, id: SeriesId, is_apart: bool, has_loss: bool) {
+        let has_partner = |own: &Meaning| self.measures().any(|other| own.is_short_for_held_out(self.meaning(other)));
+        let meaning = self.meaning(id);
+        let is_score = matches!(meaning.class, Class::Score | Class::Minor) && !meaning.is_reward();
+        let seems_held_out = (is_apart && is_score) || meaning.is_held_out_by_custom() || has_partner(meaning);
+        let Named { name, meaning, stands_apart, backing, .. } = &mut self.series[id.index()];
+        match meaning.split {
+            None if seems_held_out && self.file_split.is_none() => {
+                (*stands_apart, *backing) = (true, Some(Backing::Guessed))
+            }
+            Some(Split::Train) | None => {}
+            _ if !meaning.stem.is_empty() => {}
+            // `valid_score` is what its trainer goes by.
+            _ if name.to_lowercase().ends_with("score") => {
+                (meaning.class, meaning.order, meaning.direction) = (Class::Score, 0, Direction::Guessed(Mode::Max))
+            }
+            // `Loss: 0.4, Valid: 71.2`
+            _ if has_loss && meaning.mode().is_none() => meaning.direction = Direction::Guessed(Mode::Max),
+            _ => {}
         }
     }
 
@@ -190,15 +279,16 @@ impl Catalog {
     }
 
     pub fn evidence(&self, id: SeriesId) -> Option<Evidence> {
-        let Named { name, meaning, stands_apart } = &self.series[id.index()];
+        let Named { name, meaning, stands_apart, backing, .. } = &self.series[id.index()];
         let from_file = if meaning.is_metric() { self.file_split } else { None };
         match meaning.split.or(from_file) {
             _ if !meaning.is_measure || meaning.is_per_batch => None,
+            Some(Split::Validation | Split::Test) if *backing == Some(Backing::Guessed) => Some(Evidence::Unmarked),
             Some(Split::Validation) => Some(Evidence::Validation),
             Some(Split::Test) => Some(Evidence::Test),
             // Ultralytics files its validation scores under `metrics/`.
-            None if meaning.is_average_precision() && name.starts_with("metrics/") => Some(Evidence::Validation),
-            None if meaning.is_average_precision() || *stands_apart => Some(Evidence::Unmarked),
+            None if meaning.is_average_precision(name) && name.starts_with("metrics/") => Some(Evidence::Validation),
+            None if meaning.is_average_precision(name) || *stands_apart => Some(Evidence::Unmarked),
             _ => None,
         }
     }
@@ -206,6 +296,15 @@ impl Catalog {
     /// The series that could be watched, best first.
     pub fn candidates(&self) -> Vec<SeriesId> {
         let mut found: Vec<_> = self.measures().filter_map(|id| Some((id, self.evidence(id)?))).collect();
+        // A bar's running value gives way to the result that is printed after it.
+        let all = found.clone();
+        let is_printed = |id: SeriesId| self.series[id.index()].backing == Some(Backing::Stated);
+        found.retain(|&(id, evidence)| {
+            let is_twin = |&(other, theirs): &(SeriesId, Evidence)| {
+                is_printed(other) && theirs == evidence && self.meaning(other).stem == self.meaning(id).stem
+            };
+            self.series[id.index()].backing != Some(Backing::Shown) || !all.iter().any(is_twin)
+        });
         let is_part = |id| self.meaning(id).class == Class::PartLoss;
         let has_parts = |evidence| found.iter().filter(|&&(id, theirs)| theirs == evidence && is_part(id)).count() > 1;
         let has_parts = [Evidence::Validation, Evidence::Test, Evidence::Unmarked].map(has_parts);
@@ -217,8 +316,13 @@ impl Catalog {
             (
                 meaning.class == Class::Unknown,
                 evidence,
-                evidence == Evidence::Unmarked && !meaning.is_average_precision(),
+                evidence == Evidence::Unmarked && !meaning.is_held_out(),
+                evidence == Evidence::Unmarked
+                    && !meaning.is_held_out()
+                    && !meaning.is_average_precision(self.name(id)),
                 class,
+                // The mean over classes, before each class's own.
+                evidence == Evidence::Unmarked && !meaning.stem.starts_with("map"),
                 meaning.qualifiers,
                 meaning.order,
                 std::cmp::Reverse(meaning.set),

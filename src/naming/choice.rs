@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 use super::{Catalog, Class, Direction, Meaning, Mode, Role, SeriesId, mark, role};
 use crate::text;
 
+const RECURRING: usize = 3;
+
 /// What the user has settled about reading a log.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(default)]
@@ -50,6 +52,7 @@ pub struct Facts<'a> {
     pub pinned: Option<SeriesId>,
     /// The rows of a series' first and last point, if it has any.
     pub rows: &'a dyn Fn(SeriesId) -> Option<RangeInclusive<usize>>,
+    pub points: &'a dyn Fn(SeriesId) -> usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -102,6 +105,11 @@ impl Choice {
         let mut candidates = catalog.candidates();
         if candidates.iter().any(|&id| (facts.rows)(id).is_some()) {
             candidates.retain(|&id| (facts.rows)(id).is_some());
+        }
+        // What appears once is no series, beside a metric that has come again and again.
+        let recurs = |&id: &SeriesId| (facts.points)(id) >= RECURRING && catalog.meaning(id).is_metric();
+        if candidates.iter().any(recurs) {
+            candidates.retain(|&id| (facts.points)(id) > 1);
         }
         let Some(first) = facts.pinned.or(candidates.first().copied()) else { return Self::default() };
         // `val_loss` up to a resume and `val/loss` after it are one series, and no rivals.

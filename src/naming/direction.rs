@@ -11,17 +11,27 @@ pub enum Direction {
     /// The name is a known metric of something unknown: `val_wiki_ppl`. A stop needs the curve to agree.
     Likely(Mode),
     Certain(Mode),
+    /// The name holds no metric, and only the rest of its line suggests one: `Loss: 0.4, Valid: 71.2`.
+    Guessed(Mode),
 }
 
 impl Direction {
     pub fn mode(self) -> Option<Mode> {
         match self {
             Self::Unknown => None,
-            Self::Likely(mode) | Self::Certain(mode) => Some(mode),
+            Self::Likely(mode) | Self::Certain(mode) | Self::Guessed(mode) => Some(mode),
         }
     }
 
     pub(super) fn of(name: &str) -> Self {
+        // `mAP (11 points)` is most likely a mean average precision.
+        match (Self::of_words(name), name.split_once(" (")) {
+            (Self::Unknown, Some((head, _))) => Self::of_words(head).mode().map_or(Self::Unknown, Self::Likely),
+            (direction, _) => direction,
+        }
+    }
+
+    fn of_words(name: &str) -> Self {
         let name = without_conditions(name);
         let parts: Vec<_> = name.split('/').map(words).collect();
         let all: Vec<_> = parts.iter().flatten().map(String::as_str).take_while(|word| *word != "at").collect();

@@ -67,7 +67,8 @@ impl Meaning {
                     };
                     meaning.is_measure &= !spoils;
                     meaning.qualifiers += 1;
-                    leaf_qualifiers += usize::from(at >= leaf_start);
+                    // A language model's loss is the whole of it.
+                    leaf_qualifiers += usize::from(at >= leaf_start && word != "lm");
                     stem.push(word.as_str());
                 }
             }
@@ -85,6 +86,10 @@ impl Meaning {
         {
             meaning.class = Class::PartLoss;
         }
+        // Older image classifiers call their accuracy `Prec@1`.
+        if stem == ["prec", "1"] {
+            (meaning.class, meaning.order) = (Class::Score, 0);
+        }
         meaning.stem = stem.join(" ");
         meaning.rank_cutoffs(&stem);
         meaning
@@ -92,9 +97,14 @@ impl Meaning {
 
     /// By convention, top-1 accuracy and mAP over IoU 50 to 95 are the plain ones.
     fn rank_cutoffs(&mut self, stem: &[&str]) {
-        for (cutoff, words) in
-            [(&["top", "1"][..], 2), (&["acc", "1"], 1), (&["50", "95"], 2), (&["0", "95"], 4), (&["5", "95"], 2)]
-        {
+        for (cutoff, words) in [
+            (&["top", "1"][..], 2),
+            (&["acc", "1"], 1),
+            (&["prec", "1"], 1),
+            (&["50", "95"], 2),
+            (&["0", "95"], 4),
+            (&["5", "95"], 2),
+        ] {
             if stem.windows(2).any(|pair| pair == cutoff) {
                 self.qualifiers = self.qualifiers.saturating_sub(words);
                 return;
@@ -133,9 +143,27 @@ impl Meaning {
         matches!(self.class, Class::Loss | Class::Likelihood | Class::PartLoss)
     }
 
+    /// Scores that cost too much to be worked out on training batches.
+    pub fn is_held_out_by_custom(&self) -> bool {
+        self.is_metric() && !self.is_loss() && self.stem.split(' ').any(|word| is_in(tables::COSTLY_SCORES, word))
+    }
+
+    /// `va_loss` beside `tr_loss`, or `v_loss` beside `t_loss`. Alone, such letters may mean anything.
+    pub fn is_short_for_held_out(&self, training: &Self) -> bool {
+        match self.stem.split_once(' ') {
+            Some(("v", rest)) if training.stem.strip_prefix("t ") == Some(rest) => true,
+            Some(("v" | "va" | "vl" | "te" | "ts" | "tst", rest)) => {
+                training.split == Some(Split::Train) && training.stem == rest
+            }
+            _ => false,
+        }
+    }
+
     /// Detection frameworks compute average precision on held-out data only, and do not say so.
-    pub fn is_average_precision(&self) -> bool {
+    pub fn is_average_precision(&self, name: &str) -> bool {
+        // A map of something unknown is a picture: `grad_bias_map`.
         self.stem.split(' ').any(|word| word == "ap" || word == "map")
+            && (name.contains("AP") || matches!(self.direction, Direction::Certain(_)))
     }
 }
 

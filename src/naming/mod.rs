@@ -2,6 +2,7 @@
 
 mod bearing;
 mod catalog;
+mod chinese;
 mod choice;
 mod direction;
 mod meaning;
@@ -14,12 +15,13 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 pub use bearing::{Bearing, bearing, settings_in};
-pub use catalog::{Catalog, Evidence, SeriesId, Track};
+pub use catalog::{Backing, Catalog, Company, Evidence, SeriesId, Track};
+pub use chinese::{chinese_term, in_english};
 pub use choice::{Basis, Choice, Facts, Overrides, Stated};
 pub use direction::Direction;
 pub use meaning::Meaning;
 pub use secrets::{is_secret_name, is_secret_number, is_secret_text};
-pub use tables::{COPIES, FILLERS, LOG_LEVELS, NOT_RATES, OUTCOMES, RECAPS, SUMMARIES, TRIALS};
+pub use tables::{NOT_RATES, SUMMARIES, TRIALS};
 
 /// Which way is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -160,7 +162,7 @@ pub fn is_in(list: &str, word: &str) -> bool {
 
 /// The split that one word names, in any letter case.
 pub fn split_word(word: &str) -> Option<Split> {
-    match WORDS.get(word.to_lowercase().as_str()) {
+    match WORDS.get(in_english(word).trim().to_lowercase().as_str()) {
         Some(&Word::Split(split)) => Some(split),
         _ => None,
     }
@@ -169,7 +171,7 @@ pub fn split_word(word: &str) -> Option<Split> {
 /// The words of a name, in lower case: `ValLoss` is two, `mAP` one, and `acc1` is `acc` and `1`.
 pub fn words(name: &str) -> Vec<String> {
     let mut found = Vec::new();
-    for token in name.replace("'s", "").split(|c: char| !c.is_alphanumeric()) {
+    for token in in_english(name).replace("'s", "").split(|c: char| !c.is_alphanumeric()) {
         push_words(token, &mut found);
         // `cross_entropy` and `log_loss` are one word each.
         if let [.., first, second] = &mut found[..]

@@ -8,7 +8,8 @@ pub const SPLITS: &[(Split, &str)] = &[
     (Split::Train, "train training trn tr learn"),
     (
         Split::Validation,
-        "val valid vali validation validate validating vld dev eval evaluation evaluate evaluating holdout heldout oof cv",
+        "val valid vali validation validate validating vld dev eval evaluation evaluate evaluating holdout heldout oof cv \
+        validations crossval devel",
     ),
     (Split::Test, "test testing"),
 ];
@@ -22,9 +23,13 @@ pub const METRICS: &[(Class, Mode, &str)] = &[
     (
         Score,
         Max,
-        "map ap miou auc auroc rocauc accuracy accuracies acc bacc f1 f1score exactmatch dice dsc iou ndcg mrr bleu sacrebleu chrf rouge",
+        "map ap miou meaniou meaniu auc auroc rocauc accuracy accuracies acc accu accy accuarcy accurancy acurracy accracy bacc f1 f1score exactmatch dice dsc iou ndcg mrr bleu sacrebleu chrf rouge",
     ),
-    (Score, Max, "psnr reward return mcc matthews kappa qwk auprc aucpr prauc pck nds pq cider meteor r2"),
+    (
+        Score,
+        Max,
+        "psnr reward return mcc matthews kappa qwk auprc aucpr prauc pck nds pq cider meteor r2 hmean spacyscore",
+    ),
     (Score, Min, "rmse mse l2 mae l1 error errors err merror wer cer fid mape smape rmsle msle nrmse mase wape rmspe"),
     (Score, Min, "eer der epe mpjpe crps quantile pinball huber poisson tweedie hinge cost ade fde absrel"),
     (Minor, Max, "ssim precision prec recall sensitivity specificity jaccard fscore fbeta f2 ar hit hits hr"),
@@ -34,6 +39,8 @@ pub const METRICS: &[(Class, Mode, &str)] = &[
 
 /// These name an accuracy when they stand alone, and yield to any other word: `top1_error`.
 pub const ACCURACIES: &str = "top";
+pub const COSTLY_SCORES: &str =
+    "miou meaniou meaniu ndcg mrr hr hit hits bleu sacrebleu chrf rouge cider meteor fid kid eer";
 pub const NEGATIONS: &str = "neg negative";
 pub const INVERSES: &str = "inv inverse inverted minus complement";
 /// Words that turn a metric round, or measure its change.
@@ -42,7 +49,7 @@ pub const REVERSALS: &str =
 /// Words that name a variant, a part or a unit of a metric, and leave its direction alone.
 pub const VARIANTS: &str = "macro micro weighted balanced binary categorical sparse multi multilabel class classes label \
     root squared square absolute abs percentage log logarithmic normalized normalised norm median smoothed ema rate coef \
-    coeff coefficient correlation corrcoef cosine index roc pr curve lsum token tokens word char character pixel sample \
+    coeff coefficient correlation corrcoef cosine index roc pr curve lsum token tokens word char character words pixel sample \
     per bbox box segm seg mask cls obj coco small medium large simple main lm mlm recon rec reconstruction reg \
     dataloader idx set nats bits byte seconds sec ms mm cm px db ev mev kcal deg pct percent rollout episode ep";
 /// Words that do not make a series any less the plain one.
@@ -102,6 +109,7 @@ pub const ROLES: &[(Role, &str)] = &[
     (Role::TotalEpochs, "total_epochs max_epochs max_epoch num_epochs n_epochs num_train_epochs"),
     (Role::TotalSteps, "total_steps max_steps max_iters max_iter total_iters max_train_steps num_boost_round"),
     (Role::ShareDone, "progress_bar_share"),
+    (Role::Setting, "heading_split counter_done counter_total"),
     (Role::Summary, "train_runtime train_train_runtime train_samples_per_second train_train_samples_per_second"),
 ];
 
@@ -129,20 +137,10 @@ pub const CONTROLS: &[(Control, &str)] = &[
 /// In place of a fold or at the start of a row, these mark a row that sums up others.
 pub const SUMMARIES: &str = "total totals sum mean avg average std overall";
 
-/// Console lines that open with one of these repeat an earlier result.
-pub const RECAPS: &str = "best final restoring restored loading loaded resuming resumed saving saved stopping previous minimum maximum checkpoint";
 /// These mark a line or a label as no part of the training: a sanity check, or a search for a learning rate.
 pub const TRIALS: &str = "sanity sanity_check lr_find lr_finder lrfind lrfinder find_lr lr_range_test";
-/// After `Trial 3` on a console line, these say how it ended.
-pub const OUTCOMES: &str = "finished pruned failed complete completed";
 /// Beside `lr`, these name one of the schedule's settings or another of the optimiser's, not the rate in use.
 pub const NOT_RATES: &str = "min max base init initial start end final peak decay gamma factor momentum warmup \
     patience step steps epochs scale mult ratio drop";
-/// Averaged copies of the model, whose results are other series than its own.
-pub const COPIES: &str = "ema swa";
-/// What stands before these on a console line is the logger's own.
-pub const LOG_LEVELS: &str = "info debug warning";
-/// Console words that end a name rather than belong to it.
-pub const FILLERS: &str = "at the of is was with and on in for after a new set data dataset";
 /// What a file's name may hold beside a split word and still name its series: `test_error.tsv`.
 pub const FILE_WORDS: &str = "log logs metrics results history error stats scores loss";

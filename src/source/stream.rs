@@ -57,6 +57,7 @@ pub struct Stream {
     header: Option<Format>,
     reading: Reading,
     may_read_open_row: bool,
+    has_open_row: bool,
     /// What is decoded is not the file's own bytes.
     is_packed: bool,
     /// Bytes read that do not make a whole record yet.
@@ -90,6 +91,7 @@ impl Stream {
             header,
             reading: Reading::NotStarted,
             may_read_open_row,
+            has_open_row: false,
             is_packed: false,
             unfinished: Vec::new(),
             is_in_long_line: false,
@@ -147,7 +149,7 @@ impl Stream {
             Some(Flaw::Unfinished) => Some(Gap::UnfinishedDocument),
             Some(Flaw::Invalid) => Some(Gap::InvalidDocument),
             None if self.reading == Reading::Provisional
-                && matches!(self.format(), Some(Format::Table(_)))
+                && (matches!(self.format(), Some(Format::Table(_))) || self.has_open_row)
                 && !b"\r\n".contains(&self.last_byte) =>
             {
                 Some(Gap::OpenRow)
@@ -350,12 +352,16 @@ impl Stream {
             }
         };
         // Reading an open row means reading the file again when the row grows, so it must be cheap or rare.
-        let is_worth_it = self.may_read_open_row || self.tail.length() < CHUNK as u64;
-        job.is_open_row =
-            length == 0 && is_worth_it && matches!(format, Format::Table(_)) && self.has_unfinished_record();
+        // A progress bar leaves console text open nearly all the time.
+        let is_worth_it = match format {
+            Format::Table(_) => self.may_read_open_row || self.tail.length() < CHUNK as u64,
+            Format::Console => self.may_read_open_row,
+            _ => false,
+        };
+        job.is_open_row = length == 0 && is_worth_it && self.has_unfinished_record();
         let length = if job.is_open_row { self.unfinished.len() } else { length };
         if job.is_open_row {
-            self.reading = Reading::Provisional;
+            (self.reading, self.has_open_row) = (Reading::Provisional, true);
         }
         if length == 0 {
             self.may_read_open_row = false;

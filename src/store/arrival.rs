@@ -68,7 +68,12 @@ impl Scene<'_> {
         Arrival {
             lies,
             precision,
-            value: self.value(series, lies, value, role == Role::Evaluation && !has_trained),
+            value: self.value(
+                series,
+                lies,
+                value,
+                role == Role::Evaluation && !has_trained && self.follows_training(series),
+            ),
             has_trained,
             carries_on: !is_in_question || self.carries_on(series, lies),
             may_wait: !matches!(lies, Lies::Ahead | Lies::AtLast) && self.waiting.of(id).count() < self.allowance(role),
@@ -142,6 +147,12 @@ impl Scene<'_> {
             1 => last.precision != Precision::Exact || !self.clock().is_some_and(is_there),
             _ => true,
         }
+    }
+
+    /// Whether training was logged before the series' last point. If not, its absence says nothing.
+    fn follows_training(&self, series: &Series) -> bool {
+        let before_last = series.len().checked_sub(2).map_or(0, |point| series.row(point));
+        self.clock().is_some_and(|clock| clock.last().row > before_last || series.len() < 2)
     }
 
     fn value(&self, series: &Series, lies: Lies, value: f64, may_be_reprint: bool) -> Value {

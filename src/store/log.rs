@@ -10,7 +10,7 @@ use super::run_index::RunIndex;
 use super::{Added, Ending, Notice, Notices, Params, Processes, RecordNumber, Run};
 use crate::format::{Announcement, Declaration, Entry, EntryReader, Keys, Origin, Record, Totals, Void, Wording};
 use crate::limits;
-use crate::naming::{self, Catalog, Overrides, SeriesId, Track};
+use crate::naming::{self, Catalog, Company, Overrides, SeriesId, Track};
 
 /// What one reading of a log has shown that the next must know from its start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -281,7 +281,12 @@ impl Log {
         if entry.points.iter().any(|&(id, _)| self.catalog.track(id).is_none())
             || !entry.unread.iter().all(is_known_unread)
         {
-            self.use_series(entry, record.origin == Origin::Row && number.count() > 1);
+            let company = match record.origin {
+                Origin::Row if number.count() > 1 => Company::Writer,
+                Origin::Console(_) => Company::Line,
+                _ => Company::Chance,
+            };
+            self.use_series(entry, company);
         }
         let runs = self.runs().len();
         let mut at = self.index.run_of(&entry.bag, &entry.run_id, &self.catalog, number)?;
@@ -363,10 +368,10 @@ impl Log {
     }
 
     #[cold]
-    fn use_series(&mut self, entry: &Entry, is_own_row: bool) {
+    fn use_series(&mut self, entry: &Entry, company: Company) {
         let mut ids: Vec<_> = entry.points.iter().map(|&(id, _)| id).chain(entry.unread.iter().copied()).collect();
         ids.sort_unstable();
-        self.catalog.use_series(&ids, is_own_row);
+        self.catalog.use_series(&ids, company);
         for id in &entry.unread {
             self.unread.resize(self.unread.len().max(id.index() + 1), false);
             self.unread[id.index()] = true;

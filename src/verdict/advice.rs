@@ -1,7 +1,7 @@
 //! What is to be said of a run's metric, its evaluations and the rule that it is under.
 
 use super::{Diagnostic, Verdict};
-use crate::naming::{Basis, Evidence, Track};
+use crate::naming::{Basis, Direction, Evidence, Track};
 use crate::rule::Reason;
 use crate::store::{Added, Ending};
 
@@ -14,12 +14,17 @@ impl Verdict<'_> {
         let (catalog, choice) = (self.log.catalog(), self.choice());
         let metric = || self.metric().unwrap_or_default().to_owned();
         match (choice.rival, catalog.evidence(choice.watched?)) {
+            _ if let Direction::Guessed(mode) = choice.direction => {
+                Some(Diagnostic::GuessedDirection { metric: metric(), mode })
+            }
             _ if choice.basis == Basis::Named => None,
+            _ if catalog.is_split_guessed(choice.watched?) => Some(Diagnostic::GuessedSplit(metric())),
             (Some(rival), _) => {
                 Some(Diagnostic::RivalMetrics { metric: metric(), other: catalog.name(rival).to_owned() })
             }
             (_, Some(Evidence::Test)) => Some(Diagnostic::TestSeries(metric())),
             (_, Some(Evidence::Unmarked)) => Some(Diagnostic::UnmarkedSeries(metric())),
+            _ if catalog.is_shared(choice.watched?) => Some(Diagnostic::SharedName(metric())),
             _ if self.log.lacks_rank_zero() => Some(Diagnostic::NoRankZero(metric())),
             _ => None,
         }

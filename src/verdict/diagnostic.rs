@@ -21,6 +21,12 @@ pub enum Diagnostic {
     #[error("{cause}; {how}", cause = self.cause(), how = confirm(.0))]
     UnmarkedSeries(String),
     #[error("{cause}; {how}", cause = self.cause(), how = confirm(.0))]
+    GuessedSplit(String),
+    #[error("{cause}; {how}", cause = self.cause(), how = confirm(.0))]
+    SharedName(String),
+    #[error("{}; if it is {mode}, pass --mode {mode}", self.cause(), mode = mode.name())]
+    GuessedDirection { metric: String, mode: Mode },
+    #[error("{cause}; {how}", cause = self.cause(), how = confirm(.0))]
     NoRankZero(String),
 
     // The rule cannot be armed.
@@ -210,7 +216,13 @@ impl Diagnostic {
             Self::TestSeries(metric) => format!("{metric} is named as a test series, not a validation one"),
             Self::UnmarkedSeries(metric) => format!("nothing says that {metric} is a validation series"),
             Self::NoRankZero(_) => "no row is from rank 0".to_owned(),
-            Self::NoDirection(metric) => format!("the name {metric} does not say which direction is better"),
+            Self::GuessedSplit(metric) => format!("only its place in the text suggests that {metric} is held out"),
+            Self::SharedName(metric) => {
+                format!("{metric} has several values in each evaluation, as for batches or sets")
+            }
+            Self::NoDirection(metric) | Self::GuessedDirection { metric, .. } => {
+                format!("the name {metric} does not say which direction is better")
+            }
             other => other.to_string(),
         }
     }
@@ -229,6 +241,11 @@ impl Diagnostic {
             | Self::Damaged { line, .. } => *line,
             _ => None,
         }
+    }
+
+    /// It is a doubt about console text, which a plainer line may yet settle.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, Self::GuessedSplit(_) | Self::SharedName(_))
     }
 
     /// It passes within moments, and is not worth a word.

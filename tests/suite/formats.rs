@@ -58,6 +58,14 @@ fn whole_in_pieces_and_byte_by_byte() {
 }
 
 #[test]
+fn console_text_in_pieces() {
+    for (at, (_, _, log)) in crate::reading::trainers().into_iter().enumerate() {
+        let largest_pieces: &[usize] = if at % 16 == 0 { &[1, 400] } else { &[400] };
+        assert_pieces_agree("train.log", log.as_bytes(), &Layout::File, largest_pieces);
+    }
+}
+
+#[test]
 fn every_format_may_be_gzipped() {
     for (name, write) in FORMATS {
         // Each opening in append mode adds a member.

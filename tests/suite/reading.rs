@@ -1,6 +1,6 @@
 //! Logs as trainers write them. Each has six evaluations, of which the fourth is best.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Folder, assert_has, assert_says, differences};
 
@@ -104,6 +104,81 @@ fn console_text() {
         ),
     ];
     assert_all(&cases(&templates), false);
+}
+
+/// A trainer in `trainers.txt` prints its body once for each epoch, between a preamble and an ending.
+fn printed(template: &str) -> String {
+    let mut parts = template.split("~~~\n");
+    let (preamble, body, ending) = (parts.next().unwrap(), parts.next().unwrap(), parts.next().unwrap_or_default());
+    let epoch = |(loss, before): (&str, u32)| {
+        let (done, score) = (f64::from(before), 1.0 - loss.parse::<f64>().unwrap() / 2.0);
+        let values = [
+            ("$N", (before + 1).to_string()),
+            ("$Z", before.to_string()),
+            ("$D", format!("2031-02-03 09:0{before}:00")),
+            ("$T", format!("{:.3}", 0.9 / (done + 1.0))),
+            ("$V", loss.to_owned()),
+            ("$A", format!("{score:.4}")),
+            ("$C", format!("{score:.3}")),
+            ("$P", format!("{:.2}", 100.0 * score)),
+            ("$W", format!("{:.4}", 0.4567 - 0.05 * done)),
+            ("$X", format!("{:.4}", 0.6123 + 0.05 * done)),
+            ("$Q", format!("{:.2}", 61.23 + 5.0 * done)),
+        ];
+        values.iter().fold(body.to_owned(), |text, (name, value)| text.replace(name, value))
+    };
+    preamble.to_owned() + &LOSSES.into_iter().zip(0..).map(epoch).collect::<String>() + ending
+}
+
+/// Each trainer's name, what `check` must say of it, and its log.
+pub fn trainers() -> Vec<(&'static str, Value, String)> {
+    let trainer = |block: &'static str| {
+        let (title, template) = block.split_once('\n').unwrap();
+        let [name, metric, mode, state] = title.split(" | ").collect::<Vec<_>>()[..] else { panic!("{title}") };
+        let expected = json!({
+            "metric": metric, "mode": mode, "tentative": state == "tentative",
+            "evaluations": 6, "best.evaluation": 4, "runs.length": 1,
+        });
+        (name, expected, printed(template))
+    };
+    include_str!("../data/trainers.txt").split("### ").skip(1).map(trainer).collect()
+}
+
+#[test]
+fn what_trainers_print() {
+    let fault = |(name, expected, log): (&str, Value, String)| {
+        let wrong = differences(&Folder::with("log", log).check("log"), &expected, 0.0);
+        (!wrong.is_empty()).then(|| format!("{name}: {wrong:?}"))
+    };
+    let faults: Vec<_> = trainers().into_iter().filter_map(fault).collect();
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn a_doubt_about_console_text_is_named_and_a_flag_settles_it() {
+    for (template, code, flag) in [
+        ("Epoch $N loss $T\nEvaluating...\nloss $V", "guessed-split", "--metric Evaluating/loss"),
+        ("Epoch $N loss $T\neval loss 0.$N\neval loss $V", "shared-name", "--metric 'eval loss'"),
+        ("Epoch $N | train=$T | val=$V", "guessed-direction", "--mode min"),
+    ] {
+        let folder = Folder::with("log", log(template));
+        assert_has(&folder.check("log -p 2"), json!({"decision": "held", "held.code": code, "best.evaluation": 4}));
+        assert_has(&folder.check(&format!("log -p 2 {flag}")), json!({"decision": "stop", "best.evaluation": 4}));
+    }
+}
+
+#[test]
+fn unfamiliar_names_and_units_are_series_but_settings_are_not() {
+    let run = log("Epoch $N: loss $T, time 31.2ms, mfu 12.$N%\nl_pix: $T\nteacher val acc 0.9 | student val acc $A");
+    let series = ["loss", "time", "mfu", "l_pix", "teacher val acc", "student val acc"];
+    let found = Folder::with("log", format!("dropout: 0.1\nval_loss = 0.0\n{run}")).check("log");
+    assert_has(&found, json!({"series": series, "tentative": true}));
+}
+
+#[test]
+fn a_last_line_without_its_newline_counts_and_cannot_stop() {
+    let found = Folder::with("log", log("Epoch $N val loss $V").trim_end()).check("log -p 2");
+    assert_has(&found, json!({"evaluations": 6, "decision": "held", "held.code": "open-row"}));
 }
 
 #[test]
