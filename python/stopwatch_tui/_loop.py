@@ -6,6 +6,16 @@ from ._callers import call_site
 from ._messages import say
 
 
+class Same:
+    """Equal only for the very same object, whatever that makes of `==`."""
+
+    def __init__(self, thing: object) -> None:
+        self._thing = thing
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and other._thing is self._thing
+
+
 class Loop:
     def __init__(self) -> None:
         self._site: object = None
@@ -27,7 +37,7 @@ class Loop:
         was_a_phase = self._is_stopped and not self.is_repeating
         carries_on = site == self._site and (model,) == left and not was_a_phase
         if carries_on and self._is_stopped:
-            say("this run has been stopped; leave the loop when the callback's `stopped` is true")
+            say("this run has been stopped, so this call leaves at its first batch")
         self._site = site
         self._calls = self._calls + 1 if carries_on else 1
         return carries_on

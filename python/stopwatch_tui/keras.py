@@ -14,6 +14,7 @@ from keras.callbacks import Callback, EarlyStopping, LambdaCallback, SwapEMAWeig
 from ._best_weights import KeepOptions
 from ._callers import variables_of
 from ._goals import Stated
+from ._keras_phase import Phase, last_phases, token
 from ._messages import say
 from ._rate import Rate, has_foreign
 from ._stop import Mode, Point, StrPath
@@ -99,9 +100,13 @@ class StopwatchCallback(Callback):
         arguments = _fit_arguments()
         # `initial_epoch` may as well begin a second phase.
         is_restored = bool(getattr(self.model, "_initial_epoch", None))
+        phase = Phase.of(self.model, arguments.get("validation_data"))
+        last, last_phases[self.model] = last_phases.get(self.model, phase), phase
+        # A new phase often begins worse than the last one ended, and needs a best of its own.
+        may_resume = epochs_done and (is_restored or not phase.follows(last))
         facts: Facts = {
             "framework": "keras",
-            "resume": (is_restored or None) if epochs_done else False,
+            "resume": (is_restored or None) if may_resume else False,
             "total_epochs": self.params.get("epochs"),
             "params": {
                 "batch_size": arguments.get("batch_size"),
@@ -110,7 +115,8 @@ class StopwatchCallback(Callback):
             },
         }
         model = self._network
-        if self._training.begin(model, Point(epochs_done), facts) and epochs_done:
+        is_new = self._training.begin(model, Point(epochs_done), facts)
+        if is_new and epochs_done and phase.measure == last.measure:
             self._training.weights.resume_by_mark(Point(epochs_done), model.mark())
 
     def _on_validated(self, logs: Mapping[str, object] | None = None) -> None:
@@ -218,7 +224,8 @@ class _Model:
 
     def identity(self) -> object:
         model = self._callback.model
-        return model, getattr(model, "optimizer", None), self.mark()
+        validation = token(_fit_arguments().get("validation_data"))
+        return model, getattr(model, "optimizer", None), self.mark(), validation
 
     def remember(self) -> Callable[[], object]:
         model = self._callback.model

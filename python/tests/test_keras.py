@@ -3,7 +3,7 @@ from pathlib import Path
 import keras
 import pytest
 
-from monitor import FOR_EVER, STOP_FILE, best_at_stop, declared, events, guard, series
+from monitor import FOR_EVER, STOP_FILE, best_at_stop, declared, events, guard, series, verdicts
 from noisy_data import X_TRAIN, X_VAL, Y_TRAIN, Y_VAL, val_mse
 from stopwatch_tui.keras import StopwatchCallback
 
@@ -243,3 +243,25 @@ def test_a_restart_has_the_same_params_though_its_learning_rate_has_moved():
     first, second = declared()
     assert first["params"] == second["params"]
     assert first["params"]["learning_rate"] == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("change", ["loss", "penalty", "nothing"])
+def test_a_phase_that_begins_worse_is_not_stopped_while_it_improves(change):
+    model = make_model()
+    first = fit(StopwatchCallback(), model=model, epochs=4)
+    if change == "penalty":
+        model.layers[0].kernel.regularizer = keras.regularizers.L2(1.0)
+    loss = (lambda y, guess: (y - guess[:, 0]) ** 2 + 9) if change == "loss" else "mse"
+    model.compile(keras.optimizers.SGD(0.001), loss)
+    callback = StopwatchCallback()
+    fit(callback, model=model, initial_epoch=4, epochs=12)
+    assert [run["evaluations"] for run in verdicts()] == [4, 8]
+    assert callback.best.value <= first.expected if change == "nothing" else callback.best.epoch > 4
+
+
+def test_a_loop_over_other_validation_data_is_not_one_run():
+    model, callback = make_model(), StopwatchCallback()
+    for shard in (slice(32), slice(32), slice(32, 64)):
+        x, y = X_TRAIN[shard].copy(), Y_TRAIN[shard].copy()
+        model.fit(x, y, validation_split=0.25, epochs=2, verbose=0, callbacks=[callback])
+    assert [run["evaluations"] for run in verdicts()] == [4, 2]
