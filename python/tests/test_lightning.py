@@ -52,7 +52,10 @@ if hasattr(lightning.pytorch.callbacks, "EMAWeightAveraging"):
 
 def test_pytorch_lightning_has_a_callback_that_needs_no_other_name():
     script = Path(__file__).with_name("unedited") / "lightning_script.py"
-    code = script.read_text().replace("callbacks=[]", "callbacks=[StopwatchCallback()]")
+    code = script.read_text().replace("else [],", "else [StopwatchCallback()],")
+    code = (
+        code.partition("    trainer.validate(")[0] + '    Path("loss-0").write_text(str(in_memory))'
+    )
     code = f"from stopwatch_tui.pytorch_lightning import StopwatchCallback\n{code}"
     check = "\nassert 'lightning' not in sys.modules"
     log, _ = run(["--patience", "3"], "-c", code + check, "pytorch_lightning")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,12 +27,15 @@ class InjectedHooks(Hooks):
 
     def on_train_end(self, trainer: Any, pl_module: Any) -> None:
         super().on_train_end(trainer, pl_module)
-        # Without a monitor its "best" is the last, which `trainer.test()` would load over ours.
-        saver, best = trainer.checkpoint_callback, self.best and self.best.checkpoint
-        is_blind = getattr(saver, "monitor", "") is None
-        # In its own folder, it would delete the file in a later fit.
-        if best and is_blind and Path(saver.dirpath).absolute() not in Path(best).parents:
-            saver.best_model_path = best
+        saver = trainer.checkpoint_callback
+        # `trainer.test()` loads its "best". With no monitor that is the last, and a stop may have
+        # come before it had any.
+        is_blind = getattr(saver, "save_top_k", 0) and not (saver.monitor and saver.best_model_path)
+        if is_blind and self.best and self.best.checkpoint:
+            # A file of its own, since loading one sets this path to what it was at the saving.
+            place = Path(self.best.checkpoint).parents[1].name
+            saver.best_model_path = f"{saver.dirpath}/stopwatch-best-{place}.ckpt"
+            trainer.save_checkpoint(saver.best_model_path, weights_only=saver.save_weights_only)
 
     @classmethod
     @contextmanager
@@ -39,6 +43,8 @@ class InjectedHooks(Hooks):
         if trainer.fast_dev_run or _is_tuning(trainer):
             yield
             return
+        # It would ask for our callback whenever the script loads a checkpoint.
+        warnings.filterwarnings("ignore", r".*following callbacks: \['StopwatchCallback'\]")
         callback = callback_of(trainer, cls, {}, attachment)
         trainer.callbacks = [*trainer.callbacks, callback]
         try:

@@ -41,13 +41,14 @@ if __name__ == "__main__":
     training = DataLoader(TensorDataset(x[:64], y[:64]), 16)
     validation = DataLoader(TensorDataset(x[64:], y[64:]), 32)
     strategy = next((word for word in sys.argv if word.startswith("ddp")), "auto")
+    rare = pl.callbacks.ModelCheckpoint(monitor="val_loss", every_n_epochs=900)
     trainer = pl.Trainer(
         accelerator="cpu",
         strategy=strategy,
         devices=1 if strategy == "auto" else 2,
         max_epochs=12 if "short" in sys.argv else 1_000_000,
         logger=pl.loggers.CSVLogger("."),
-        callbacks=[],
+        callbacks=[rare] if "rare" in sys.argv else [],
     )
     module = Module()
     if "own" in sys.argv:
@@ -55,6 +56,7 @@ if __name__ == "__main__":
         trainer.callbacks.append(pl.callbacks.EarlyStopping("val_loss", patience=900))
     trainer.fit(module, training, validation)
     in_memory = module.loss((x[64:], y[64:])).item()
+    trainer.validate(dataloaders=validation, ckpt_path="best")
     [tested] = trainer.test(dataloaders=validation, ckpt_path="best")
     assert "short" in sys.argv or abs(in_memory - tested["test_loss"]) < 1e-5
     Path(f"loss-{trainer.global_rank}").write_text(str(tested["test_loss"]))
