@@ -79,7 +79,9 @@ def measure(name: str, command: list[str], folder: Path, seconds: float) -> None
         status = Path(f"/proc/{process.pid}/status").read_text()
         peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
         process.terminate()
-    print(f"{name:<8}loading {loaded:.1f} CPU s, idle {idle:.2%}, one live {live:.1%}, {peak:.0f} MiB")
+    print(
+        f"{name:<8}loading {loaded:.1f} CPU s, idle {idle:.2%}, one live {live:.1%}, {peak:.0f} MiB"
+    )
 
 
 def main() -> None:

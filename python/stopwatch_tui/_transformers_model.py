@@ -14,6 +14,7 @@ from transformers import PreTrainedModel, Trainer
 
 from . import _torch
 from ._best_weights import NotSavedError
+from ._loop import Same
 from ._messages import say
 from ._ranks import Ranks
 from ._tensor_map import Mapper, map_path, read_state
@@ -22,8 +23,9 @@ from ._tensor_map import Mapper, map_path, read_state
 _WRAPPERS = re.compile(r"(_orig_mod|_fsdp_wrapped_module|_checkpoint_wrapped_module)\.")
 
 
-def trainable(model: torch.nn.Module) -> set[str]:
-    weights = model.named_parameters(remove_duplicate=False)
+def trainable(model: torch.nn.Module | None) -> set[str]:
+    """Between the trials of a search, the Trainer has no model."""
+    weights = () if model is None else model.named_parameters(remove_duplicate=False)
     return {_plain(name) for name, weight in weights if weight.requires_grad}
 
 
@@ -70,7 +72,7 @@ class Model:
         self._put(read_state(path) if map_path(path).exists() else self._read_version_1(path))
 
     def identity(self) -> object:
-        return _torch.identity(self._trainer.model)
+        return _torch.identity(self._trainer.model), Same(self._trainer.eval_dataset)
 
     def remember(self) -> Callable[[], object] | None:
         return _torch.remember(self._trainer.model)

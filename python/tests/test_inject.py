@@ -57,7 +57,9 @@ def test_the_weights_that_keras_restores_itself_are_left_alone():
     assert float(Path("loss-0").read_text()) > best_at_stop("val_loss", 3, "epoch", LOG)[1] + 1e-4
 
 
-@pytest.mark.parametrize("words", ["lightning.pytorch own", "pytorch_lightning ddp_spawn"])
+@pytest.mark.parametrize(
+    "words", ["lightning.pytorch own", "lightning.pytorch rare", "pytorch_lightning ddp_spawn"]
+)
 def test_lightning_tests_the_best_weights_and_not_its_last_checkpoint(words):
     output = inject(PYTHON, LIGHTNING, *words.split())
     assert ("stays in force" in output) == ("own" in words)
@@ -82,6 +84,17 @@ def test_transformers_under_accelerate_launch():
     launch = ["accelerate", "launch", "--multi_gpu", "--num_processes=2"]
     output = inject(*launch, f"--main_process_port={free_port()}", TRANSFORMERS)
     assert_ends_on_the_best(output, "eval_loss", ranks=2)
+
+
+def test_each_trial_of_a_search_is_guarded():
+    search = """
+trainer.model_init = lambda _: transformers.BertForSequenceClassification(config)
+trainer.evaluate()
+trainer.hyperparameter_search(lambda _: {}, n_trials=2, backend="optuna")
+"""
+    output = inject(PYTHON, "-c", TRANSFORMERS.read_text().partition("trainer.train()")[0] + search)
+    assert events(LOG) == ["start", "stopped", "end"] * 2
+    assert "may never look" not in output
 
 
 def test_a_derived_trainer():

@@ -72,6 +72,7 @@ def assert_ends_on_its_own_best(output, patience=3):
 def test_an_unedited_classifier_leaves_on_best_pt():
     output = inject(PYTHON, SCRIPT, "classify")
     assert "attached to ultralytics 8." in output
+    assert "training series," not in output
     assert "own early stopping (patience 100) stays in force" in output
     best = assert_ends_on_its_own_best(output)
     assert float(Path("fitness").read_text()) == pytest.approx(best, rel=1e-4)

@@ -168,6 +168,7 @@ impl Launch {
         let log = self.own_log.clone().unwrap_or(fresh_log.clone());
         let place = Place::of(&log);
         settings.stop_config.has_signal = self.signal.is_some();
+        settings.stop_config.is_injected = self.injection.is_some();
         let (stop_file, files) = (control::default_path(&fresh_log), &mut settings.stop_config.files);
         if place == Place::File {
             // A trainer with a log of its own may poll beside that log instead.

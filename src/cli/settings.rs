@@ -160,6 +160,7 @@ impl File {
             unwanted: None,
             stop_config: StopConfig {
                 has_signal: false,
+                is_injected: false,
                 files: stopping.stop_file,
                 content: stopping.stop_content,
                 command: stopping.on_stop,

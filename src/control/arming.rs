@@ -30,6 +30,10 @@ impl Arming {
 
 fn refusal(verdict: &Verdict) -> Option<Diagnostic> {
     verdict.watched()?;
+    // Until it has an evaluation, a run only borrows a name from those before it.
+    if verdict.evaluations() == 0 && verdict.run().fit().is_from_callback() {
+        return None;
+    }
     let missing_field = || {
         let (flag, name) = verdict.log().missing_fields().next()?;
         Some(Diagnostic::MissingField { flag, name: name.to_owned() })

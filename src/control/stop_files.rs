@@ -20,6 +20,8 @@ pub struct StopConfig {
     pub command: Option<String>,
     /// `run` sends one, as only a parent can.
     pub has_signal: bool,
+    /// `run` gives the trainer a callback, and says for itself if it cannot.
+    pub is_injected: bool,
 }
 
 impl StopConfig {

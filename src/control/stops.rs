@@ -104,6 +104,7 @@ pub struct Stops {
     log: PathBuf,
     command: Option<String>,
     has_signal: bool,
+    is_injected: bool,
     /// By bag; the empty name stands for the whole job.
     standing: FxHashMap<String, Standing>,
     /// Why the last write failed, by bag.
@@ -119,6 +120,7 @@ impl Stops {
             log: log.to_owned(),
             command: config.command.clone(),
             has_signal: config.has_signal,
+            is_injected: config.is_injected,
             standing: FxHashMap::default(),
             failures: FxHashMap::default(),
             hooks: Vec::new(),
@@ -141,6 +143,10 @@ impl Stops {
     /// Whether a stop needs no help from the trainer.
     pub fn is_forced(&self) -> bool {
         self.has_command() || self.has_signal
+    }
+
+    pub fn is_injected(&self) -> bool {
+        self.is_injected
     }
 
     pub fn can_reach_trainer(&self) -> bool {

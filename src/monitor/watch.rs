@@ -86,8 +86,8 @@ struct Sightings {
     end: Option<End>,
     /// We sent the trainer a signal for its stop.
     was_signalled: bool,
-    /// Why the trainer has no callback, though it was to get one.
-    unattached: Option<Diagnostic>,
+    /// Whether `--inject` has given the trainer a callback, or why not.
+    attachment: Option<Result<(), Diagnostic>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

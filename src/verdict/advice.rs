@@ -117,6 +117,8 @@ impl Verdict<'_> {
             Some(usual) if Some(usual) != self.mode() && !is_declared => {
                 Some(Diagnostic::AgainstName { metric, usual })
             }
+            // Ultralytics' `fitness` names no split.
+            _ if is_declared && metric == "fitness" => None,
             _ => catalog.is_training(watched).then_some(Diagnostic::TrainingSeries(metric)),
         }
     }

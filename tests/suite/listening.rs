@@ -74,3 +74,23 @@ fn the_screen_offers_a_signal_when_its_stop_is_ignored() {
     terminal.press("i");
     assert_eq!(terminal.status(), 130);
 }
+
+#[test]
+fn a_fit_is_not_refused_for_the_names_of_the_fit_before() {
+    let start = |id: &str| format!("{}\n", json!({"event": "start", "id": id, "resume": false, "framework": "keras"}));
+    let row = |step| format!("{}\n", json!({"step": step, "eval_a_loss": 0.5, "eval_b_loss": 0.6}));
+    let folder = Folder::with(LOG, start("1") + &row(1) + &row(2));
+    let mut watcher = folder.watcher(LOG, 3);
+    assert!(watcher.status().arming().refusal().is_some());
+    folder.append(LOG, start("2") + "{\"step\": 1, \"loss\": 0.9}\n");
+    watcher.poll();
+    assert_eq!(watcher.status().arming().refusal(), None);
+}
+
+#[test]
+fn inject_refuses_a_log_that_it_would_write_to() {
+    let folder = Folder::with("results.csv", "epoch,val_loss\n");
+    let (status, _, error) = folder.run("run --inject --log results.csv -- true");
+    assert_eq!((status, folder.names().len()), (2, 1));
+    assert_says(&error, "would spoil results.csv");
+}

@@ -214,8 +214,8 @@ impl Watch {
             Command::Record(event) => {
                 self.sightings.was_signalled |= matches!(event, Event::Signalled(_));
                 match &event {
-                    Event::Attached(_) | Event::ScriptsOwn(_) => self.sightings.unattached = None,
-                    Event::NotAttached(why) => self.sightings.unattached = Some(why.clone()),
+                    Event::Attached(_) | Event::ScriptsOwn(_) => self.sightings.attachment = Some(Ok(())),
+                    Event::NotAttached(why) => self.sightings.attachment = Some(Err(why.clone())),
                     _ => {}
                 }
                 event

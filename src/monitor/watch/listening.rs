@@ -46,15 +46,16 @@ impl Status<'_> {
         match () {
             () if latest.is_some_and(|verdict| self.ignored_for(&verdict).is_some()) => Listening::Ignores,
             () if self.watch.stops.is_forced() => Listening::Forced,
-            () if let Some(why) = &self.watch.sightings.unattached => Listening::Unattached(why.clone()),
-            () if self.log().has_listener() => Listening::Known,
+            () if let Some(Err(why)) = &self.watch.sightings.attachment => Listening::Unattached(why.clone()),
+            () if self.log().has_listener() || self.watch.sightings.attachment.is_some() => Listening::Known,
             () => Listening::Unknown,
         }
     }
 
     /// A trainer that we started and that only prints its metrics has very likely never heard of us.
     pub fn may_be_deaf(self) -> Option<Diagnostic> {
-        let only_prints = self.watch.child == Child::Running && self.source().is_stand_in;
+        let only_prints =
+            self.watch.child == Child::Running && self.source().is_stand_in && !self.watch.stops.is_injected();
         let has_evaluated = self.latest().is_some_and(|verdict| verdict.evaluations() > 0);
         (only_prints && has_evaluated && self.is_armed() && self.listening() == Listening::Unknown)
             .then_some(Diagnostic::MayNotListen)
