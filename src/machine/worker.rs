@@ -16,6 +16,8 @@ pub struct Worker<Question, Answer> {
     /// When the question that is open was put.
     asked: Option<Instant>,
     rested: Option<Instant>,
+    /// What the last answer took.
+    took: Duration,
 }
 
 impl<Question: Send + 'static, Answer: Send + 'static> Worker<Question, Answer> {
@@ -34,7 +36,7 @@ impl<Question: Send + 'static, Answer: Send + 'static> Worker<Question, Answer> 
                 answered.send((answer(&mut state, question), start.elapsed())).map(|()| waker.wake())
             })
         });
-        Self { questions, answers, asked: None, rested: None }
+        Self { questions, answers, asked: None, rested: None, took: Duration::ZERO }
     }
 
     /// Does nothing while it is at work, or resting.
@@ -46,7 +48,9 @@ impl<Question: Send + 'static, Answer: Send + 'static> Worker<Question, Answer> 
 
     pub fn answer(&mut self, now: Instant) -> Option<Answer> {
         let (answer, took) = self.answers.try_recv().ok()?;
-        (self.asked, self.rested) = (None, Some(now + LONGEST_REST.min(took * REST)));
+        // One slow answer may only have waited for a core.
+        let usual = took.min(std::mem::replace(&mut self.took, took));
+        (self.asked, self.rested) = (None, Some(now + LONGEST_REST.min(usual * REST)));
         Some(answer)
     }
 
