@@ -147,7 +147,7 @@ fn flood() {
         });
         terminal.until("three seconds", |_| start.elapsed().as_secs() >= 3);
         print!("  100,000 rows a second: {} bytes a second to the terminal", terminal.bytes.len() / 3);
-        for (key, words) in [("?", "this help"), ("?", "early stopping")].repeat(10) {
+        for (key, words) in [("?", "this help"), ("?", "still improving?")].repeat(10) {
             let pressed = Instant::now();
             terminal.press_for(key, words);
             times.push(milliseconds(pressed));

@@ -23,7 +23,7 @@ use crate::verdict::Tolerance;
 const EXAMPLES: &str = "\
 Examples:
   stopwatch-tui run.jsonl                     look; nothing is written
-  stopwatch-tui run.jsonl --patience 3        write run.jsonl.stop after 3 misses
+  stopwatch-tui run.jsonl --patience 3        stop it after 3 evaluations with no new best
   stopwatch-tui run --auto -- python train.py
   stopwatch-tui run --log runs/ --prune -- ./sweep.sh
   stopwatch-tui set run.jsonl --patience 30   change the rule of a guarded job
@@ -33,7 +33,7 @@ Examples:
 Rule and display options can also stand in ./stopwatch.toml; flags win.
 Exit status: 0 success, 1 failure, 2 wrong usage.";
 
-/// Tails a training log, plots it, counts patience, and writes a stop file when the rule fires.
+/// Tails a training log, plots it, and writes a stop file when the run has stopped improving.
 #[derive(Parser)]
 #[command(name = "stopwatch-tui", version, after_help = EXAMPLES, max_term_width = 110)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
@@ -127,7 +127,7 @@ pub struct Reading {
     /// The field that orders the rows, or `row` for their order in the file
     #[arg(long, value_name = "NAME|row")]
     pub x: Option<String>,
-    /// One counter and stop file for each value of FIELD [default: bag or fold]
+    /// Judge and stop each value of FIELD by itself, as for folds [default: bag or fold]
     #[arg(long, value_name = "FIELD|none")]
     pub by: Option<String>,
     /// Count every evaluation as it was logged, even if the curve looks misread
@@ -201,7 +201,7 @@ pub struct Display {
 pub struct Guard {
     #[command(flatten)]
     pub logs: Logs,
-    /// Leave after this long without an evaluation, with status 1 if a run is unfinished: seconds, or as in 30m
+    /// Exit after this long without an evaluation, with status 1 if a run is unfinished: seconds, or as in 30m
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
     #[command(flatten)]
@@ -223,7 +223,7 @@ pub struct Set {
     /// Keep it from stopping the job
     #[arg(long, conflicts_with = "arm")]
     pub disarm: bool,
-    /// Zero the counter, and keep the best
+    /// Give it its whole patience again, and keep the best
     #[arg(long)]
     pub reset: bool,
     /// Make these flags the whole rule, instead of changing only what they name
@@ -253,7 +253,7 @@ pub struct Run {
     /// Watch this log, folder or database of runs, which the command writes of its own accord
     #[arg(long, value_name = "PATH")]
     pub log: Option<PathBuf>,
-    /// Take the counter and best of this earlier run [default: the only unfinished one that fits]
+    /// Go on from the best and the used patience of this earlier run [default: the only unfinished one that fits]
     #[arg(long, value_name = "FOLDER", conflicts_with = "log")]
     pub resume: Option<PathBuf>,
     /// Make this run's folder in here
@@ -279,7 +279,7 @@ pub struct Stop {
     /// Stop only this bag or fold
     #[arg(long, value_name = "NAME")]
     pub bag: Option<String>,
-    /// Wait until the trainer acknowledges
+    /// Wait until the trainer says that it has stopped
     #[arg(long)]
     pub wait: bool,
     /// Give up waiting, with status 1, after this long: seconds, or as in 30m
@@ -301,7 +301,7 @@ pub struct Check {
     /// Print one line of JSON for each log
     #[arg(long)]
     pub json: bool,
-    /// Exit with status 3 if the rule is tripped in every log and bag
+    /// Exit with status 3 if the rule calls for a stop in every log and fold
     #[arg(long)]
     pub exit_code: bool,
     #[command(flatten)]

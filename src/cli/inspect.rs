@@ -209,7 +209,7 @@ pub fn plot(file: &File, args: Plot) -> Result<u8> {
     let rule = runs
         .first()
         .filter(|run| run.verdict.detector().is_some())
-        .map(|run| format!(" ({})", run.verdict.rule().describe().replace(" (preview)", "")));
+        .map(|run| format!(" ({})", run.verdict.rule().describe().replace(crate::rule::Rule::EXAMPLE, "")));
     let picture = picture::render(
         kind,
         &args.title.unwrap_or(title + &rule.unwrap_or_default()),

@@ -79,7 +79,9 @@ fn cancel(monitor: &mut Monitor, at: usize, bag: Option<String>) -> Result<u8> {
         () if was_for_all => {
             "the whole job's stop was withdrawn too, since this bag obeys it; stop the others with --bag"
         }
-        () if was_there => "stop withdrawn; a watcher that is still armed writes it again at the next miss",
+        () if was_there => {
+            "stop withdrawn; a watcher that is still armed writes it again unless the next evaluation is a new best"
+        }
         () => "there was no stop to withdraw",
     };
     print([outcome.to_owned()])?;

@@ -238,7 +238,11 @@ impl Event {
             Self::Refused(why) => format!("not armed: {why}"),
             Self::Held { bag, why } => format!("not stopping{}: {why}", after(" ", bag)),
             Self::Armed { rule, is_tripped } => {
-                format!("armed: {}{}", rule.describe(), if *is_tripped { "; stops at the next miss" } else { "" })
+                format!(
+                    "armed: {}{}",
+                    rule.describe(),
+                    if *is_tripped { "; a stop is due unless the next evaluation is a new best" } else { "" }
+                )
             }
             Self::Disarmed => "disarmed".to_owned(),
             Self::RuleChanged(policy) => format!("rule is now {}", policy.describe()),

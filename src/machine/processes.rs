@@ -61,14 +61,17 @@ impl Sampler {
         let (living, now) = (self.table.with_memory(&pids), Instant::now());
         let times = living.iter().map(|(process, _)| (process.pid, process.cpu_milliseconds)).collect();
         let (before, then) = std::mem::replace(&mut self.before, (times, now));
-        let measure = |(process, bytes): &(Process, u64)| {
+        // The table keeps the name that it first saw, which a shim that has since become the trainer no longer has.
+        let measure = |(process, bytes): &(Process, u64), name: &str| {
             let spent = before.get(&process.pid).and_then(|&before| process.cpu_milliseconds.checked_sub(before));
             let cpu_percent = spent.map(|spent| (spent as f64 / 10.0 / (now - then).as_secs_f64()).round() as u32);
-            ProcessReadings { pid: process.pid, name: process.name.clone(), load: Load { cpu_percent, bytes: *bytes } }
+            ProcessReadings { pid: process.pid, name: name.to_owned(), load: Load { cpu_percent, bytes: *bytes } }
         };
         let of_watch = |at: usize| {
-            let own = living.iter().filter(|(process, _)| members(&at).any(|member| member.pid == process.pid));
-            (at, self.sum_up(own.map(measure).collect()))
+            let own = living
+                .iter()
+                .filter_map(|it| Some(measure(it, &members(&at).find(|member| member.pid == it.0.pid)?.name)));
+            (at, self.sum_up(own.collect()))
         };
         clues.iter().map(|(at, _)| of_watch(*at)).collect()
     }

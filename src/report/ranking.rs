@@ -173,7 +173,7 @@ fn left_alone(runs: &[Contender], name: impl Fn(&Contender) -> String) -> Vec<St
 fn table(runs: &[Contender], name: impl Fn(&Contender) -> String, names: &[&str]) -> Vec<String> {
     let places: Vec<_> = runs.iter().map(place).collect();
     let place_title = if places.iter().any(Option::is_some) { "standing" } else { "" };
-    let header = ["run", "metric", "best", "at", "last", "evaluations", "wait", "stop", place_title];
+    let header = ["run", "metric", "best", "at", "last", "evaluations", "patience", "stop", place_title];
     let header = header.map(str::to_owned).into_iter().chain(names.iter().map(|name| settings::title(name, names)));
     let dash = || "-".to_owned();
     let rows = runs.iter().zip(places).map(|(run, place)| {
@@ -192,7 +192,7 @@ fn table(runs: &[Contender], name: impl Fn(&Contender) -> String, names: &[&str]
             stop.unwrap_or_else(dash),
             place.unwrap_or_default(),
         ];
-        let guess = verdict.guess().map(|_| "(tentative)".to_owned()).unwrap_or_default();
+        let guess = verdict.guess().map(|_| "(metric unsure: pass --metric)".to_owned()).unwrap_or_default();
         cells
             .into_iter()
             .chain(names.iter().map(|name| settings::cell(run.params().get(name))))

@@ -5,13 +5,10 @@ use super::{Contender, all_runs, contenders};
 use crate::control::{Decision, JobEnd, Liveness, Standing};
 use crate::monitor::{Guard, Status};
 use crate::naming::Mode;
-use crate::rule::Detector;
 use crate::rule::auto::Assessment;
+use crate::rule::{Detector, Reason};
 use crate::text;
 use crate::verdict::{Plan, Point, Verdict};
-
-/// As a share of the improvement so far.
-const LITTLE: f64 = 0.01;
 
 /// How one log was understood, and what the rule makes of its newest run, or of the best of its trials.
 pub fn one(watch: Status) -> Vec<String> {
@@ -96,10 +93,7 @@ fn judgement(watch: Status, verdict: &Verdict) -> Vec<(&'static str, String)> {
     rows.extend(verdict.best().map(|best| ("best", in_full(&best))));
     let weights = verdict.weights().zip(verdict.best()).and_then(|(weights, best)| weights.weights_beside(&best));
     rows.extend(weights.map(|weights| ("weights", weights)));
-    rows.push((
-        "patience",
-        format!("{}{}", counter(verdict), if verdict.tripped().is_some() { ", tripped" } else { "" }),
-    ));
+    rows.push(("patience", patience(verdict)));
     rows.extend(verdict.auto().map(|auto| ("auto", auto_in_words(&auto))));
     rows.push(("stop", stop(watch, verdict)));
     rows.extend(verdict.plan().map(|plan| ("plan", plan_in_words(plan))));
@@ -140,7 +134,7 @@ fn stop(watch: Status, verdict: &Verdict) -> String {
                 saved.unwrap_or_default()
             )
         }
-        (None, _, None) => "never tripped".to_owned(),
+        (None, _, None) => "none: the rule never called for one".to_owned(),
     }
 }
 
@@ -182,14 +176,25 @@ pub fn has_future(watch: Status, verdict: &Verdict) -> bool {
 /// Where its best is heading.
 pub fn forecast(watch: Status, verdict: &Verdict) -> Option<String> {
     let forecast = has_future(watch, verdict).then(|| verdict.forecast())??;
-    let (first, best) = (verdict.point(1)?.value.0, verdict.optimum()?.value.0);
-    let furthest = (forecast.low - best).abs().max((forecast.high - best).abs());
-    Some(if furthest <= LITTLE * (first - best).abs() { "little left to gain".to_owned() } else { forecast.describe() })
+    Some(if verdict.has_little_to_gain() { "little left to gain".to_owned() } else { forecast.describe() })
 }
 
+/// "2/3" up to the patience. Past it, or with none, "89 since best".
 pub fn counter(verdict: &Verdict) -> String {
-    let patience = if verdict.rule().needs_no_patience() { "-".to_owned() } else { verdict.patience().to_string() };
-    format!("{}/{patience}", verdict.wait())
+    match (verdict.wait(), verdict.patience()) {
+        (wait, patience) if wait <= patience && !verdict.rule().needs_no_patience() => format!("{wait}/{patience}"),
+        (wait, _) => format!("{} since best", text::position(wait as f64)),
+    }
+}
+
+fn patience(verdict: &Verdict) -> String {
+    let (wait, patience) = (verdict.wait(), verdict.patience());
+    match () {
+        () if verdict.rule().needs_no_patience() => format!("none is needed; {}", counter(verdict)),
+        () if wait > patience => format!("no new best for {}; patience {patience}", text::position(wait as f64)),
+        () if verdict.tripped() == Some(Reason::Patience) => format!("{}, ran out", counter(verdict)),
+        () => counter(verdict),
+    }
 }
 
 /// The runs of several logs, best first.
@@ -198,14 +203,14 @@ pub fn many(watches: &[Status]) -> Vec<String> {
     ranking::lines(Listing::default().apply(runs), |run| run.name())
 }
 
-/// What one evaluation did to the counter: "new best 0.5000", "0.5100, wait 1/3".
+/// What one evaluation did to the counter: "new best 0.5000", "0.5100, 1 since best".
 pub fn evaluation(verdict: &Verdict, after: &Detector) -> Option<(String, String)> {
     let point = verdict.point(after.evaluations)?;
     let value = text::value(point.value.0);
     let what = match () {
         () if after.best == Some(after.evaluations) && after.wait == 0 => format!("new best {value}"),
         () if after.evaluations <= verdict.rule().start_from => format!("{value}, warm-up"),
-        () => format!("{value}, wait {}", after.wait),
+        () => format!("{value}, {} since best", after.wait),
     };
     Some((point.place(), what))
 }

@@ -52,6 +52,9 @@ fn default_risk() -> f64 {
 }
 
 impl Rule {
+    /// What follows a patience that nobody gave.
+    pub const EXAMPLE: &str = " (an example: none is set)";
+
     /// Whether the user has given anything that may stop a job.
     pub fn can_fire(&self) -> bool {
         !self.is_off() && (!self.preview || self.has_other_criterion())
@@ -88,7 +91,7 @@ impl Rule {
                 format!("patience {ratio} × best, from {} to {}", self.adaptive_floor.min(self.patience), self.patience)
             }
             None if !self.patience_trips() => "no patience".to_owned(),
-            None => format!("patience {}{}", self.patience, if self.preview { " (preview)" } else { "" }),
+            None => format!("patience {}{}", self.patience, if self.preview { Self::EXAMPLE } else { "" }),
         };
         let criteria = [
             self.prune.then(|| "prune".to_owned()),

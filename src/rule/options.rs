@@ -46,19 +46,19 @@ pub struct RuleOptions {
     /// A new best must be better by more than this fraction of the old, in [0, 1)
     #[arg(long, value_name = "R", allow_hyphen_values = true)]
     pub min_delta_rel: Option<f64>,
-    /// Let patience be R times the best's evaluation number, capped by --patience (500)
+    /// Grow patience to R times the evaluations up to the best; --patience caps it (500)
     #[arg(long, value_name = "R|off", allow_hyphen_values = true)]
     pub adaptive: Option<Setting>,
-    /// The least adaptive patience [default: 50]
+    /// The least patience that --adaptive gives [default: 50]
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     pub adaptive_floor: Option<i64>,
-    /// One setting for both: an integer is --patience, a decimal is --adaptive
+    /// As in t-boost: an integer is --patience, a decimal is --adaptive
     #[arg(long, value_name = "V", allow_hyphen_values = true)]
     pub early_stopping: Option<Setting>,
     /// Ignore the first N evaluations
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     pub start_from: Option<i64>,
-    /// A value that must be beaten
+    /// Count patience from the start, until a value beats V
     #[arg(long, value_name = "V", allow_hyphen_values = true)]
     pub baseline: Option<f64>,
     /// Stop on reaching this value
@@ -67,7 +67,7 @@ pub struct RuleOptions {
     /// Stop on a value worse than this, or on two NaNs in a row
     #[arg(long, value_name = "V", allow_hyphen_values = true)]
     pub diverge: Option<f64>,
-    /// Decide exactly as this framework does [default: classic]
+    /// Decide exactly as this framework's early stopping does [default: classic]
     #[arg(long, value_name = "NAME", ignore_case = true)]
     pub rule: Option<RuleName>,
     // These are left out of an edit that does not give them, since a guard of an earlier version would refuse it.

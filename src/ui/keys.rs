@@ -82,12 +82,12 @@ macro_rules! bindings {
 pub const BINDINGS: &[Binding] = bindings! {
     "The rule":
         Live     ""          "s"          Stop       "stop, after asking";
-        Live     ""          "a"          Arm        "arm or disarm";
+        Live     ""          "a"          Arm        "let the rule stop it, or not";
         Live     ""          "c"          CancelStop "withdraw a stop, disarm";
         Anywhere ""          "e"          Edit       "edit the rule";
         Anywhere ""          "M"          Metric     "choose the metric";
-        Live     ""          "r"          Reset      "reset the counter";
-        Live     ""          "!"          Trust      "overrule a doubt";
+        Live     ""          "r"          Reset      "restart the patience";
+        Live     ""          "!"          Trust      "trust a doubted curve";
     "Views":
         Anywhere ""          "w"          WhatIf     "try every patience";
         Anywhere ""          "m"          Metrics    "all metrics";
@@ -95,7 +95,7 @@ pub const BINDINGS: &[Binding] = bindings! {
         Live     ""          "u"          Machine    "use of GPU and CPU";
         Anywhere ""          "i"          Info       "how the log was read";
         Live     ""          "o"          Output     "the trainer's output";
-        Anywhere "shift-tab" "tab"        Switch     "other run or bag";
+        Anywhere "shift-tab" "tab"        Switch     "other run or fold";
         Anywhere ""          "?"          Help       "this help";
         Anywhere ""          "esc"        Back       "back";
         Anywhere ""          "q ctrl-c"   Quit       "quit";

@@ -144,7 +144,7 @@ pub enum Diagnostic {
     AgainstName { metric: String, usual: Mode },
     #[error("{0} looks like a training series, which cannot show overfitting")]
     TrainingSeries(String),
-    #[error("a new best once came after {}; patience {patience} loses that, {} would not", text::count(*wait, "miss"), wait + 1)]
+    #[error("it once improved after {} with no new best; patience {patience} stops before that, {} would not", text::count(*wait, "evaluation"), wait + 1)]
     ShortPatience { wait: usize, patience: usize },
     #[error("the last weights are {}{} worse than those of {best}", text::value(*by), share.map(|share| format!(" ({})", text::percent(share))).unwrap_or_default())]
     WorseLastWeights { by: f64, share: Option<f64>, best: String },

@@ -14,6 +14,7 @@ mod replay;
 mod saving;
 mod spikes;
 mod tally;
+mod trend;
 mod whatif;
 
 pub use curve::{Filler, Shape};
@@ -25,6 +26,7 @@ pub use plan::Plan;
 pub use point::{Number, Point};
 pub use replay::Precedent;
 pub use spikes::Spike;
+pub use trend::Trend;
 pub use whatif::{Outcome, Tolerance, WhatIf};
 
 use crate::naming::{Catalog, Choice, Mode, SeriesId};

@@ -52,7 +52,10 @@ fn the_exit_code_says_tripped_only_of_a_real_rule() {
 #[test]
 fn advice_comes_from_the_run_s_own_data() {
     let folder = Folder::with(LOG, rows(1, &[0.9, 1.0, 1.0, 0.5]));
-    assert_says(&folder.run("check run.jsonl -p 2").1, "after 2 misses; patience 2 loses that, 3 would not");
+    assert_says(
+        &folder.run("check run.jsonl -p 2").1,
+        "after 2 evaluations with no new best; patience 2 stops before that, 3 would not",
+    );
     assert_says(&folder.run("check run.jsonl --metric loss").1, "looks like a training series");
     assert_says(&folder.run("check run.jsonl --mode max").1, "against the name");
 }

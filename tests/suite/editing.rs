@@ -53,9 +53,7 @@ fn a_patience_raised_on_an_attached_screen_is_obeyed() {
     let mut job = folder.start(folder.command("run --patience 3 -- sh trainer"));
     job.wait_for("trained epoch 7");
     let mut terminal = attach(&folder, "stopwatch-runs/latest", "2/3");
-    for words in
-        ["GUARDED", "● alive", stopwatch_tui::host::name().get(..8).unwrap_or(""), "asks to stop at the next miss"]
-    {
+    for words in ["GUARDED", "a guard on", stopwatch_tui::host::name().get(..8).unwrap_or(""), "At the next epoch"] {
         terminal.wait_for(words);
     }
     terminal.press_for("e5\r", "Change the job's rule?");
@@ -97,12 +95,12 @@ fn an_edit_made_on_an_old_view_of_the_rule_is_refused() {
 fn the_screen_promises_no_more_than_another_guard_gives_and_removes_its_own_record() {
     let folder = one_miss_from_stopping();
     let _guard = folder.guard("run.jsonl -p 12");
-    let mut terminal = attach(&folder, "run.jsonl -p 30", "asks to stop in 10 epochs");
-    terminal.wait_for("by the guard's patience 12");
+    let mut terminal = attach(&folder, "run.jsonl -p 30", "In 10 epochs");
+    terminal.wait_for("comes first: classic, patience 12");
     terminal.wait_for("2/12");
     until("its record", || folder.has("run.jsonl.guard.2"));
     assert_eq!(set(&folder, "run.jsonl -p 20").lines().count(), 2);
-    terminal.wait_for("asks to stop in 18 epochs");
+    terminal.wait_for("In 18 epochs");
     terminal.press("q");
     assert_eq!((terminal.status(), folder.names()), (0, [LOG, RECORD].map(str::to_owned).to_vec()));
 }

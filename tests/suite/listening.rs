@@ -18,10 +18,10 @@ done"#;
 #[test]
 fn only_a_trainer_that_is_known_to_listen_is_promised_a_stop() {
     for (start, flags, listens, words) in [
-        ("", "", None, ["may not listen", "asks to stop in"]),
-        ("{\"event\": \"run_start\"}\n", "", None, ["may not listen", "asks to stop in"]),
-        (START, "", Some(true), ["trainer  listens", "stops in"]),
-        ("", "--on-stop true", None, ["is made to stop", "stops in"]),
+        ("", "", None, ["Only if the trainer listens", "asks it to stop in"]),
+        ("{\"event\": \"run_start\"}\n", "", None, ["Only if the trainer listens", "asks it to stop in"]),
+        (START, "", Some(true), ["the trainer listens for a stop", "stops it in"]),
+        ("", "--on-stop true", None, ["is made to stop", "stops it in"]),
     ] {
         let folder = Folder::with(LOG, start.to_owned() + &rows(1, &WORKED_EXAMPLE[..6]));
         assert_has(&folder.check(LOG), json!({"listens": listens}));

@@ -6,8 +6,11 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::json;
+use stopwatch_tui::control::Kind;
+use stopwatch_tui::duty::{Alerts, Duty, Receivers};
+use stopwatch_tui::job;
 use stopwatch_tui::monitor::{Moment, Monitor};
-use stopwatch_tui::ui::{App, Look};
+use stopwatch_tui::ui::{App, Look, Owner};
 
 use crate::guarding::{one_miss_from_stopping, shell};
 use crate::support::terminal::Terminal;
@@ -122,7 +125,11 @@ fn only_a_gpu_that_the_job_has_left_idle_is_warned_of() {
     let folder = one_miss_from_stopping();
     let (_trainer, pid) = log_holder(&folder);
     let monitor = Monitor::open(&[folder.path(LOG)], settings(9, false)).unwrap();
-    let (mut app, mut now) = (App::new(monitor, Look::default(), Default::default()), Moment::now());
+    let command = Some(format!("echo \"$STOPWATCH_MESSAGE\" >> '{}'", folder.path("alerts").display()));
+    let duty =
+        Duty::new(&monitor, Kind::Screen, None, Alerts::new(Receivers { webhook: None, command }, &folder.path(LOG)));
+    let mut app = App::of(job::Job::new(monitor, Some(duty)), Owner::User, Look::default(), Default::default());
+    let mut now = Moment::now();
     let mut turn = |seconds: u64| {
         now = now + Duration::from_secs(seconds);
         let has_read = app.poll(now);
@@ -148,7 +155,10 @@ fn only_a_gpu_that_the_job_has_left_idle_is_warned_of() {
     assert!(!look(0, pid, 34..44).contains("idle for"), "a GPU that the job never worked");
     look(90, pid, 44..47);
     assert_says(&look(0, pid, 47..57), "GPU 0 has been idle for");
-    assert!(!look(90, pid, 57..58).contains("idle for"));
+    folder.append(LOG, rows(8, &[0.58]));
+    look(0, pid, 57..67);
+    until("the alert of the stall", || folder.read("alerts").contains("GPU 0 has been idle for"));
+    assert!(!look(90, pid, 67..68).contains("idle for"));
     std::fs::write(&gpus, "hang").unwrap();
     until("the silence to be noticed", || turn(3).contains("the GPU driver does not answer"));
 }

@@ -104,9 +104,9 @@ fn of_two_that_fit_the_user_names_one() {
 fn a_run_that_finished_or_still_trains_is_not_continued() {
     let folder = Folder::with("trainer", TRAINER);
     folder.write("printed", "");
-    finish(&folder, start(&folder, RUN, rows(1, &WORKED_EXAMPLE[..7]), "wait 2"));
+    finish(&folder, start(&folder, RUN, rows(1, &WORKED_EXAMPLE[..7]), "2 since best"));
     // Its monitor is killed, and it trains on.
-    drop(start(&folder, RUN, rows(1, &WORKED_EXAMPLE[..7]), "wait 2"));
+    drop(start(&folder, RUN, rows(1, &WORKED_EXAMPLE[..7]), "2 since best"));
     let (_, verdict) = finish(&folder, start(&folder, RUN, rows(8, &[0.58]), "new best"));
     assert_has(&verdict, json!({"evaluations": 1}));
 }
@@ -118,7 +118,7 @@ fn a_job_that_left_cleanly_on_preemption_is_resumed_with_its_edit() {
         format!("trap 'echo {{\\\"event\\\": \\\"end\\\"}} >> $STOPWATCH_LOG; exit 0' TERM; {TRAINER}"),
     );
     folder.write("printed", "");
-    let mut job = start(&folder, RUN, rows(1, &WORKED_EXAMPLE[..7]), "wait 2");
+    let mut job = start(&folder, RUN, rows(1, &WORKED_EXAMPLE[..7]), "2 since best");
     assert_eq!(folder.run("set stopwatch-runs/latest -p 30").0, 0);
     job.signal(nix::sys::signal::Signal::SIGTERM);
     assert_eq!(job.status(), 0);

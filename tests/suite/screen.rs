@@ -29,32 +29,30 @@ fn a_real_trainer_is_stopped_at_epoch_8_with_best_5() {
     let folder = Folder::new();
     let mut terminal = open(&folder, "run.jsonl --patience 3", "waiting for run.jsonl");
     let mut trainer = folder.start(shell(&format!("PAUSE=go{TRAINER}")));
-    for words in ["2/3", "ARMED", "0.5000 at epoch 5", "overfitting", "asks to stop at the next miss"] {
+    for words in ["2/3", "ARMED", "0.5000 at epoch 5", "overfitting", "At the next epoch"] {
         terminal.wait_for(words);
     }
     assert!(!folder.has(STOP));
     folder.write("go", "");
-    terminal.wait_for("acknowledged");
+    terminal.wait_for("stopped as asked");
     assert_eq!((trainer.status(), folder.read("left").as_str()), (0, "left after epoch 8\n"));
     assert_has(&folder.json(STOP), json!({"at.epoch": 8, "best.epoch": 5}));
     terminal.press("q");
     assert_eq!(terminal.status(), 0);
     assert_given_back(&terminal);
     let sent = String::from_utf8_lossy(&terminal.bytes);
-    assert_says(&sent, "\x1b]0;1 miss left - 2/3 run.jsonl");
+    assert_says(&sent, "\x1b]0;near a stop - 2/3 run.jsonl");
     assert!(sent.matches('\x07').count() > sent.matches("\x1b]0;").count(), "the bell never rang");
 }
 
 #[test]
 fn a_viewer_never_writes_whatever_the_settings_file_says() {
-    for (settings, flags, counter) in
-        [("", "", "7/5"), ("patience = 1", "", "7/1"), ("patience = 1\ntarget = 5", "--diverge 99", "7/5")]
-    {
+    for (settings, flags) in [("", ""), ("patience = 1", ""), ("patience = 1\ntarget = 5", "--diverge 99")] {
         let folder = one_miss_from_stopping();
         folder.write("stopwatch.toml", settings);
         let mut terminal = open(&folder, &format!("run.jsonl {flags}"), "epoch 7");
         folder.append(LOG, rows(8, &[0.6, 0.7, 0.8, 0.9, 1.0]));
-        terminal.wait_for(counter);
+        terminal.wait_for("no new best for 7 epochs");
         // Only what flags have armed keeps a record.
         assert_eq!((folder.names().len(), folder.has(STOP)), (2 + usize::from(!flags.is_empty()), false));
     }
@@ -63,8 +61,8 @@ fn a_viewer_never_writes_whatever_the_settings_file_says() {
 #[test]
 fn arming_while_tripped_stops_at_the_next_miss() {
     let folder = Folder::with(LOG, rows(1, &WORKED_EXAMPLE));
-    let mut terminal = open(&folder, LOG, "preview");
-    terminal.press_for("a", "already tripped: asks to stop at the next miss");
+    let mut terminal = open(&folder, LOG, "watching only");
+    terminal.press_for("a", "a stop is due unless");
     assert!(!folder.has(STOP));
     folder.append(LOG, rows(11, &[0.7]));
     assert_has(&folder.json(STOP), json!({"at.epoch": 11, "rule.patience": 5}));
@@ -75,7 +73,7 @@ fn an_edit_is_previewed_and_alone_never_stops() {
     let folder = one_miss_from_stopping();
     let mut terminal = open(&folder, "run.jsonl --patience 9", "2/9");
     terminal.press_for("e0", "at least 1");
-    terminal.press_for("\x7f1", "2/1");
+    terminal.press_for("\x7f1", "ran out");
     terminal.press_for("\r", "rule is now");
     assert!(!folder.has(STOP));
     folder.append(LOG, rows(8, &[0.58]));
@@ -230,16 +228,16 @@ fn a_frozen_terminal_does_not_delay_the_stop() {
 #[test]
 fn signals_give_the_terminal_back_and_a_hang_up_ends_it() {
     let folder = one_miss_from_stopping();
-    let mut terminal = open(&folder, LOG, "preview");
+    let mut terminal = open(&folder, LOG, "watching only");
     signal(&terminal, Signal::SIGSTOP);
     terminal.parser.process(b"\x1b[2J");
     signal(&terminal, Signal::SIGCONT);
-    terminal.wait_for("preview");
+    terminal.wait_for("watching only");
     signal(&terminal, Signal::SIGTERM);
     assert_eq!(terminal.status(), 143);
     assert_given_back(&terminal);
 
-    let mut terminal = open(&folder, LOG, "preview");
+    let mut terminal = open(&folder, LOG, "watching only");
     terminal.hang_up();
     assert_eq!(terminal.status(), 129);
 }
@@ -299,7 +297,7 @@ fn no_color_and_plain_characters() {
     let mut terminal = Terminal::start(command, (80, 24));
     terminal.wait_for("quit");
     for (keys, words) in
-        [("m", "metrics 1"), ("w", "hindsight"), ("t", "runs 1"), ("?", "this help"), ("e", "min-delta")]
+        [("m", "metrics 1"), ("w", "would have done"), ("t", "runs 1"), ("?", "this help"), ("e", "min-delta")]
     {
         terminal.press_for(keys, words);
     }
@@ -312,7 +310,7 @@ fn a_hold_is_shown_and_one_key_overrules_it() {
     let mut terminal = open(&folder, "run.jsonl --patience 3", "ARMED");
     folder.append(LOG, rows(4, &[0.7]));
     terminal.wait_for("stands apart");
-    terminal.press_for("!", "already tripped");
+    terminal.press_for("!", "a stop is due unless");
     folder.append(LOG, rows(5, &[0.6]));
     assert_has(&folder.json(STOP), json!({"at.epoch": 5, "best.epoch": 1}));
 }
@@ -326,7 +324,7 @@ fn under_auto_it_shows_the_plan_the_forecast_how_near_the_stop_is_and_then_why_i
     terminal.wait_for("too early to forecast");
     assert!(!terminal.screen().contains('▒'));
     folder.append(LOG, rows(4, &values[3..10]));
-    for words in ["5%", "likely to end between", "▒", "0 since the best", "asks to stop when little is left"] {
+    for words in ["5%", "forecast: 0.", "▒", "Yes: new best at epoch 10", "asks it to stop once"] {
         terminal.wait_for(words);
     }
     folder.append(LOG, rows(11, &values[10..]));

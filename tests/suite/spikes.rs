@@ -69,7 +69,9 @@ fn a_spike_in_training_is_on_the_chart_in_pictures_and_in_check() {
     let folder = Folder::with(LOG, batches(1, 4000, 30.0));
     let mut monitor = Monitor::open(&[folder.path(LOG)], settings(3, false)).unwrap();
     monitor.read_all();
-    let shown = frame(&mut App::new(monitor, Look::default(), Default::default()), (80, 24));
+    let mut app = App::new(monitor, Look::default(), Default::default());
+    assert_says(&frame(&mut app, (80, 24)), "step 1,940");
+    let shown = frame(&mut app, (120, 30));
     folder.run("plot run.jsonl -o run.svg");
     for text in [shown, folder.read("run.svg"), folder.run("check run.jsonl").1] {
         ["spike at step 1,940", "recovered by 2,2"].into_iter().for_each(|words| assert_says(&text, words));

@@ -330,3 +330,49 @@ fn training_shows_through_validation_and_a_finished_wait_is_not_shaded() {
     assert_eq!(dots.map(|cell| cell.fg).collect::<std::collections::HashSet<_>>().len(), 2);
     assert!(buffer.content.iter().filter(|cell| cell.symbol() == "·").count() < 3);
 }
+
+#[test]
+fn the_four_questions_are_answered_at_80x24() {
+    let start = |more: &str| format!("{{\"event\": \"start\", \"id\": \"a\"{more}}}\n");
+    let timed = |values: &[f64]| {
+        let dated = |(row, at): (&str, usize)| row.replace('}', &format!(", \"elapsed\": {}}}\n", at * 120));
+        rows(1, values).lines().zip(0..).map(dated).collect::<String>()
+    };
+    let (planned, calm) = (start(", \"total_epochs\": 10"), [1.0, 0.8, 0.7, 0.64, 0.6, 0.58, 0.57, 0.55, 0.54]);
+    let saved = "{\"event\": \"checkpoint\", \"epoch\": 5, \"path\": \"gone.pt\"}\n";
+    for (log, is_armed, answers) in [
+        (
+            planned.clone() + &timed(&WORKED_EXAMPLE[..4]),
+            true,
+            ["Yes: new best at epoch 4", "In 12 min", "Yes, while this screen is open", "Those of epoch 4"],
+        ),
+        (
+            planned.clone() + &timed(&WORKED_EXAMPLE[..7]),
+            true,
+            ["No: overfitting", "At the next epoch", "Yes, while this screen is open", "Those of epoch 5"],
+        ),
+        (
+            planned + &timed(&WORKED_EXAMPLE[..9]) + saved,
+            false,
+            ["no new best for 4 epochs", "In 2 min", "No: nothing will stop it", "gone.pt ✗ missing"],
+        ),
+        (
+            rows(1, &WORKED_EXAMPLE[..6]),
+            true,
+            ["Maybe: only a short pause", "When it stops improving", "Only if the trainer listens", "Those of epoch 5"],
+        ),
+        (
+            rows(1, &[&calm[..], &[2.0]].concat()),
+            false,
+            ["Unclear: spike at epoch 10", "Unknown: the log has no plan", "No: nothing", "Those of epoch 9"],
+        ),
+        (
+            rows(1, &calm) + "{\"event\": \"end\"}\n",
+            false,
+            ["Yes, up to its end", "Finished at epoch 9", "No need: it has ended", "Those of epoch 9"],
+        ),
+    ] {
+        let shown = frame(&mut open(&Folder::with(LOG, log), LOG, is_armed), (80, 24));
+        answers.into_iter().for_each(|answer| assert_says(&shown, answer));
+    }
+}

@@ -27,7 +27,7 @@ impl Listening {
 
     /// What an armed rule may claim to do.
     pub fn verb(&self) -> &'static str {
-        if self.is_sure() { "stops" } else { "asks to stop" }
+        if self.is_sure() { "stops it" } else { "asks it to stop" }
     }
 
     pub fn describe(&self) -> &'static str {

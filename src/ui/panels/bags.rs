@@ -18,6 +18,9 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Rect {
     else {
         return area;
     };
+    if area.height < 3 {
+        return area;
+    }
     let mut runs: Vec<_> = report::contenders(watch).collect();
     if runs.iter().any(Contender::is_trial) {
         runs = Listing::default().apply(runs);

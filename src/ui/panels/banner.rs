@@ -7,7 +7,7 @@ use super::{Scene, header, style_of};
 use crate::control::{Arming, Decision, Event, JobEnd, Liveness};
 use crate::monitor::{Listening, Status, StopPhase};
 use crate::text;
-use crate::ui::app::Dialog;
+use crate::ui::app::{Dialog, View};
 use crate::ui::theme;
 use crate::verdict::Diagnostic;
 
@@ -101,9 +101,9 @@ fn stop(scene: Scene, watch: Status) -> Sentence {
         StopPhase::Ignored => (format!("the stop{reason} was ignored, and the trainer ran on{keep}"), theme::WARN),
         StopPhase::Acknowledged if standing.among_rivals().is_some() => (standing.why()?, theme::QUIET),
         StopPhase::Acknowledged if standing.is_old() => {
-            (format!("stop acknowledged{reason}, written {age}{keep}"), theme::GOOD)
+            (format!("the trainer stopped as asked{reason}, {age}{keep}"), theme::GOOD)
         }
-        StopPhase::Acknowledged => (format!("stop acknowledged{reason}{keep}"), theme::GOOD),
+        StopPhase::Acknowledged => (format!("the trainer stopped as asked{reason}{keep}"), theme::GOOD),
     })
 }
 
@@ -131,7 +131,7 @@ fn guard(scene: Scene, watch: Status) -> Sentence {
 
 fn idle_gpu(scene: Scene, watch: Status) -> Sentence {
     let stall = watch.stall().map_or(String::new(), |_| ", and the log has stalled".to_owned());
-    Some((format!("{}{stall}: the trainer may hang, or wait for data", scene.app.idleness()?), theme::WARN))
+    Some((format!("{}{stall}: the trainer may be hung, or short of data", scene.app.idleness()?), theme::WARN))
 }
 
 fn warning(scene: Scene, watch: Status) -> Sentence {
@@ -154,10 +154,10 @@ fn warning(scene: Scene, watch: Status) -> Sentence {
         {
             format!(
                 "not stopping{}: {why}",
-                if matches!(why, Diagnostic::Doubt { .. }) { " (! overrules)" } else { "" }
+                if matches!(why, Diagnostic::Doubt { .. }) { " (press ! to allow it)" } else { "" }
             )
         }
-        () if let Some(why) = verdict.and_then(|verdict| verdict.doubt()) => format!("in doubt: {why}"),
+        () if let Some(why) = verdict.and_then(|verdict| verdict.doubt()) => format!("the curve may be misread: {why}"),
         () if let Some((name, value)) = verdict.and_then(|verdict| verdict.not_finite()) => {
             return Some((format!("{name} is {value}"), theme::BAD));
         }
@@ -168,7 +168,7 @@ fn warning(scene: Scene, watch: Status) -> Sentence {
         () if let Some(why) = watch.weights_warning().filter(|_| scene.app.replay.is_none()) => why.to_string(),
         () if let Some(why) = watch.may_be_deaf() => why.to_string(),
         () if is_armed_and_going && verdict.is_some_and(|verdict| verdict.tripped().is_some()) => {
-            format!("armed and already tripped: {} at the next miss", watch.listening().verb())
+            "a stop is due unless the next evaluation is a new best".to_owned()
         }
         () if verdict.is_none_or(|verdict| verdict.watched().is_none()) => {
             "no validation series, so nothing is judged or stopped; log one, or press M to choose another".to_owned()
@@ -186,9 +186,10 @@ fn advice(scene: Scene, watch: Status) -> Sentence {
         _ if watch.is_armed() || scene.app.replay.is_some() => None,
         Some(guard) if guard.is_alive() => Some(format!("{}: {}", guard.describe(), guard.policy().describe())),
         Some(guard) => Some(format!("it ran under {}", guard.policy().describe())),
-        None => Some("nothing will be written unless you arm the rule".to_owned()),
+        None => Some("this screen only watches; it writes nothing unless you press a or s".to_owned()),
     };
     let (first, second) =
         if watch.living_guards().next().is_some() { (how_to_arm, advice) } else { (advice, how_to_arm) };
-    first.or(second).map(|text| (text, theme::QUIET))
+    let whose = if scene.app.view() == View::Runs { "selected run: " } else { "" };
+    first.or(second).map(|text| (format!("{whose}{text}"), theme::QUIET))
 }

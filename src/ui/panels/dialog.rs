@@ -53,10 +53,11 @@ pub fn render(scene: Scene, area: Rect, buffer: &mut Buffer) {
         _ => return,
     };
     text = text::printable(&text).into_owned();
-    let answers: Line = answers
+    let mut answers: Line = answers
         .into_iter()
-        .flat_map(|(key, words)| [Span::styled(key, theme::KEY), Span::raw(format!(" {words}   "))])
+        .flat_map(|(key, words)| [Span::styled(key, theme::KEY), Span::raw(format!(" {words}")), Span::raw("   ")])
         .collect();
+    answers.spans.pop();
     let answers_width = answers.width();
     let block =
         border().border_style(theme::WARN).title(Span::styled(title, theme::STRONG)).padding(Padding::symmetric(2, 1));

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget, Wrap};
 
-use super::{Scene, divide, frame, take_bottom, verdict};
+use super::{Scene, answers, divide, frame, take_bottom};
 use crate::naming::Mode;
 use crate::text;
 use crate::ui::editor::{Editor, Field};
@@ -54,11 +54,10 @@ pub fn render(scene: Scene, editor: &Editor, area: Rect, buffer: &mut Buffer) {
     let (fields, width) = (editor.fields(), usize::from(inner.width));
     let spare = inner.height.saturating_sub(fields.len() as u16 + 1 + HELP_HEIGHT);
     if inner.height >= LEAST_FIELDS + HELP_HEIGHT + OUTCOME_HEIGHT {
-        let outcome = match (scene.watch, scene.verdict) {
-            _ if editor.draft().is_err() => Vec::new(),
-            _ if scene.app.is_trying() => vec![Line::styled("working it out…", theme::QUIET)],
-            (Some(watch), Some(tried)) => verdict::outcome(scene, watch, &tried, width),
-            _ => Vec::new(),
+        let outcome = match () {
+            () if editor.draft().is_err() => Vec::new(),
+            () if scene.app.is_trying() => vec![Line::styled("working it out…", theme::QUIET)],
+            () => answers::outcome(scene, width),
         };
         let room = divide(" under this rule ", take_bottom(&mut inner, OUTCOME_HEIGHT.max(spare)), buffer);
         Paragraph::new(outcome).wrap(Wrap { trim: true }).render(room, buffer);

@@ -16,7 +16,8 @@ use crate::ui::app::View;
 use crate::ui::{App, protects, theme};
 use crate::verdict::Verdict;
 
-const SHORTEST_NAME: usize = 12;
+/// Room for "…/metrics.jsonl".
+const SHORTEST_NAME: usize = 15;
 
 pub fn state(activity: Activity) -> (&'static str, Style) {
     match activity {
@@ -56,7 +57,7 @@ pub fn attention(app: &App, watch: Status, verdict: Option<&Verdict>) -> Option<
             && (watch.is_armed() || watch.is_rule_in_force())
             && verdict.and_then(Verdict::doubt).is_some() =>
         {
-            ("‖ held", theme::WARN)
+            ("‖ stop held", theme::WARN)
         }
         _ if watch.activity() == Activity::Stalled => state(Activity::Stalled),
         _ if is_going
@@ -64,7 +65,7 @@ pub fn attention(app: &App, watch: Status, verdict: Option<&Verdict>) -> Option<
                 verdict.rule().patience_trips() && verdict.wait() > 0 && verdict.wait() + 1 == verdict.patience()
             }) =>
         {
-            ("● 1 miss left", theme::WARN)
+            ("● near a stop", theme::WARN)
         }
         _ => return None,
     })
@@ -127,9 +128,7 @@ fn badge(scene: Scene, watch: Status) -> (Span<'static>, String) {
         {
             (loud("UNGUARDED", theme::BAD), String::new())
         }
-        (_, Arming::Off) => {
-            (Span::styled(if !watch.rule().can_fire() { "preview" } else { "disarmed" }, theme::QUIET), String::new())
-        }
+        (_, Arming::Off) => (Span::styled("watching only", theme::QUIET), String::new()),
     }
 }
 

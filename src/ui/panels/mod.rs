@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! header
-//! ╭ chart ───────────────╮╭ verdict ╮
+//! ╭ chart ───────────────╮╭ answers ╮
 //! │                      │╰─────────╯
 //! │                      │╭ bags ───╮
 //! ╰──────────────────────╯╰─────────╯
@@ -12,6 +12,7 @@
 //! hints
 //! ```
 
+mod answers;
 mod bags;
 mod banner;
 mod chart;
@@ -29,7 +30,6 @@ mod plot_canvas;
 mod runs;
 mod scatter;
 mod surface;
-mod verdict;
 mod whatif;
 
 use ratatui::buffer::Buffer;
@@ -49,10 +49,11 @@ use crate::report::Contender;
 use crate::rule::auto::Assessment;
 use crate::verdict::Verdict;
 
-/// Narrower or lower than this, the verdict is one line and the chart has the rest.
+/// Narrower or lower than this, the answers are one line and the chart has the rest.
 const ROOM_FOR_SIDE: (u16, u16) = (68, 14);
 /// Lower than this, the machine has one line and no panel.
 const ROOM_FOR_MACHINE: u16 = 34;
+const ROOM_FOR_BAGS: u16 = 6;
 
 /// Where things were drawn, for the mouse and for paging.
 #[derive(Default)]
@@ -124,18 +125,19 @@ fn main_view(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     if !has_machine_panel && editor.is_none() && area.height >= ROOM_FOR_SIDE.1 {
         machine::one_line(scene, &mut area, buffer);
     }
-    let side_width = if has_side { (area.width / 4).clamp(33, 44) } else { 0 };
+    let side_width = if has_side { (area.width / 4).clamp(36, 46) } else { 0 };
     let [mut left, side] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(side_width)]).areas(area);
     if let Some(editor) = editor {
         form::render(scene, editor, side, buffer);
     } else if has_side {
-        let mut rest = verdict::render(scene, side, buffer);
+        let has_bags = scene.watch.is_some_and(|watch| watch.log().has_bags());
+        let mut rest = answers::render(scene, side, if has_bags { ROOM_FOR_BAGS } else { 0 }, buffer);
         if has_machine_panel {
             machine::render(scene, &mut rest, buffer);
         }
         events::render(scene, bags::render(scene, rest, buffer), buffer);
     } else {
-        verdict::one_line(scene, take_top(&mut left, 1), buffer);
+        answers::one_line(scene, take_top(&mut left, 1), buffer);
     }
     if let Some(trainer) = app.job.trainer().filter(|_| app.shows_output && left.height >= 16) {
         let height = (left.height / 5).clamp(5, 10);
@@ -226,7 +228,7 @@ fn bar(fraction: f64, width: usize, style: Style, [full, empty]: Glyphs) -> [Spa
 fn gauge(verdict: &Verdict, width: usize, glyphs: Glyphs) -> Vec<Span<'static>> {
     let (wait, patience) = (verdict.wait(), verdict.patience().max(1));
     if let Some(auto) = verdict.auto().filter(|_| verdict.rule().preview) {
-        return nearness(&auto, format!(" {:>1$}", crate::report::summary::counter(verdict), 5), width, glyphs);
+        return nearness(&auto, format!(" {}", crate::report::summary::counter(verdict)), width, glyphs);
     }
     if verdict.rule().needs_no_patience() {
         return vec![Span::styled(format!("{:>width$}", crate::report::summary::counter(verdict)), theme::QUIET)];
@@ -236,7 +238,9 @@ fn gauge(verdict: &Verdict, width: usize, glyphs: Glyphs) -> Vec<Span<'static>> 
         () if wait > 0 && (wait + 1 == patience || wait * 3 >= patience.saturating_mul(2)) => theme::WARN,
         () => theme::GOOD,
     };
-    let figures = format!(" {:>1$}", crate::report::summary::counter(verdict), if glyphs == THIN { 5 } else { 0 });
+    let counter =
+        if wait > verdict.patience() { "ran out".to_owned() } else { crate::report::summary::counter(verdict) };
+    let figures = format!(" {counter:>0$}", if glyphs == THIN { 5 } else { 0 });
     let mut spans = bar(wait as f64 / patience as f64, width.saturating_sub(figures.len()), style, glyphs).to_vec();
     spans.push(Span::styled(figures, style.patch(theme::STRONG)));
     spans

@@ -17,7 +17,7 @@ const FACTS: usize = 36;
 pub fn render(picker: &Picker, area: Rect, buffer: &mut Buffer) {
     let title = Span::styled(" Which series should the rule watch? ", theme::STRONG);
     let block = border().border_style(theme::WARN).title(title).padding(Padding::symmetric(2, 1));
-    let question = picker.question().map(|why| text::printable(&format!("It is unsure: {why}.")).into_owned());
+    let question = picker.question().map(|why| text::printable(&format!("Unsure: {why}.")).into_owned());
     let intro = Paragraph::new(question.clone().unwrap_or_default()).wrap(Wrap { trim: true });
     let width = area.width.min(WIDTH);
     let intro_height = question.map_or(0, |_| intro.line_count(width.saturating_sub(6)).min(5) as u16 + 1);

@@ -32,6 +32,12 @@ fn paint(figure: &Figure, layers: &[Layer], plot: Rect, buffer: &mut Buffer) {
     canvas.render(plot, buffer);
 }
 
+/// Cut at the space that is nearest to its middle.
+fn halve(line: &str) -> Vec<String> {
+    let cut = line.match_indices(' ').map(|(at, _)| at).min_by_key(|at| at.abs_diff(line.len() / 2));
+    cut.map_or(vec![line.to_owned()], |at| vec![line[..at].to_owned(), line[at + 1..].to_owned()])
+}
+
 impl PlotCanvas<'_> {
     fn is_empty(&self, at: (u16, u16)) -> bool {
         self.surface.plot.contains(at.into()) && matches!(self.surface.buffer[at].symbol(), " " | "·" | "┄")
@@ -109,17 +115,16 @@ impl PlotCanvas<'_> {
         true
     }
 
-    /// Beside a vertical line, as high up as there is room.
-    fn label_rule(&mut self, x: u16, lines: &[String], style: Style) -> bool {
-        for lines in [lines, &lines[..lines.len().min(1)]] {
+    /// Beside a vertical line, as high up as there is room: the first of the `forms` that fits.
+    fn label_rule(&mut self, x: u16, forms: &[&[String]], style: Style) {
+        for lines in forms {
             let (x, width) = (i32::from(x), lines.iter().map(|line| Span::raw(line).width()).max().unwrap_or(0) as i32);
             let corners = (self.surface.plot.y..self.surface.plot.bottom())
                 .flat_map(|y| [x + 2, x - 1 - width].map(|x| (x, i32::from(y))));
             if self.label(lines, corners, style) {
-                return true;
+                return;
             }
         }
-        false
     }
 
     fn label_point(&mut self, (x, y): (u16, u16), lines: &[String], style: Style) {
@@ -153,12 +158,11 @@ impl PlotCanvas<'_> {
             if matches!(mark.kind, MarkKind::Best { .. } | MarkKind::Band(_)) {
                 self.label_point(at, &mark.label, style)
             } else if matches!(mark.kind, MarkKind::Spike { .. }) {
-                let short = mark.label.first().map(|_| "spike".to_owned());
-                if !self.label_rule(at.0, &mark.label, style) {
-                    self.label_rule(at.0, short.as_slice(), style);
-                }
+                let halves: Vec<_> = mark.label.iter().flat_map(|line| halve(line)).collect();
+                let word = mark.label.first().map(|_| "spike".to_owned());
+                self.label_rule(at.0, &[&mark.label, &halves, word.as_slice()], style)
             } else {
-                self.label_rule(at.0, &mark.label, style);
+                self.label_rule(at.0, &[&mark.label, &mark.label[..mark.label.len().min(1)]], style)
             }
         }
         self.tags();

@@ -1,7 +1,7 @@
 //! What each patience would have done, with the chosen one marked on the chart.
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Paragraph, Widget};
 
@@ -30,7 +30,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     let chosen = scene.app.item.min(trips.len() - 1);
     let in_force = if verdict.rule().auto { None } else { Some(verdict.rule().patience) };
     let note = |patience: Option<usize>| match (patience == in_force, patience.is_some() && patience == lossless) {
-        (true, true) => "← now, ✓",
+        (true, true) => "← now ✓",
         (true, false) => "← now",
         (false, true) => "✓",
         (false, false) => "",
@@ -52,9 +52,14 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     let title = if is_cut_short {
         " what if (this run ended early, so what it lost is unknown) "
     } else {
-        " what if, in hindsight (✓ is the least that loses nothing) "
+        " what each patience would have done "
     };
-    let inner = frame(title, take_bottom(&mut area, height), buffer);
+    let table = take_bottom(&mut area, height);
+    let inner = frame(title, table, buffer);
+    if let Some((patience, edge)) = lossless.zip(table.inner(Margin::new(1, 0)).rows().next_back()) {
+        let words = format!(" ✓ patience {patience} is the shortest that still reaches the best ");
+        Line::styled(words, theme::GOOD).right_aligned().render(edge, buffer);
+    }
     let page = usize::from(inner.height.saturating_sub(1)).max(1);
     let header = lines.next().map(|line| Line::styled(line, theme::QUIET));
     let shown = lines
