@@ -77,11 +77,11 @@ pub struct Feed {
     state: State,
     progress: Progress,
     log: Log,
-    reload: Option<Reload>,
+    reload: Option<Box<Reload>>,
     /// The log as it stood when the file now being read took over from an earlier one.
-    base: Option<Log>,
+    base: Option<Box<Log>>,
     /// The log before its file was replaced, while the new one may be only a slow copy of it.
-    replaced: Option<Log>,
+    replaced: Option<Box<Log>>,
     /// How much had been read when it last caught up.
     concluded: u64,
     counts: Counts,
@@ -110,7 +110,7 @@ impl Feed {
     }
 
     pub fn replaced(&self) -> Option<&Log> {
-        self.replaced.as_ref()
+        self.replaced.as_deref()
     }
 
     pub fn state(&self) -> &State {
@@ -248,7 +248,7 @@ impl Feed {
         let replaced_at =
             if update == Update::Replaced { Some(now) } else { earlier.and_then(|earlier| earlier.replaced_at) };
         let log = self.begin_reading(update, hints, replaced_at.is_none());
-        self.reload = Some(Reload { log, replaced_at, old });
+        self.reload = Some(Box::new(Reload { log, replaced_at, old }));
     }
 
     fn begin_reading(&mut self, update: Update, hints: Hints, is_on_base: bool) -> Log {
@@ -262,16 +262,16 @@ impl Feed {
 
     /// If a replacement goes on where the log stopped, starts it again on top of that log.
     fn follows_rotation(&mut self) -> bool {
-        let Some(Reload { log: new, replaced_at: Some(_), .. }) = &self.reload else { return false };
+        let Some(Reload { log: new, replaced_at: Some(_), .. }) = self.reload.as_deref() else { return false };
         let state = self.source.state();
         if state.writing == Writing::Continued || likeness::is_continued_by(&self.log, new) {
-            self.base = Some(self.log.clone());
+            self.base = Some(Box::new(self.log.clone()));
             self.counts.rotations += 1;
         } else if !self.base.as_ref().is_some_and(|base| likeness::is_continued_by(base, new)) {
             return false;
         }
         let log = self.begin_reading(Update::Reread, new.hints(), true);
-        (self.reload, self.concluded) = (Some(Reload { log, replaced_at: None, old: state }), 0);
+        (self.reload, self.concluded) = (Some(Box::new(Reload { log, replaced_at: None, old: state })), 0);
         true
     }
 
@@ -312,7 +312,7 @@ impl Feed {
         self.counts.replacements += 1;
         // Of a copy that was begun twice, the longest reading is the one worth keeping.
         self.replaced =
-            self.replaced.take().filter(|older| Likeness::of(older, &old) != Likeness::Differs).or(Some(old));
+            self.replaced.take().filter(|older| Likeness::of(older, &old) != Likeness::Differs).or(Some(Box::new(old)));
         Change::Replaced
     }
 }

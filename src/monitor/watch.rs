@@ -357,6 +357,8 @@ impl Watch {
 
     fn judge(&mut self, is_due: impl Fn(&Judge, &crate::store::Run) -> bool) {
         let (log, terms) = (self.feed.log(), self.policy.terms());
+        // Most logs have one run, and a list that grows makes room for four.
+        self.runs.reserve_exact(usize::from(self.runs.is_empty()));
         self.runs.resize_with(log.runs().len(), Judged::default);
         self.params.follow(&self.path, log);
         for (Judged { judge, .. }, run) in self.runs.iter_mut().zip(log.runs()) {

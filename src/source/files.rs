@@ -197,6 +197,7 @@ impl Source for Files {
                 return Ok(Update::Replaced);
             }
             let new: Vec<_> = new.into_iter().map(|part| self.member(part, None)).collect();
+            self.members.reserve_exact(new.len());
             self.members.extend(new);
         }
         let is_one_of_many = self.members.len() > 1;

@@ -6,6 +6,7 @@ mod database;
 mod discover;
 mod files;
 mod finder;
+mod fingerprint;
 mod fs_watcher;
 mod gzip;
 mod kinds;

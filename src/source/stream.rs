@@ -63,9 +63,10 @@ pub struct Stream {
     /// Bytes read that do not make a whole record yet.
     unfinished: Vec<u8>,
     is_in_long_line: bool,
-    decoding: VecDeque<Receiver<Job>>,
-    spare: Vec<Job>,
-    current: Option<Job>,
+    decoding: VecDeque<Receiver<Box<Job>>>,
+    #[allow(clippy::vec_box)]
+    spare: Vec<Box<Job>>,
+    current: Option<Box<Job>>,
     /// Of the next batch, and the byte before it.
     line: LineNumber,
     last_byte: u8,
@@ -248,11 +249,13 @@ impl Stream {
     /// Frees what a long read needed.
     pub fn rest(&mut self, may_stay_open: bool) {
         self.tail.rest(may_stay_open);
+        self.tail.fold();
         self.spare.truncate(usize::from(may_stay_open));
+        self.spare.shrink_to_fit();
         for job in self.spare.iter_mut().filter(|job| job.bytes.capacity() > HEADS[0]) {
             (job.bytes, job.batch) = Default::default();
         }
-        self.unfinished.shrink_to(1024);
+        self.unfinished.shrink_to(if may_stay_open { 1024 } else { 0 });
     }
 
     /// Reads the head of the file and settles how to read the rest. Returns false if it is empty.
@@ -330,16 +333,18 @@ impl Stream {
     }
 
     /// The next whole records, not yet decoded.
-    fn next_job(&mut self) -> Result<Option<Job>, Problem> {
+    fn next_job(&mut self) -> Result<Option<Box<Job>>, Problem> {
         let Some(format) = self.format.clone() else { return Ok(None) };
-        let mut job = self.spare.pop().unwrap_or_else(|| Job {
-            bytes: Vec::new(),
-            offset: 0,
-            formats: (format.clone(), format.clone()),
-            decoder: Decoder::new(self.keys.clone()),
-            batch: Batch::default(),
-            flaw: None,
-            is_open_row: false,
+        let mut job = self.spare.pop().unwrap_or_else(|| {
+            Box::new(Job {
+                bytes: Vec::new(),
+                offset: 0,
+                formats: (format.clone(), format.clone()),
+                decoder: Decoder::new(self.keys.clone()),
+                batch: Batch::default(),
+                flaw: None,
+                is_open_row: false,
+            })
         });
         let length = loop {
             // Doubling keeps the cost of a long record in proportion to it.

@@ -8,10 +8,8 @@ use std::time::{Duration, SystemTime};
 use positioned_io::ReadAt;
 
 use super::Pipe;
+use super::fingerprint::{Fingerprint, LENGTH as FINGERPRINT};
 
-/// How much of each end of the bytes read is remembered. Inodes get reused, so only content can
-/// tell a file that grew from one that took its place.
-const FINGERPRINT: usize = 2048;
 /// So many zero bytes in a row are a hole, and so many holes are remembered.
 const HOLE: [u8; 8] = [0; 8];
 const MOST_HOLES: usize = 8;
@@ -36,8 +34,8 @@ pub struct Tail {
     length: u64,
     modified: Option<SystemTime>,
     offset: u64,
-    first: Vec<u8>,
-    last: Vec<u8>,
+    first: Fingerprint,
+    last: Fingerprint,
     /// Where stretches of zeros begin. On NFS a reader sees those in place of pages that have yet to land.
     holes: Vec<u64>,
 }
@@ -51,16 +49,18 @@ impl Tail {
             length: 0,
             modified: None,
             offset: 0,
-            first: Vec::new(),
-            last: Vec::new(),
+            first: Fingerprint::default(),
+            last: Fingerprint::default(),
             holes: Vec::new(),
         }
     }
 
     /// The same file, known by its first bytes, with nothing read.
     pub fn rewound(mut self) -> Self {
-        self.first.truncate(self.holes.first().map_or(FINGERPRINT, |&hole| hole as usize));
-        Self { length: 0, offset: 0, last: Vec::new(), holes: Vec::new(), ..self }
+        if let Some((first, &hole)) = self.first.bytes().zip(self.holes.first()) {
+            first.truncate(hole as usize);
+        }
+        Self { length: 0, offset: 0, last: Fingerprint::default(), holes: Vec::new(), ..self }
     }
 
     /// `bytes` were read from `offset`. Zeros that open a file are what a writer leaves after its truncation.
@@ -78,14 +78,17 @@ impl Tail {
     }
 
     /// Whether it is the same file, with data where a hole was.
-    fn is_filled(&self, file: &File) -> bool {
+    fn is_filled(&mut self, file: &File) -> bool {
         let read_at = |at: u64, bytes: &mut [u8]| file.read_exact_at(at, bytes).is_ok();
         let mut found = [0; FINGERPRINT];
         let (found, mut hole) = (&mut found[..self.first.len()], HOLE);
         self.holes.iter().any(|&at| read_at(at, &mut hole) && hole != HOLE)
             && read_at(self.offset - 1, &mut hole[..1])
             && read_at(0, found)
-            && self.first.iter().zip(found).all(|(known, found)| known == found || *known == 0)
+            && self
+                .first
+                .bytes()
+                .is_some_and(|first| first.iter().zip(found).all(|(known, found)| known == found || *known == 0))
     }
 
     pub fn path(&self) -> &Path {
@@ -150,12 +153,13 @@ impl Tail {
         Ok(if is_changed { Change::Grown } else { Change::None })
     }
 
-    fn continues_in(&self, file: &File) -> io::Result<bool> {
-        let mut found = [0; FINGERPRINT];
-        for (known, at) in [(&self.first, 0), (&self.last, self.offset - self.last.len() as u64)] {
-            match file.read_exact_at(at, &mut found[..known.len()]) {
+    fn continues_in(&mut self, file: &File) -> io::Result<bool> {
+        let (mut found, last_at) = ([0; FINGERPRINT], self.offset - self.last.len() as u64);
+        for (known, at) in [(&mut self.first, 0), (&mut self.last, last_at)] {
+            let found = &mut found[..known.len()];
+            match file.read_exact_at(at, found) {
                 Err(error) if error.kind() != ErrorKind::UnexpectedEof => return Err(error),
-                Ok(()) if found.starts_with(known) => {}
+                Ok(()) if known.is_of(found) => {}
                 _ => return Ok(false),
             }
         }
@@ -179,12 +183,23 @@ impl Tail {
             self.length = self.offset;
         }
         let new = &bytes[start..];
-        let known = (self.first.len() as u64).saturating_sub(self.offset) as usize;
-        self.first.extend(new.iter().skip(known).take(FINGERPRINT - self.first.len()));
+        // A look that finds more to read has unfolded them.
+        if let Some((first, last)) = self.first.bytes().zip(self.last.bytes()) {
+            let known = (first.len() as u64).saturating_sub(self.offset) as usize;
+            first.extend(new.iter().skip(known).take(FINGERPRINT - first.len()));
+            last.extend_from_slice(&new[new.len().saturating_sub(FINGERPRINT)..]);
+            last.drain(..last.len().saturating_sub(FINGERPRINT));
+        }
         self.offset += new.len() as u64;
-        self.last.extend_from_slice(&new[new.len().saturating_sub(FINGERPRINT)..]);
-        self.last.drain(..self.last.len().saturating_sub(FINGERPRINT));
         Ok(())
+    }
+
+    /// Call when all has been read for now.
+    pub fn fold(&mut self) {
+        if self.file.is_none() && self.holes.is_empty() && self.is_drained() {
+            self.first.fold();
+            self.last.fold();
+        }
     }
 
     /// Lets go of the file, unless it is being written: if that one is rotated, its end must still be read.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use stopwatch_tui::control::{Arming, Command};
-use stopwatch_tui::source::{Layout, LogPath};
+use stopwatch_tui::source::{Change, Layout, LogPath, Tail};
 
 use crate::support::writers::{self, Row};
 use crate::support::{Folder, LOG, STOP, WORKED_EXAMPLE, Watcher, assert_has, assert_says, rows, settings};
@@ -289,5 +289,25 @@ fn a_guard_tells_of_rows_that_it_cannot_use() {
         let (folder, mut watcher) = watching(&[], 3);
         assert_eq!(lines_until_stop(&folder, &mut watcher, log), None);
         assert_eq!(watcher.told().matches(words).count(), 1, "{}", watcher.told());
+    }
+}
+
+#[test]
+fn a_file_at_rest_is_still_known_by_both_of_its_ends() {
+    let text: Vec<u8> = (0..9000).map(|at| b'a' + (at % 23) as u8).collect();
+    for (changed, wanted) in [(None, Change::Grown), (Some(5), Change::Replaced), (Some(5990), Change::Replaced)] {
+        let folder = Folder::with(LOG, &text[..3000]);
+        let (mut tail, mut read) = (Tail::new(folder.path(LOG), None), Vec::new());
+        for end in [3000, 6000] {
+            folder.write(LOG, &text[..end]);
+            assert_eq!(tail.look().unwrap(), Change::Grown);
+            tail.read(&mut read, usize::MAX).unwrap();
+            tail.rest(false);
+            tail.fold();
+        }
+        let mut longer = text.clone();
+        changed.into_iter().for_each(|at: usize| longer[at] = b'!');
+        folder.write(LOG, longer);
+        assert_eq!((tail.look().unwrap(), &read[..]), (wanted, &text[..6000]));
     }
 }
