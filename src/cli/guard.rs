@@ -130,7 +130,7 @@ impl Guarding {
     /// Whether more runs may turn up in one of its folders.
     fn awaits_runs(&self) -> bool {
         let monitor = self.job.monitor();
-        monitor.folders().iter().any(|folder| !monitor.shown().any(|watch| watch.is_whole_of(folder)))
+        monitor.folders().iter().any(|folder| !monitor.has_whole_of(folder))
     }
 
     fn status(&self) -> u8 {
@@ -144,7 +144,7 @@ impl Guarding {
         let is_settled = |watch: Status| !watch.is_loading() && !watch.is_running_command();
         let is_needed = |watch: Status| watch.needs_guard() || (self.timeout.is_some() && has_crashed(watch));
         monitor.shown().next()?;
-        if monitor.shown().any(is_needed) || !monitor.statuses().all(is_settled) || self.awaits_runs() {
+        if self.awaits_runs() || monitor.shown().any(is_needed) || !monitor.statuses().all(is_settled) {
             return None;
         }
         for watch in monitor.shown().filter(|watch| !watch.log().processes().declared().is_empty()) {
@@ -174,7 +174,7 @@ impl Guarding {
     /// When `--timeout` runs out.
     fn deadline(&self) -> Option<Instant> {
         let timeout = self.timeout?;
-        Some(self.job.monitor().statuses().filter_map(Status::last_evaluation).max().unwrap_or(self.started) + timeout)
+        Some(self.job.monitor().census().last_evaluation().unwrap_or(self.started) + timeout)
     }
 
     fn time_out(&self) -> Result<u8> {

@@ -156,7 +156,7 @@ impl Post {
         if self.record.keeper.kind == Kind::Screen
             && self.looked.is_none()
             && !self.record.armed
-            && !(std::mem::take(&mut self.is_stale) && monitor.statuses().any(Status::is_armed))
+            && !(std::mem::take(&mut self.is_stale) && monitor.census().is_any_armed())
         {
             return None;
         }

@@ -2,6 +2,7 @@
 //!
 //! What lies above reads a [`Status`] and sends a [`Command`](crate::control::Command), and can do no more.
 
+mod census;
 mod feed;
 mod front;
 mod guards;

@@ -12,7 +12,9 @@ use crate::source::{FsWatcher, Layout};
 const POLL: Duration = Duration::from_millis(500);
 /// For logs that no file event covers, such as one whose folder does not exist yet.
 const POLL_WITHOUT_EVENTS: Duration = Duration::from_millis(100);
-const POLL_FOR_EACH_LOG: Duration = Duration::from_millis(5);
+/// In a large folder, a log that has been seen to grow is looked at sooner than those that may be long dead.
+const POLL_FOR_EACH_ACTIVE_LOG: Duration = Duration::from_millis(5);
+const POLL_FOR_EACH_LOG: Duration = Duration::from_millis(15);
 /// In a flood of events, pausing this long lets the kernel merge them.
 const FLOOD_PAUSE: Duration = Duration::from_millis(1);
 /// So many events for one path in a row are a flood. Unpacking a file makes a few, and pauses would put us behind.
@@ -25,6 +27,14 @@ pub struct Schedule {
     /// For each watch, how many files it had when events were last seen to cover it.
     covered: Vec<Option<usize>>,
     next_poll: Instant,
+    next_full_poll: Instant,
+}
+
+/// Which logs a slow poll looks at.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Round {
+    Active,
+    All,
 }
 
 pub fn absolute(path: &Path) -> PathBuf {
@@ -44,11 +54,16 @@ impl Schedule {
             }
             last = Some((path, Instant::now()));
         });
-        Self { fs_watcher, owners: FxHashMap::default(), covered: Vec::new(), next_poll: now }
+        Self { fs_watcher, owners: FxHashMap::default(), covered: Vec::new(), next_poll: now, next_full_poll: now }
     }
 
     pub fn next_poll(&self) -> Instant {
         self.next_poll
+    }
+
+    /// The one that is due.
+    pub fn round(&self, now: Instant) -> Option<Round> {
+        (now >= self.next_poll).then_some(if now >= self.next_full_poll { Round::All } else { Round::Active })
     }
 
     pub fn watch_folder(&mut self, folder: &Path) {
@@ -95,15 +110,17 @@ impl Schedule {
         if self.fs_watcher.doubt(path) {
             self.covered.fill(None);
             self.next_poll = self.next_poll.min(Instant::now() + POLL_WITHOUT_EVENTS);
+            self.next_full_poll = self.next_poll;
         }
         self.owners.get(path).or_else(|| self.owners.get(path.parent()?)).map_or(&[], Vec::as_slice)
     }
 
-    pub fn polled(&mut self, now: Instant) {
-        if now < self.next_poll {
-            return;
-        }
+    pub fn polled(&mut self, now: Instant, active: usize) {
+        let Some(round) = self.round(now) else { return };
         let least = if self.covered.contains(&None) { POLL_WITHOUT_EVENTS } else { POLL };
-        self.next_poll = now + least.max(POLL_FOR_EACH_LOG * self.covered.len() as u32);
+        if round == Round::All {
+            self.next_full_poll = now + least.max(POLL_FOR_EACH_LOG * self.covered.len() as u32);
+        }
+        self.next_poll = self.next_full_poll.min(now + least.max(POLL_FOR_EACH_ACTIVE_LOG * active as u32));
     }
 }

@@ -8,7 +8,8 @@ use anyhow::{Context, bail};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::schedule::{self, Schedule};
+use super::census::Census;
+use super::schedule::{self, Round, Schedule};
 use super::search::Search;
 use super::{Moment, Origin, Settings, Status, Waker, Watch};
 use crate::control::{Command, Event, Policy};
@@ -24,10 +25,13 @@ const MOST_FILES_HELD_OPEN: usize = 128;
 
 pub struct Monitor {
     watches: Vec<Watch>,
+    census: Census,
     settings: Settings,
     waker: Waker,
     /// Paths that did not exist when given, and may turn out to be folders.
     unborn: Vec<usize>,
+    /// The watches that may stand for a folder. Of thousands, few can.
+    wholes: Vec<usize>,
     pipes: Vec<Pipe>,
     /// The number of each log's watch.
     known: FxHashMap<PathBuf, usize>,
@@ -79,9 +83,11 @@ impl Monitor {
     pub fn new(settings: Settings) -> Self {
         Self {
             watches: Vec::new(),
+            census: Census::default(),
             settings,
             waker: Waker::default(),
             unborn: Vec::new(),
+            wholes: Vec::new(),
             pipes: Vec::new(),
             known: FxHashMap::default(),
             began: Moment::now(),
@@ -142,6 +148,11 @@ impl Monitor {
         self.queue.push_back(self.watches.len());
         self.is_queued.push(true);
         self.watches.push(Watch::new(path, &self.settings, origin, self.began));
+        let at = self.watches.len() - 1;
+        self.count(at);
+        if origin == Origin::Named || self.folders().iter().any(|folder| self.status(at).is_whole_of(folder)) {
+            self.wholes.push(at);
+        }
         true
     }
 
@@ -231,6 +242,11 @@ impl Monitor {
         self.search.folders()
     }
 
+    /// Whether a log is on show that is all that one of the folders has to show.
+    pub fn has_whole_of(&self, folder: &Path) -> bool {
+        self.wholes.iter().map(|&at| self.status(at)).any(|watch| watch.is_whole_of(folder) && watch.is_shown())
+    }
+
     /// Of the last poll.
     pub fn now(&self) -> Moment {
         self.now
@@ -254,6 +270,7 @@ impl Monitor {
     pub fn send(&mut self, at: usize, command: Command) -> Result<(), Diagnostic> {
         let outcome = self.watches[at].send(command, self.now);
         self.enter(at);
+        self.count(at);
         self.collect_events(at);
         self.timers.extend(self.watches[at].next_poll(self.now).map(|time| (at, time)));
         outcome
@@ -282,6 +299,10 @@ impl Monitor {
         for at in numbers.filter(|&at| !self.watches[at].status(self.now).is_loading()) {
             self.watches[at].enter(sweep, at, self.now);
         }
+    }
+
+    fn count(&mut self, at: usize) {
+        self.census.note(at, self.watches[at].status(self.now));
     }
 
     fn collect_events(&mut self, at: usize) {
@@ -318,7 +339,10 @@ impl Monitor {
                 status.is_shown().then(|| status.params(0));
             }),
         }
-        (0..self.watches.len()).for_each(|at| self.enter(at));
+        for at in 0..self.watches.len() {
+            self.enter(at);
+            self.count(at);
+        }
     }
 
     /// Polls until all that is there now has been read.
@@ -329,7 +353,11 @@ impl Monitor {
     }
 
     pub fn is_caught_up(&self) -> bool {
-        self.statuses().all(|status| !status.is_loading())
+        self.census.loading() == 0
+    }
+
+    pub fn census(&self) -> &Census {
+        &self.census
     }
 
     /// Sleeps until there is something to do, or until `until`.
@@ -357,7 +385,7 @@ impl Monitor {
             }
         }
         is_changed |= self.add_new_logs(&mut schedule);
-        schedule.polled(now.instant());
+        schedule.polled(now.instant(), self.census.active().len());
         self.schedule = Some(schedule);
         is_changed
     }
@@ -387,6 +415,7 @@ impl Monitor {
         if is_changed && !self.status(at).is_armed() {
             self.enter(at);
         }
+        self.count(at);
         self.collect_events(at);
         is_changed || has_overflowed
     }
@@ -405,20 +434,22 @@ impl Monitor {
             }
             self.queue.push_front(at);
         }
-        let is_poll = now >= schedule.next_poll();
-        if is_poll {
+        let round = schedule.round(now);
+        if round.is_some() {
             self.adopt_folders();
             self.folders().iter().for_each(|folder| schedule.watch_folder(folder));
         }
         if wakes.everything {
             self.search.miss_events(now);
         }
-        if is_poll || wakes.everything {
-            let idle = (0..self.watches.len()).filter(|&at| !std::mem::replace(&mut self.is_queued[at], true));
-            self.queue.extend(idle);
-        }
-        is_poll
-            && self.watches.iter_mut().fold(false, |is_changed, watch| watch.look_for_bag_stops(self.now) | is_changed)
+        let due: Vec<_> = match round {
+            _ if wakes.everything || round == Some(Round::All) => (0..self.watches.len()).collect(),
+            Some(_) => self.census.active().iter().copied().collect(),
+            None => return false,
+        };
+        self.queue.extend(due.iter().filter(|&&at| !std::mem::replace(&mut self.is_queued[at], true)));
+        round.is_some()
+            && due.into_iter().fold(false, |is_changed, at| self.watches[at].look_for_bag_stops(self.now) | is_changed)
     }
 
     /// A path that was waited for and turns out to be a folder is searched, and its own watch hidden.
