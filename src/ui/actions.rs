@@ -33,6 +33,7 @@ impl App {
             }
             _ => {}
         }
+        self.renew_roster(false);
     }
 
     /// Only into an entry: pasted text must not be taken for keys.
@@ -335,11 +336,11 @@ impl App {
     }
 
     fn switch(&mut self, way: isize) {
-        let mut runs: Vec<_> = self.table().into_iter().map(|row| row.0).collect();
+        let (mut runs, selection) = (self.roster().rows().to_vec(), self.selection());
         if self.view() != View::Runs {
             runs.sort_unstable();
         }
-        let at = runs.iter().position(|&id| Some(id) == self.selection()).unwrap_or(0);
+        let at = runs.iter().position(|&id| Some(id) == selection).unwrap_or(0);
         if !runs.is_empty() {
             self.select(runs[(at as isize + way).rem_euclid(runs.len() as isize) as usize]);
         }
@@ -349,8 +350,7 @@ impl App {
         if self.view() != View::Runs {
             return self.item = self.item.saturating_add_signed(by).min(self.geometry.items.saturating_sub(1));
         }
-        let (runs, selection): (Vec<_>, _) = (self.table().into_iter().map(|row| row.0).collect(), self.selection());
-        let at = runs.iter().position(|&id| Some(id) == selection).unwrap_or(0);
+        let (runs, (_, at)) = (self.roster().rows(), self.page(1));
         if let Some(&id) = runs.get(at.saturating_add_signed(by)).or(runs.last()) {
             self.select(id);
         }

@@ -8,6 +8,7 @@ use super::machine::History;
 use super::panels::Geometry;
 use super::picker::Picker;
 use super::remote::Proposal;
+use super::roster::{KeptRoster, Tally};
 use super::table::Order;
 use super::trial::Trial;
 use super::{Look, Replay};
@@ -55,6 +56,8 @@ pub enum Exit {
     TerminalGone,
 }
 
+type ClockFace = (Vec<(Activity, Option<String>)>, Option<Tally>);
+
 /// Whether the best checkpoint is really there.
 #[derive(Clone, PartialEq)]
 pub struct Weights {
@@ -87,7 +90,7 @@ pub struct App {
     pub(super) lens: Lens,
     pub(super) exit: Option<Exit>,
     /// All on screen that time alone can change, as it was last seen.
-    clock_face: Vec<(Activity, Option<String>)>,
+    clock_face: ClockFace,
     /// `None` until the user picks one: then it depends on how many logs there are.
     pub(super) view: Option<View>,
     /// The view that closing help or what-if goes back to.
@@ -105,6 +108,7 @@ pub struct App {
     pub(super) metric_filter: String,
     pub(super) run_filter: String,
     pub(super) order: (Order, bool),
+    pub(super) roster: KeptRoster,
     /// The runs to draw, or to stop together.
     pub(super) marked: Vec<RunId>,
     /// The setting that best values are drawn against, in place of the curves.
@@ -136,7 +140,7 @@ impl App {
             lens,
             owner,
             exit: None,
-            clock_face: Vec::new(),
+            clock_face: ClockFace::default(),
             view: None,
             view_before: None,
             dialog: None,
@@ -148,6 +152,7 @@ impl App {
             metric_filter: String::new(),
             run_filter: String::new(),
             order: (Order::Best, false),
+            roster: KeptRoster::default(),
             marked: Vec::new(),
             against: None,
             shows_output: true,
@@ -172,7 +177,9 @@ impl App {
 
     /// Reads on by hand, for a screen that no event loop drives.
     pub fn poll(&mut self, now: Moment) -> bool {
-        self.job.monitor_mut().poll(now)
+        let has_read = self.job.monitor_mut().poll(now);
+        self.renew_roster(has_read);
+        has_read
     }
 
     pub fn into_job(mut self) -> Job {
@@ -211,7 +218,7 @@ impl App {
     pub(super) fn selection(&self) -> Option<RunId> {
         if self.selected.0.is_none()
             && self.view() == View::Runs
-            && let Some(&(top, _)) = self.table().first()
+            && let Some(&top) = self.roster().rows().first()
         {
             return Some(top);
         }
@@ -310,7 +317,7 @@ impl App {
     /// The chart that keys act on.
     pub(super) fn subject(&self) -> Subject<'_> {
         if self.view() == View::Runs {
-            return self.overlay_subject(&self.overlay(&self.table(), self.selection()));
+            return self.overlay_subject(&self.overlay(self.selection()));
         }
         let Some(verdict) = self.verdict() else { return Subject::default() };
         let enlarged = Panel {
@@ -342,6 +349,7 @@ impl App {
     pub fn update(&mut self, has_read: bool) -> bool {
         let now = self.now();
         let was_running = self.has_running_trainer();
+        let is_renewed = self.renew_roster(has_read);
         if self.is_leaving && was_running {
             self.press_on_leaving();
         }
@@ -356,20 +364,23 @@ impl App {
         let length = self.replay.as_ref().map_or(0, |_| self.replay_length());
         is_changed |= self.replay.as_mut().is_some_and(|replay| replay.advance(now, length));
         is_changed |= self.flash.take_if(|flash| flash.2 <= now).is_some();
+        is_changed |= is_renewed | (!events.is_empty() && self.renew_roster(true));
         self.hear_news(events);
         is_changed |= self.follow_readings();
         let face = self.clock_face();
         is_changed | self.find_weights() | (std::mem::replace(&mut self.clock_face, face) != self.clock_face)
     }
 
-    fn clock_face(&self) -> Vec<(Activity, Option<String>)> {
-        let watches: Vec<_> = if self.view() == View::Runs {
-            self.monitor().shown().collect()
+    fn clock_face(&self) -> ClockFace {
+        let roster = (self.view() == View::Runs).then(|| self.roster());
+        let watches: Vec<_> = if let Some(roster) = roster {
+            roster.rows()[self.page(self.geometry.page).0].iter().map(|id| self.monitor().status(id.0)).collect()
         } else {
             self.watch().into_iter().collect()
         };
         let countdown = self.seconds_to_close().map(|left| (Activity::Finished, Some(left.to_string())));
-        watches.into_iter().map(|watch| (watch.activity(), watch.age().map(text::age))).chain(countdown).collect()
+        let ages = watches.into_iter().map(|watch| (watch.activity(), watch.age().map(text::age)));
+        (ages.chain(countdown).collect(), roster.map(|roster| roster.tally()))
     }
 
     pub(super) fn seconds_to_close(&self) -> Option<u64> {

@@ -10,6 +10,7 @@ mod panels;
 mod picker;
 mod remote;
 mod replay;
+mod roster;
 mod session;
 mod table;
 mod terminal;

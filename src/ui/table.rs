@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::App;
 use crate::chart::Subject;
@@ -49,7 +50,8 @@ impl App {
     pub(super) fn table(&self) -> Vec<(RunId, Contender<'_>)> {
         let conditions: Vec<Condition> = self.run_filter.split_whitespace().flat_map(str::parse).collect();
         let is_listed = |run: &Contender| conditions.iter().all(|condition| condition.admits(run));
-        let mut rows: Vec<_> = self.runs().filter(|(_, run)| is_listed(run)).collect();
+        let mut rows = Vec::with_capacity(self.monitor().statuses().len());
+        rows.extend(self.runs().filter(|(_, run)| is_listed(run)));
         for (id, run) in rows.iter_mut().filter(|(_, run)| self.replay.is_some() || run.watch.sooner(run.run).is_some())
         {
             run.verdict = self.verdict_of(*id).unwrap_or(run.verdict);
@@ -82,7 +84,7 @@ impl App {
     }
 
     /// The marked runs; with none marked, the top of the table and the selected one. One axis has one metric.
-    pub(super) fn overlay(&self, table: &[(RunId, Contender)], selection: Option<RunId>) -> Vec<RunId> {
+    pub(super) fn overlay(&self, selection: Option<RunId>) -> Vec<RunId> {
         let measure = |id| self.verdict_of(id).map(|verdict| Measure::of(&verdict));
         if let Some(&first) = self.marked.first() {
             let wanted = selection.filter(|&id| self.marked.iter().any(|&other| measure(other) == measure(id)));
@@ -90,11 +92,21 @@ impl App {
             return self.marked.iter().copied().filter(|&id| measure(id) == wanted).take(MOST_IN_OVERLAY).collect();
         }
         let wanted = selection.and_then(measure);
-        let alike = table.iter().filter(|(_, run)| Some(Measure::of(&run.verdict)) == wanted).map(|row| row.0);
-        alike.enumerate().filter(|&(at, id)| at < RUNS_IN_OVERLAY || Some(id) == selection).map(|(_, id)| id).collect()
+        let rows = self.roster().rows().iter().copied();
+        let mut runs: Vec<_> = rows.filter(|&id| measure(id) == wanted).take(RUNS_IN_OVERLAY).collect();
+        runs.extend(selection.filter(|id| !runs.contains(id) && self.roster().rows().contains(id)));
+        runs
     }
 
-    fn contender(&self, id: RunId) -> Option<Contender<'_>> {
+    /// The rows on the selected run's page, with that run's row.
+    pub(super) fn page(&self, length: usize) -> (Range<usize>, usize) {
+        let (rows, selection, length) = (self.roster().rows(), self.selection(), length.max(1));
+        let chosen = rows.iter().position(|&id| Some(id) == selection).unwrap_or(0);
+        let first = chosen / length * length;
+        (first..rows.len().min(first + length), chosen)
+    }
+
+    pub(super) fn contender(&self, id: RunId) -> Option<Contender<'_>> {
         Some(Contender { watch: self.monitor().status(id.0), run: id.1, verdict: self.verdict_of(id)? })
     }
 
@@ -105,7 +117,7 @@ impl App {
     }
 
     pub(super) fn change_order(&mut self) {
-        let by_settings = self.differing().into_iter().map(|name| Order::Setting(name.to_owned()));
+        let by_settings = self.roster().differing().into_iter().map(|name| Order::Setting(name.to_owned()));
         let all =
             [Order::Best].into_iter().chain(by_settings).chain([Order::Name, Order::State, Order::Wait, Order::Age]);
         self.order = (next(all.collect(), &self.order.0, 1), false);
@@ -114,7 +126,7 @@ impl App {
     /// From the curves through each setting, and back to the curves.
     pub(super) fn change_setting(&mut self, way: isize) {
         let all: Vec<_> =
-            [None].into_iter().chain(self.differing().into_iter().map(|name| Some(name.to_owned()))).collect();
+            [None].into_iter().chain(self.roster().differing().into_iter().map(|name| Some(name.to_owned()))).collect();
         if all.len() == 1 {
             self.say(
                 Level::Note,
@@ -132,8 +144,7 @@ impl App {
     }
 
     pub(super) fn mark_all(&mut self) {
-        self.marked =
-            if self.marked.is_empty() { self.table().into_iter().map(|row| row.0).collect() } else { Vec::new() };
+        self.marked = if self.marked.is_empty() { self.roster().rows().to_vec() } else { Vec::new() };
     }
 
     /// The marked runs that are listed and that a stop would still reach. A log's stop is for its newest run only.

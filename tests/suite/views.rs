@@ -376,3 +376,21 @@ fn the_four_questions_are_answered_at_80x24() {
         answers.into_iter().for_each(|answer| assert_says(&shown, answer));
     }
 }
+
+#[test]
+fn among_hundreds_of_runs_a_row_changes_at_once_and_the_order_soon_after() {
+    let folder = Folder::new();
+    (0..400).for_each(|at| folder.write(&format!("runs/{at:03}.jsonl"), rows(1, &[9.0, 1.0 + f64::from(at)])));
+    let mut app = open(&folder, "runs", false);
+    let place_of = |app: &mut App, words: &str| frame(app, (120, 40)).find(words).unwrap();
+    assert!(place_of(&mut app, " 000.jsonl") < place_of(&mut app, " 003.jsonl"));
+    folder.append("runs/003.jsonl", rows(3, &[0.125]));
+    until("the new best", || {
+        update(&mut app, Duration::ZERO);
+        frame(&mut app, (120, 40)).contains("0.1250")
+    });
+    update(&mut app, Duration::from_secs(1));
+    assert!(place_of(&mut app, " 003.jsonl") < place_of(&mut app, " 000.jsonl"));
+    press(&mut app, "/399");
+    assert_says(&frame(&mut app, (120, 40)), "1-1 of 1 matching");
+}

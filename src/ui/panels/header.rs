@@ -9,11 +9,12 @@ use ratatui::widgets::Widget;
 use super::{Scene, THICK, bar};
 use crate::control::{Arming, JobEnd};
 use crate::monitor::{Activity, Guard, Status, StopPhase};
-use crate::report::{self, summary};
+use crate::report::summary;
 use crate::rule::Reason;
 use crate::text;
 use crate::ui::app::View;
-use crate::ui::{App, protects, theme};
+use crate::ui::roster::Tally;
+use crate::ui::{App, theme};
 use crate::verdict::Verdict;
 
 /// Room for "…/metrics.jsonl".
@@ -174,25 +175,16 @@ fn pace(watch: Status, verdict: &Verdict) -> Option<String> {
 }
 
 fn sweep_line(app: &App) -> Line<'static> {
-    let count = |holds: &dyn Fn(Status) -> bool| app.monitor().shown().filter(|&watch| holds(watch)).count();
-    let mut spans = vec![Span::styled(format!(" {}  ", text::count(count(&|_| true), "log")), theme::STRONG)];
+    let Tally { logs, live, recent, armed, stopped, pruned } = app.roster().tally();
+    let mut spans = vec![Span::styled(format!(" {}  ", text::count(logs, "log")), theme::STRONG)];
     if app.monitor().is_caught_up() {
-        let live = count(&|watch| watch.activity() == Activity::Live && app.is_alive(watch));
-        let recent = count(&|watch| watch.activity() == Activity::Live) - live;
         spans.push(Span::styled(format!("● {live} live"), if live > 0 { theme::GOOD } else { theme::QUIET }));
         spans.extend((recent > 0).then(|| Span::raw(format!(" · {recent} recent"))));
-        spans.push(Span::raw(format!(
-            " · {} armed · {} stopped",
-            count(&|watch| protects(watch)
-                || (watch.is_unfinished() && watch.living_guards().any(|guard| guard.is_armed()))),
-            count(&|watch| watch.stop_phase(None).is_some_and(|(_, stop)| stop.reason() != Some(Reason::Pruned)))
-        )));
-        let runs = app.monitor().shown().filter(|watch| watch.has_stops()).flat_map(report::contenders);
-        let pruned = runs.filter(|run| run.pruning().is_some()).count();
+        spans.push(Span::raw(format!(" · {armed} armed · {stopped} stopped")));
         spans.extend((pruned > 0).then(|| Span::raw(format!(" · {pruned} pruned"))));
     } else {
-        let loaded = app.monitor().statuses().filter(|watch| !watch.is_loading()).count();
-        spans.extend(progress(loaded as u64, app.monitor().statuses().len() as u64));
+        let all = app.monitor().statuses().len();
+        spans.extend(progress((all - app.monitor().census().loading()) as u64, all as u64));
     }
     spans.into()
 }

@@ -8,8 +8,8 @@ use ratatui::widgets::{Row, Table, Widget};
 use super::{Geometry, Scene, THIN, chart, frame, gauge, header, scatter, take_top};
 use crate::chart::main_panel;
 use crate::monitor::Activity;
-use crate::report::ranking::{self, Measure};
-use crate::report::{self, Contender, settings};
+use crate::report::ranking;
+use crate::report::{Contender, settings};
 use crate::text;
 use crate::ui::table::Order;
 use crate::ui::{App, theme};
@@ -76,24 +76,17 @@ fn fit<'a>(room: usize, least: Vec<(Column<'a>, usize)>, most: [(Column, usize);
 }
 
 /// Those that fit, from left to right, with their widths. `page` is the runs on show.
-fn columns<'a>(
-    app: &App,
-    runs: &[&Contender],
-    page: &[&Contender],
-    names: &[&'a str],
-    longest: usize,
-    room: usize,
-) -> Vec<(Column<'a>, usize)> {
+fn columns<'a>(app: &App, page: &[Contender], names: &[&'a str], room: usize) -> Vec<(Column<'a>, usize)> {
+    let roster = app.roster();
+    let (longest, prunes, counts) = (roster.longest_name().clamp(5, 200), roster.prunes(), roster.counts_misses());
     let widest =
         |cell: &dyn Fn(&Contender) -> String| page.iter().map(|run| Span::raw(cell(run)).width()).max().unwrap_or(0);
     let setting = |name: &'a str| {
         let title = Span::raw(settings::title(name, names)).width() + 2;
         (Column::Setting(name), title.max(widest(&|run| settings::cell(run.params().get(name)))))
     };
-    let is_mixed = runs.iter().any(|run| Measure::of(&run.verdict) != Measure::of(&runs[0].verdict));
-    let metric = is_mixed.then(|| widest(&|run| run.verdict.metric().unwrap_or_default().to_owned()).clamp(6, 20));
-    let prunes = runs.iter().any(|run| run.verdict.rule().prune);
-    let counts = !prunes || runs.iter().any(|run| run.verdict.rule().auto || !run.verdict.rule().preview);
+    let metric =
+        roster.is_mixed().then(|| widest(&|run| run.verdict.metric().unwrap_or_default().to_owned()).clamp(6, 20));
     // The setting that the runs are sorted or drawn by is needed most.
     let mut needed = names.to_vec();
     needed.sort_by_key(|&name| app.order.0 != Order::Setting(name.to_owned()) && app.against.as_deref() != Some(name));
@@ -181,15 +174,16 @@ impl Entry<'_> {
 }
 
 pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
-    let (app, table) = (scene.app, scene.app.table());
-    let selection = app.selection();
-    let overlay = if app.against.is_some() { Vec::new() } else { app.overlay(&table, selection) };
+    let (app, roster) = (scene.app, scene.app.roster());
+    let table = roster.rows();
+    let overlay = if app.against.is_some() { Vec::new() } else { app.overlay(app.selection()) };
     let height = (table.len().min(1000) as u16 + 3).min(if area.height >= 18 { area.height / 2 } else { area.height });
     let top = take_top(&mut area, height);
     let page = usize::from(top.height.saturating_sub(3)).max(1);
-    let chosen = table.iter().position(|row| Some(row.0) == selection).unwrap_or(0);
-    let shown = chosen / page * page..table.len().min(chosen / page * page + page);
-    let runs: Vec<_> = table.iter().map(|(_, run)| run).collect();
+    let (shown, chosen) = app.page(page);
+    // A log that has been replaced since the roster was drawn up may have fewer runs.
+    let listed = shown.clone().filter_map(|at| Some((at, app.contender(table[at])?)));
+    let (numbers, runs): (Vec<_>, Vec<_>) = listed.unzip();
     let noun = if runs.first().is_some_and(|run| run.is_trial()) { "trials" } else { "runs" };
     let filter = if app.run_filter.is_empty() { String::new() } else { format!("matching \"{}\" ", app.run_filter) };
     let marked = if app.marked.is_empty() { String::new() } else { format!("· {} marked ", app.marked.len()) };
@@ -197,24 +191,23 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
         format!(" {noun} {}-{} of {} {filter}{marked}", shown.end.min(shown.start + 1), shown.end, table.len());
     let inner = frame(&heading, top, buffer);
 
-    let names = report::distinctive(&runs.iter().map(|run| run.name()).collect::<Vec<_>>());
-    let longest = names.iter().map(|name| Span::raw(name).width()).max().unwrap_or(0).clamp(5, 200);
-    let differing = app.differing();
-    let columns = columns(app, &runs, &runs[shown.clone()], &differing, longest, inner.width.into());
-    let rows = shown.clone().map(|at| {
-        let (id, run) = &table[at];
-        let ink = overlay.iter().position(|other| other == id);
-        let entry = Entry { run, name: &names[at], ink, is_marked: app.marked.contains(id), is_chosen: at == chosen };
+    let differing = roster.differing();
+    let columns = columns(app, &runs, &differing, inner.width.into());
+    let rows = numbers.iter().zip(&runs).map(|(&at, run)| {
+        let ink = overlay.iter().position(|&other| other == table[at]);
+        let is_marked = app.marked.contains(&table[at]);
+        let entry = Entry { run, name: roster.name(at), ink, is_marked, is_chosen: at == chosen };
         columns.iter().map(|&(column, width)| entry.cell(app, column, width)).collect::<Row>()
     });
     let titles = columns.iter().map(|&(column, _)| title(app, column, &differing)).collect::<Row>();
     let widths = columns.iter().map(|&(_, width)| Constraint::Length(width as u16));
     Widget::render(Table::new(rows, widths).header(titles.style(theme::QUIET)), inner, buffer);
 
-    let targets = inner.rows().skip(1).zip(shown).map(|(row, at)| (row, at as isize - chosen as isize)).collect();
+    let targets = inner.rows().skip(1).zip(numbers).map(|(row, at)| (row, at as isize - chosen as isize)).collect();
     let plot = match &app.against {
         Some(setting) => {
-            scatter::render(&runs, chosen, setting, area, buffer);
+            let all: Vec<_> = table.iter().filter_map(|&id| app.contender(id)).collect();
+            scatter::render(&all, chosen, setting, area, buffer);
             None
         }
         None => chart::render(app, &app.overlay_subject(&overlay), chart::Size::Large, area, buffer),

@@ -14,7 +14,7 @@ use crate::text;
 use crate::ui::theme;
 
 /// Of the runs that are judged as the `chosen` one is.
-pub fn render(runs: &[&Contender], chosen: usize, setting: &str, area: Rect, buffer: &mut Buffer) {
+pub fn render(runs: &[Contender], chosen: usize, setting: &str, area: Rect, buffer: &mut Buffer) {
     let Some(verdict) = runs.get(chosen).map(|run| &run.verdict) else { return };
     let alike = runs.iter().enumerate().filter(|(_, run)| Measure::of(&run.verdict) == Measure::of(verdict));
     let points = alike.filter_map(|(at, run)| Some((at, run.params().get(setting)?, run.verdict.best()?.value.0)));
