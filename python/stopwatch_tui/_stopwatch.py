@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+_LOG_VERSION = 2
+
 _open: WeakSet[Stopwatch] = WeakSet()
 
 
@@ -198,7 +200,7 @@ class Stopwatch:
         self.id = secrets.token_hex(6)  # Not from `random`, which trainers seed.
         self._old_stops = OldStops(self.stop_file)
         _open.add(self)
-        self._start({**self._facts, **declare_process(self.path)})
+        self._start({"version": _LOG_VERSION, **self._facts, **declare_process(self.path)})
 
     def _close(self) -> None:
         _open.discard(self)

@@ -17,6 +17,8 @@ use crate::text;
 use crate::ui::Look;
 
 const FILE: &str = "stopwatch.toml";
+/// That of a file which names none.
+const VERSION: i64 = 1;
 const LARGEST_FILE: u64 = 1 << 20;
 const READING_KEYS: [&str; 6] = ["metric", "mode", "train", "x", "by", "trust_curve"];
 const DISPLAY_KEYS: [&str; 6] = ["axis", "log_y", "full_y", "smooth", "ascii", "no_bell"];
@@ -68,13 +70,16 @@ impl File {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+        let mut table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
             format!(
                 "line {}: {}",
                 error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1),
                 error.message()
             )
         })?;
+        if let Some(version) = table.remove("version").filter(|version| version.as_integer() != Some(VERSION)) {
+            return Err(format!("it is of version {version}, and this stopwatch-tui reads version {VERSION}"));
+        }
         let (mut rule, mut reading, mut display) = (toml::Table::new(), toml::Table::new(), toml::Table::new());
         for (key, mut value) in table {
             let key = key.to_lowercase().replace('-', "_");

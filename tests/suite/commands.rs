@@ -113,7 +113,7 @@ fn values_out_of_range_are_usage_errors_that_give_the_range() {
 #[test]
 fn flags_win_over_the_settings_file_which_takes_no_paths_or_commands() {
     let folder = worked();
-    folder.write("stopwatch.toml", "\u{feff}Patience = 2\r\nmin-delta = 0.5\r\nmode = \"MIN\"\r\n");
+    folder.write("stopwatch.toml", "\u{feff}Patience = 2\r\nmin-delta = 0.5\r\nmode = \"MIN\"\r\nversion = 1\r\n");
     assert_has(&folder.check(LOG), json!({"rule.patience": 2, "rule.min_delta": 0.5}));
     assert_has(
         &folder.check("run.jsonl --early-stopping 4 --min-delta-rel 0.1"),
@@ -126,6 +126,7 @@ fn flags_win_over_the_settings_file_which_takes_no_paths_or_commands() {
         "patience = \"many\"",
         "patience = 0",
         "patience =",
+        "version = 2",
     ] {
         folder.write("stopwatch.toml", setting);
         let (status, _, error) = folder.run("guard run.jsonl");

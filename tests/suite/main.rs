@@ -40,6 +40,7 @@ mod plans;
 mod properties;
 mod pruning;
 mod reading;
+mod released;
 #[cfg(unix)]
 mod resuming;
 #[cfg(unix)]
