@@ -40,23 +40,26 @@ fn list_python() -> std::io::Result<()> {
 fn order_functions() {
     println!("cargo::rerun-if-changed={ORDER}");
     let is = |name, value| var(name).is_ok_and(|found| found == value);
-    let flags = var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
-    let has_own_linker = var("RUSTC_LINKER").is_ok() || flags.contains("link");
     if is("PROFILE", "release")
         && is("TARGET", "x86_64-unknown-linux-gnu")
-        && !has_own_linker
-        && let Some(folder) = lld_folder()
+        && let Some(arguments) = arguments_for_lld()
     {
-        let script = format!("-T{}/{ORDER}", env!("CARGO_MANIFEST_DIR"));
-        for argument in [format!("-B{}", folder.display()), "-fuse-ld=lld".to_owned(), script] {
+        for argument in arguments.into_iter().chain([format!("-T{}/{ORDER}", env!("CARGO_MANIFEST_DIR"))]) {
             println!("cargo::rustc-link-arg-bins={argument}");
         }
     }
 }
 
-/// Where the toolchain has its own lld. GNU ld takes many minutes over the script.
-fn lld_folder() -> Option<PathBuf> {
+/// `None` unless the linker is sure to be lld. GNU ld takes many minutes over the script.
+fn arguments_for_lld() -> Option<Vec<String>> {
+    if var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.contains("link")) {
+        return None;
+    }
+    if let Ok(linker) = var("RUSTC_LINKER") {
+        // The wrapper of `maturin --zig`. Zig has lld inside.
+        return Path::new(&linker).file_name()?.to_str()?.starts_with("zigcc").then(Vec::new);
+    }
     let printed = Command::new(var("RUSTC").ok()?).args(["--print", "target-libdir"]).output().ok()?.stdout;
     let folder = PathBuf::from(String::from_utf8(printed).ok()?.trim()).with_file_name("bin/gcc-ld");
-    folder.join("ld.lld").is_file().then_some(folder)
+    folder.join("ld.lld").is_file().then(|| vec![format!("-B{}", folder.display()), "-fuse-ld=lld".to_owned()])
 }
