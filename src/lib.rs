@@ -1,6 +1,6 @@
 //! A terminal training monitor that decides when to stop.
 //!
-//! Data flows one way, and no module imports a later one: [`format`] makes records of the bytes that a
+//! Data flows one way, and no module imports a later one: [`mod@format`] makes records of the bytes that a
 //! [`source`] finds, [`store`] sorts them into runs, [`rule`], [`verdict`] and [`sweep`] judge those, and
 //! [`control`] decides and tells the trainer. [`monitor`] drives all that, [`duty`] opens it to other processes,
 //! and the rest presents it.

@@ -55,7 +55,7 @@ fn names_in(folder: &Path) -> Vec<String> {
 }
 
 impl Earlier {
-    /// `job` is the [`identity`](super::identity) of the command that will run in `own_folder`.
+    /// `job` is the [`identity`](super::identity()) of the command that will run in `own_folder`.
     pub fn beside(own_folder: &Path, job: &str) -> Self {
         let (mut runs, mut continued, mut has_finished) = (Vec::new(), Vec::new(), false);
         let parent = control::folder(own_folder);
