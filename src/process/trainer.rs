@@ -149,7 +149,7 @@ impl Trainer {
             // It can only have exited meanwhile, which the next call finds.
             signals.into_iter().for_each(|(signal, reach)| drop(signals::send(self.id(), signal, reach)));
         }
-        self.passing.renew();
+        self.passing.renew(monitor.now().instant());
         let root = self.heir.as_ref().map_or(self.id(), |heir| heir.pid);
         for (at, event) in self.stop_signal.iter_mut().flat_map(|signal| signal.tend(monitor, root)).collect::<Vec<_>>()
         {
