@@ -58,7 +58,8 @@ impl Relay {
 
 /// The relay's own main: from standard input to standard output.
 pub fn relay() {
-    let (sender, pieces) = mpsc::sync_channel(16);
+    // What waits here when the trainer exits must be thinned in the time to drain.
+    let (sender, pieces) = mpsc::sync_channel(1);
     thread::spawn(move || {
         let mut piece = vec![0; 64 << 10];
         while let Ok(length @ 1..) = io::stdin().read(&mut piece)
