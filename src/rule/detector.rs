@@ -171,12 +171,11 @@ impl Detector {
         }
     }
 
-    /// Whether a finite value is no better than any that the rule goes by, as [`Self::skip_misses`] needs.
+    /// The worst value that the rule goes by, and the sign that makes lower better. No worse value can be a gain.
     #[inline]
-    pub fn is_plain_miss(&self) -> impl Fn(f64) -> bool + use<> {
-        let (sign, bar) =
-            (self.mode.sign(), self.reference.unwrap_or(f64::INFINITY).max(self.best_value).max(self.optimum_value));
-        move |value| value.is_finite() && value * sign >= bar
+    pub fn bar(&self) -> (f64, f64) {
+        let bar = self.reference.unwrap_or(f64::INFINITY).max(self.best_value).max(self.optimum_value);
+        (bar * self.mode.sign(), self.mode.sign())
     }
 
     /// Zeroes the counter and keeps the best.

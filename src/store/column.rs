@@ -187,6 +187,15 @@ impl Column {
         range.map(|at| self.get(at))
     }
 
+    /// How many values at the start of a range within one block are as `holds` wants.
+    #[inline]
+    pub fn count_while(&self, range: Range<usize>, holds: impl Fn(f64) -> bool) -> usize {
+        match self.blocks.get(range.start / BLOCK) {
+            Some(block) => range.take_while(|at| holds(block.get(at % BLOCK))).count(),
+            None => self.values(range).take_while(|&value| holds(value)).count(),
+        }
+    }
+
     pub fn truncate(&mut self, length: usize) {
         if length / BLOCK < self.blocks.len() {
             self.open = self.values(length - length % BLOCK..length).collect();

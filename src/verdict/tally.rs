@@ -154,18 +154,15 @@ impl Tally {
     }
 }
 
-/// How many plain misses a stretch within one block begins with, and their lowest and highest.
+/// How many plain misses a stretch within one block begins with, and bounds that they lie between.
 fn plain_misses(detector: &Detector, values: &Column, stretch: Range<usize>) -> (usize, f64, f64) {
-    let is_miss = detector.is_plain_miss();
-    // The column knows the range of each whole block.
-    let whole = (stretch.len() == BLOCK).then(|| values.extent(stretch.clone()));
-    match whole.filter(|block| block.not_finite == 0 && is_miss(block.min) && is_miss(block.max)) {
-        Some(block) => (BLOCK, block.min, block.max),
-        None => values.values(stretch).take_while(|&value| is_miss(value)).fold(
-            (0, f64::INFINITY, f64::NEG_INFINITY),
-            |(count, low, high), value| {
-                (count + 1, if value < low { value } else { low }, if value > high { value } else { high })
-            },
-        ),
-    }
+    let (bar, sign) = detector.bar();
+    let is_miss = |value: f64| value.is_finite() && value * sign >= bar * sign;
+    // The column knows the range of each block.
+    let start = stretch.start - stretch.start % BLOCK;
+    let block = values.extent(start..values.len().min(start + BLOCK));
+    let is_all_misses = block.not_finite == 0 && is_miss(block.min) && is_miss(block.max);
+    let count = if is_all_misses { stretch.len() } else { values.count_while(stretch, is_miss) };
+    let [low, high] = [block.min, block.max].map(|end| if is_miss(end) { end } else { bar });
+    (count, low, high)
 }
