@@ -15,14 +15,16 @@ pub enum Trend {
     Spiked(Spike),
     /// No new best for one evaluation, or for no longer than it has come back from before.
     Paused,
-    Flat,
+    /// No new best, and hardly worse either.
+    Level,
+    Worse,
     Overfitting,
     NotFinite,
 }
 
 impl Trend {
     pub fn has_stopped_improving(self) -> bool {
-        matches!(self, Self::Flat | Self::Overfitting | Self::NotFinite)
+        matches!(self, Self::Level | Self::Worse | Self::Overfitting | Self::NotFinite)
     }
 }
 
@@ -43,8 +45,9 @@ impl Verdict<'_> {
             () if since == 0 => Trend::Improving,
             () if let Some(spike) = self.spike_since_best().filter(is_in_shadow) => Trend::Spiked(spike),
             () if since == 1 || is_usual_pause() => Trend::Paused,
+            () if self.newest().is_some_and(|newest| self.is_near_best(newest.value.0)) => Trend::Level,
             () if self.gap().is_some_and(|gap| gap.is_overfitting) => Trend::Overfitting,
-            () => Trend::Flat,
+            () => Trend::Worse,
         }
     }
 
@@ -56,12 +59,12 @@ impl Verdict<'_> {
 
     /// By its forecast.
     pub fn has_little_to_gain(&self) -> bool {
-        let is_little = || {
-            let (forecast, first, best) = (self.forecast()?, self.point(1)?.value.0, self.optimum()?.value.0);
-            let furthest = (forecast.low - best).abs().max((forecast.high - best).abs());
-            Some(furthest <= LITTLE * (first - best).abs())
-        };
-        is_little() == Some(true)
+        self.forecast().is_some_and(|forecast| self.is_near_best(forecast.low) && self.is_near_best(forecast.high))
+    }
+
+    fn is_near_best(&self, value: f64) -> bool {
+        let ends = self.point(1).zip(self.optimum()).map(|(first, best)| (first.value.0, best.value.0));
+        ends.is_some_and(|(first, best)| (value - best).abs() <= LITTLE * (first - best).abs())
     }
 
     /// "3 epochs", or "3 evaluations" where those are not the same.

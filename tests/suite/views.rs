@@ -367,6 +367,11 @@ fn the_four_questions_are_answered_at_80x24() {
             ["Unclear: spike at epoch 10", "Unknown: the log has no plan", "No: nothing", "Those of epoch 9"],
         ),
         (
+            rows(1, &[&calm[..], &[0.541, 0.542, 0.543]].concat()),
+            false,
+            ["No: it has levelled off", "Unknown: the log has no plan", "No: nothing", "Those of epoch 9"],
+        ),
+        (
             rows(1, &calm) + "{\"event\": \"end\"}\n",
             false,
             ["Yes, up to its end", "Finished at epoch 9", "No need: it has ended", "Those of epoch 9"],

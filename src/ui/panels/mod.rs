@@ -198,7 +198,7 @@ fn divide(title: &str, mut part: Rect, buffer: &mut Buffer) -> Rect {
     let line = Rect { x: line.x.saturating_sub(2), width: line.width + 4, ..line }.intersection(buffer.area);
     Line::styled(format!("├{}┤", "─".repeat(usize::from(line.width.saturating_sub(2)))), theme::FRAME)
         .render(line, buffer);
-    Line::styled(title, theme::STRONG.fg(ratatui::style::Color::Reset)).render(line.inner(Margin::new(1, 0)), buffer);
+    Span::styled(title, theme::STRONG.fg(ratatui::style::Color::Reset)).render(line.inner(Margin::new(1, 0)), buffer);
     part
 }
 

@@ -2,7 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget};
 
 use super::{Geometry, Scene, chart, frame, take_bottom};
@@ -58,7 +58,7 @@ pub fn render(scene: Scene, mut area: Rect, buffer: &mut Buffer) -> Geometry {
     let inner = frame(title, table, buffer);
     if let Some((patience, edge)) = lossless.zip(table.inner(Margin::new(1, 0)).rows().next_back()) {
         let words = format!(" ✓ patience {patience} is the shortest that still reaches the best ");
-        Line::styled(words, theme::GOOD).right_aligned().render(edge, buffer);
+        Line::from(Span::styled(words, theme::GOOD)).right_aligned().render(edge, buffer);
     }
     let page = usize::from(inner.height.saturating_sub(1)).max(1);
     let header = lines.next().map(|line| Line::styled(line, theme::QUIET));

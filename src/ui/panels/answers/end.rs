@@ -2,7 +2,7 @@
 
 use ratatui::text::{Line, Span};
 
-use super::super::{THICK, gauge, nearness};
+use super::super::{THIN, gauge, nearness};
 use super::{Answer, Case, Need};
 use crate::control::JobEnd;
 use crate::monitor::StopPhase;
@@ -35,10 +35,10 @@ pub fn gauges(case: Case) -> Vec<Line<'static>> {
         [Span::styled(format!("{label:<LABEL$}"), theme::QUIET)].into_iter().chain(spans).collect()
     };
     let counts = verdict.detector().is_some() && !verdict.rule().needs_no_patience();
-    let patience = counts.then(|| labelled("patience", gauge(&verdict, room, THICK)));
+    let patience = counts.then(|| labelled("patience", gauge(&verdict, room, THIN)));
     let auto = verdict.auto().filter(|auto| auto.waiting_for() != Some(Waiting::PlanDone)).map(|auto| {
         let figures = format!(" {:.0}% to a stop", (100.0 * auto.nearness().min(1.0)).floor());
-        labelled("auto", nearness(&auto, figures, room, THICK))
+        labelled("auto", nearness(&auto, figures, room, THIN))
     });
     patience.into_iter().chain(auto).collect()
 }

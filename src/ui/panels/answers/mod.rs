@@ -27,6 +27,7 @@ use crate::verdict::Verdict;
 
 /// A box lower than this shows nothing.
 const LEAST_BOX: u16 = 3;
+const PLENTY: u16 = 18;
 
 /// What each answer is about.
 #[derive(Clone, Copy)]
@@ -123,9 +124,11 @@ pub fn render(scene: Scene, mut area: Rect, spare: u16, buffer: &mut Buffer) -> 
         }
     };
     let height = |answers: &[Answer]| answers.iter().map(|answer| answer.height(width)).sum::<u16>() + 1;
-    for (need, room) in
-        [(Need::Detail, area.height.saturating_sub(spare)), (Need::Fact, area.height), (Need::Gauge, area.height)]
-    {
+    for (need, room) in [
+        (Need::Detail, area.height.saturating_sub(spare)),
+        (Need::Fact, area.height.saturating_sub(spare)),
+        (Need::Gauge, area.height),
+    ] {
         while height(&answers) > room
             && let Some((answer, at)) = answers.iter_mut().rev().find_map(|answer| {
                 let at = answer.lines.iter().rposition(|line| line.0 == need)?;
@@ -136,17 +139,21 @@ pub fn render(scene: Scene, mut area: Rect, spare: u16, buffer: &mut Buffer) -> 
         }
     }
     let left = area.height.saturating_sub(height(&answers));
-    let own = if left < LEAST_BOX { area.height } else { area.height - left };
+    // Rows that no other box can use go between the answers, as do some of a tall screen's.
+    let gaps = match left {
+        ..LEAST_BOX => left,
+        PLENTY.. => answers.len() as u16 - 1,
+        _ => 0,
+    };
+    let own = area.height - left + gaps;
     let name = scene.run().map(|run| run.run_name()).filter(|name| !name.is_empty());
     let name = name.map(|name| {
         format!("{}: ", text::keep_end(&name, usize::from(width).saturating_sub(answers[0].question.len() + 3)))
     });
     let mut inner =
         frame(&format!(" {}{} ", name.unwrap_or_default(), answers[0].question), take_top(&mut area, own), buffer);
-    // Rows that no other box can use go between the answers.
-    let gaps = if left < LEAST_BOX { usize::from(left) } else { 0 };
     for (at, answer) in answers.iter().enumerate() {
-        let part = take_top(&mut inner, answer.height(width) - u16::from(at == 0) + u16::from(at < gaps));
+        let part = take_top(&mut inner, answer.height(width) - u16::from(at == 0) + u16::from(at < gaps.into()));
         answer
             .text()
             .render(if at == 0 { part } else { divide(&format!(" {} ", answer.question), part, buffer) }, buffer);

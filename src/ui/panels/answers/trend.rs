@@ -46,7 +46,8 @@ pub fn answer(case: Case) -> Answer {
         Trend::Spiked(spike) => (format!("Unclear: {}", verdict.describe_spike(&spike)[0]), theme::WARN),
         Trend::Paused if has_ended => ("Not at its very end".to_owned(), theme::PLAIN),
         Trend::Paused => ("Maybe: only a short pause".to_owned(), theme::PLAIN),
-        Trend::Flat => ("No".to_owned(), theme::WARN),
+        Trend::Level => ("No: it has levelled off".to_owned(), theme::WARN),
+        Trend::Worse => ("No".to_owned(), theme::WARN),
         Trend::Overfitting => ("No: overfitting".to_owned(), theme::WARN),
         Trend::NotFinite => ("No: it has diverged".to_owned(), theme::BAD),
     };
