@@ -69,7 +69,7 @@ def build_tarball(wheel: Path, scratch: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--profile", default="release", help="`dev` is quicker to try things with")
+    parser.add_argument("--profile", default="release", help="`demo` is quicker to try things with")
     profile = parser.parse_args().profile
     for old in DIST.glob("stopwatch[-_]tui-*"):
         old.unlink()
