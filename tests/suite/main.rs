@@ -15,6 +15,7 @@ mod curves;
 mod databases;
 mod diagnostics;
 #[cfg(unix)]
+#[cfg_attr(not(target_os = "linux"), allow(unused))]
 mod editing;
 #[cfg(unix)]
 #[cfg_attr(not(target_os = "linux"), allow(unused))]
@@ -46,6 +47,7 @@ mod resuming;
 #[cfg(unix)]
 mod screen;
 #[cfg(unix)]
+#[cfg_attr(not(target_os = "linux"), allow(unused))]
 mod signals;
 mod simulation;
 mod sources;
