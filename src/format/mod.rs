@@ -131,11 +131,17 @@ impl Decoder {
         }
     }
 
-    /// Adds the records in `bytes` to `batch`. A flawed document adds none.
+    /// Adds the records in `bytes` to `batch`. A flawed document adds none, but for an unfinished array's whole rows.
     pub fn decode(&mut self, format: &mut Format, bytes: &[u8], offset: u64, batch: &mut Batch) -> Result<(), Flaw> {
         let keys = &mut self.keys;
         match format {
             Format::JsonLines => self.lines.json_lines(bytes, keys, batch),
+            Format::Document if bytes.trim_ascii_start().starts_with(b"[") => {
+                document::decode(bytes, keys, batch).inspect_err(|flaw| match flaw {
+                    Flaw::Unfinished => batch.drop_open_fields(),
+                    Flaw::Invalid => batch.clear(),
+                })?;
+            }
             Format::Document => drop(document::decode(bytes, keys, batch).inspect_err(|_| batch.clear())?),
             Format::Table(table) => table.decode(bytes, keys, batch),
             Format::Console => self.lines.console(bytes, keys, batch),

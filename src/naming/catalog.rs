@@ -70,6 +70,19 @@ struct Named {
     backing: Option<Backing>,
     /// Console text gives it several values in most evaluations.
     is_shared: bool,
+    /// Set while a score with no split is offered for want of a held-out series.
+    stand_in: Option<StandIn>,
+}
+
+/// The training losses beside which a score with no split may still be a held-out one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum StandIn {
+    /// An accuracy, in a log that has no loss.
+    Alone,
+    /// `train_loss: 0.4 MAE: 0.06`, where the loss names its split and the score does not.
+    BesideMarkedLoss,
+    /// It has a line to itself, or costs too much to be worked out in training.
+    BesideAnyLoss,
 }
 
 #[derive(Clone, Default)]
@@ -86,6 +99,11 @@ pub struct Catalog {
     train_loss: Option<SeriesId>,
     clock: Option<SeriesId>,
     learning_rate: Option<SeriesId>,
+    /// The least that a stand-in must be, given the losses so far.
+    least_stand_in: Option<StandIn>,
+    has_held_out: bool,
+    /// Steps in console text start over, and were taken to count within epochs that it does not print.
+    has_implied_epochs: bool,
 }
 
 impl Catalog {
@@ -172,6 +190,7 @@ impl Catalog {
             stands_apart: false,
             backing: None,
             is_shared: false,
+            stand_in: None,
         });
         self.tracks.push(None);
         self.ids.insert(name.into_owned(), id);
@@ -184,9 +203,23 @@ impl Catalog {
         *known = Some(backing).max(*known);
     }
 
-    /// Whether console text has only suggested the series' split.
+    /// Whether the log has only suggested the series' split.
     pub fn is_split_guessed(&self, id: SeriesId) -> bool {
-        self.series[id.index()].backing.is_some_and(|backing| backing < Backing::Shown)
+        let Named { backing, stand_in, .. } = &self.series[id.index()];
+        stand_in.is_some() || backing.is_some_and(|backing| backing < Backing::Shown)
+    }
+
+    /// Whether it is a held-out series that was read from console text.
+    pub fn is_printed(&self, id: SeriesId) -> bool {
+        self.series[id.index()].backing.is_some()
+    }
+
+    pub fn imply_epochs(&mut self) {
+        self.has_implied_epochs = true;
+    }
+
+    pub fn has_implied_epochs(&self) -> bool {
+        self.has_implied_epochs
     }
 
     pub fn guess_direction(&mut self, id: SeriesId, mode: Mode) {
@@ -204,6 +237,11 @@ impl Catalog {
 
     /// Notes that the series of one row count.
     pub fn use_series(&mut self, ids: &[SeriesId], company: Company) {
+        // `train.log` holds all that a trainer prints.
+        self.file_split.take_if(|split| company == Company::Line && !split.is_held_out());
+        self.dismiss_stand_ins(ids);
+        let is_own_line = company == Company::Line
+            && ids.iter().all(|&id| self.meaning(id).split.is_none() && !self.meaning(id).is_loss());
         let is_loss = |id: SeriesId| self.meaning(id).is_loss();
         let (has_own_loss, follows_loss) = (ids.iter().copied().any(is_loss), self.train_loss.is_some_and(is_loss));
         let is_apart = follows_loss
@@ -225,6 +263,7 @@ impl Catalog {
             if company == Company::Line {
                 self.read_between_lines(id, is_apart, has_own_loss || follows_loss);
             }
+            self.offer_stand_in(id, is_own_line);
             let meaning = self.meaning(id);
             let is_marked = meaning.split.is_some() && meaning.is_measure;
             if is_marked || meaning.is_metric() {
@@ -234,6 +273,50 @@ impl Catalog {
                 self.measures.clone().into_iter().for_each(|earlier| self.give_track(earlier));
             }
             self.give_track(id);
+        }
+    }
+
+    /// A held-out metric among `ids` makes every stand-in a training series, and a loss makes some.
+    fn dismiss_stand_ins(&mut self, ids: &[SeriesId]) {
+        let before = (self.has_held_out, self.least_stand_in);
+        for meaning in ids.iter().map(|id| &self.series[id.index()].meaning) {
+            self.has_held_out |= meaning.is_held_out_metric();
+            let least = if meaning.split.is_some() { StandIn::BesideMarkedLoss } else { StandIn::BesideAnyLoss };
+            self.least_stand_in = self.least_stand_in.max(meaning.is_loss().then_some(least));
+        }
+        if before == (self.has_held_out, self.least_stand_in) {
+            return;
+        }
+        for id in self.measures.clone() {
+            if self.series[id.index()].stand_in.is_some_and(|kind| !self.admits(kind)) {
+                self.series[id.index()].stand_in = None;
+                self.give_track(id);
+            }
+        }
+    }
+
+    fn admits(&self, kind: StandIn) -> bool {
+        !self.has_held_out && Some(kind) >= self.least_stand_in
+    }
+
+    fn offer_stand_in(&mut self, id: SeriesId, is_own_line: bool) {
+        let meaning = self.meaning(id);
+        let kind = match () {
+            () if !meaning.is_bare_score() || self.file_split.is_some() => return,
+            () if is_own_line || meaning.is_held_out_by_custom() => StandIn::BesideAnyLoss,
+            () if meaning.is_accuracy() => StandIn::Alone,
+            () => StandIn::BesideMarkedLoss,
+        };
+        if !self.admits(kind) {
+            return;
+        }
+        // `PSNR Urban`
+        let head = || meaning.stem.split(' ').find_map(|word| Meaning::of(word).mode());
+        if let Some(mode) = meaning.mode().is_none().then(head).flatten() {
+            self.guess_direction(id, mode);
+        }
+        if self.evidence(id).is_none() {
+            self.series[id.index()].stand_in = Some(kind);
         }
     }
 
@@ -279,7 +362,7 @@ impl Catalog {
     }
 
     pub fn evidence(&self, id: SeriesId) -> Option<Evidence> {
-        let Named { name, meaning, stands_apart, backing, .. } = &self.series[id.index()];
+        let Named { name, meaning, stands_apart, backing, stand_in, .. } = &self.series[id.index()];
         let from_file = if meaning.is_metric() { self.file_split } else { None };
         match meaning.split.or(from_file) {
             _ if !meaning.is_measure || meaning.is_per_batch => None,
@@ -288,7 +371,9 @@ impl Catalog {
             Some(Split::Test) => Some(Evidence::Test),
             // Ultralytics files its validation scores under `metrics/`.
             None if meaning.is_average_precision(name) && name.starts_with("metrics/") => Some(Evidence::Validation),
-            None if meaning.is_average_precision(name) || *stands_apart => Some(Evidence::Unmarked),
+            None if meaning.is_average_precision(name) || *stands_apart || stand_in.is_some() => {
+                Some(Evidence::Unmarked)
+            }
             _ => None,
         }
     }

@@ -148,6 +148,20 @@ impl Meaning {
         self.is_metric() && !self.is_loss() && self.stem.split(' ').any(|word| is_in(tables::COSTLY_SCORES, word))
     }
 
+    /// A score that names no split, and that trainers work out in order to judge a model.
+    pub fn is_bare_score(&self) -> bool {
+        self.is_measure
+            && self.split.is_none()
+            && matches!(self.class, Class::Score | Class::Minor)
+            && !self.is_reward()
+            && !self.stem.split(' ').any(|word| is_in(tables::DOUBTFUL_SCORES, word))
+    }
+
+    /// Trainers count it on training batches as a matter of course.
+    pub fn is_accuracy(&self) -> bool {
+        self.stem.split(' ').any(|word| word.starts_with("ac") || is_in("top prec bacc", word))
+    }
+
     /// `va_loss` beside `tr_loss`, or `v_loss` beside `t_loss`. Alone, such letters may mean anything.
     pub fn is_short_for_held_out(&self, training: &Self) -> bool {
         match self.stem.split_once(' ') {

@@ -2,9 +2,9 @@
 
 mod bearing;
 mod catalog;
-mod chinese;
 mod choice;
 mod direction;
+mod languages;
 mod meaning;
 mod secrets;
 mod tables;
@@ -16,9 +16,9 @@ use serde::{Deserialize, Serialize};
 
 pub use bearing::{Bearing, bearing, settings_in};
 pub use catalog::{Backing, Catalog, Company, Evidence, SeriesId, Track};
-pub use chinese::{chinese_term, in_english};
 pub use choice::{Basis, Choice, Facts, Overrides, Stated};
 pub use direction::Direction;
+pub use languages::{chinese_term, in_english};
 pub use meaning::Meaning;
 pub use secrets::{is_secret_name, is_secret_number, is_secret_text};
 pub use tables::{NOT_RATES, SUMMARIES, TRIALS};

@@ -41,6 +41,9 @@ pub const METRICS: &[(Class, Mode, &str)] = &[
 pub const ACCURACIES: &str = "top";
 pub const COSTLY_SCORES: &str =
     "miou meaniou meaniu ndcg mrr hr hit hits bleu sacrebleu chrf rouge cider meteor fid kid eer";
+/// With no split, these are as likely to be what training minimises, a setting or a status.
+pub const DOUBTFUL_SCORES: &str =
+    "cost l1 l2 mse huber hinge quantile pinball poisson tweedie kl kld chamfer precision success error errors err snr";
 pub const NEGATIONS: &str = "neg negative";
 pub const INVERSES: &str = "inv inverse inverted minus complement";
 /// Words that turn a metric round, or measure its change.

@@ -232,7 +232,9 @@ impl Stream {
 
     fn account_for(&mut self, job: &mut Job) {
         let (format, batch) = (&job.formats.1, &mut job.batch);
-        batch.locate(format.has_lines().then_some(self.line), job.is_open_row);
+        // The rest of a document may hold a better value than any in its start.
+        let is_open = job.is_open_row || job.flaw == Some(Flaw::Unfinished);
+        batch.locate(format.has_lines().then_some(self.line), is_open);
         self.line = self.line.saturating_add(batch.lines());
         (self.flaw, self.last_byte) = (job.flaw.take(), job.bytes.last().copied().unwrap_or(0));
         if !job.is_open_row {

@@ -1,12 +1,14 @@
 //! What is to be said of a run's metric, its evaluations and the rule that it is under.
 
 use super::{Diagnostic, Verdict};
-use crate::naming::{Basis, Direction, Evidence, Track};
+use crate::naming::{Basis, Direction, Evidence, SeriesId, Track};
 use crate::rule::Reason;
-use crate::store::{Added, Ending};
+use crate::store::{Added, Ending, Notice};
 
 /// Another series has come so many times since the watched one last did, beyond its own habit.
 const QUIET_FOR: usize = 3;
+/// So many steps back, and more than one for so many evaluations, are the log's habit and no accidents.
+const HABITUAL: usize = 3;
 
 impl Verdict<'_> {
     /// Why the inferred metric is only a guess, if it is.
@@ -25,9 +27,19 @@ impl Verdict<'_> {
             (_, Some(Evidence::Test)) => Some(Diagnostic::TestSeries(metric())),
             (_, Some(Evidence::Unmarked)) => Some(Diagnostic::UnmarkedSeries(metric())),
             _ if catalog.is_shared(choice.watched?) => Some(Diagnostic::SharedName(metric())),
+            _ if self.is_misplaced(choice.watched?) => Some(Diagnostic::UnclearPositions(metric())),
             _ if self.log.lacks_rank_zero() => Some(Diagnostic::NoRankZero(metric())),
             _ => None,
         }
+    }
+
+    /// Whether evaluations in console text displace each other, or start over, too often to be one training's.
+    fn is_misplaced(&self, id: SeriesId) -> bool {
+        let catalog = self.log.catalog();
+        let upsets = [Notice::Replaced, Notice::Resumed, Notice::Restarted];
+        let upsets: usize = upsets.into_iter().map(|notice| self.log.notices().count(notice)).sum();
+        let kept = || self.log.runs().iter().filter_map(|run| run.get(id)).map(|series| series.len()).sum::<usize>();
+        catalog.is_printed(id) && (catalog.has_implied_epochs() || (upsets >= HABITUAL && HABITUAL * upsets > kept()))
     }
 
     pub fn no_direction(&self) -> Option<Diagnostic> {

@@ -24,6 +24,8 @@ pub enum Diagnostic {
     GuessedSplit(String),
     #[error("{cause}; {how}", cause = self.cause(), how = confirm(.0))]
     SharedName(String),
+    #[error("{cause}; {how}", cause = self.cause(), how = confirm(.0))]
+    UnclearPositions(String),
     #[error("{}; if it is {mode}, pass --mode {mode}", self.cause(), mode = mode.name())]
     GuessedDirection { metric: String, mode: Mode },
     #[error("{cause}; {how}", cause = self.cause(), how = confirm(.0))]
@@ -216,7 +218,8 @@ impl Diagnostic {
             Self::TestSeries(metric) => format!("{metric} is named as a test series, not a validation one"),
             Self::UnmarkedSeries(metric) => format!("nothing says that {metric} is a validation series"),
             Self::NoRankZero(_) => "no row is from rank 0".to_owned(),
-            Self::GuessedSplit(metric) => format!("only its place in the text suggests that {metric} is held out"),
+            Self::GuessedSplit(metric) => format!("only its name or its place suggests that {metric} is held out"),
+            Self::UnclearPositions(metric) => format!("the positions of {metric} repeat or start over again and again"),
             Self::SharedName(metric) => {
                 format!("{metric} has several values in each evaluation, as for batches or sets")
             }
@@ -243,9 +246,9 @@ impl Diagnostic {
         }
     }
 
-    /// It is a doubt about console text, which a plainer line may yet settle.
+    /// It is a doubt about the reading, which a plainer line may yet settle.
     pub fn may_pass(&self) -> bool {
-        matches!(self, Self::GuessedSplit(_) | Self::SharedName(_))
+        matches!(self, Self::GuessedSplit(_) | Self::SharedName(_) | Self::UnclearPositions(_))
     }
 
     /// It passes within moments, and is not worth a word.

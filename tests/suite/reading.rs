@@ -282,8 +282,41 @@ fn a_file_name_can_supply_the_split() {
     for (name, expected) in [
         ("val_metrics.tsv", json!({"metric": "RMSE", "tentative": false})),
         ("test_error.tsv", json!({"tentative": true})),
-        ("lr_eval_sweep.tsv", json!({"metric": null})),
+        ("lr_eval_sweep.tsv", json!({"tentative": true})),
+        ("learn_error.tsv", json!({"metric": null})),
     ] {
         assert_has(&Folder::with(name, &table).check(name), expected);
     }
+}
+
+#[test]
+fn a_score_with_no_split_stands_in_until_a_series_is_held_out() {
+    for (header, template, metric) in [
+        ("epoch,auc\n", "$N,$A", json!("auc")),
+        ("epoch,train_loss,mae\n", "$N,$T,$V", json!("mae")),
+        ("", r#"{"epoch": $N, "loss": $T, "ndcg": $A}"#, json!("ndcg")),
+        ("epoch,train_loss,accuracy\n", "$N,$T,$A", Value::Null),
+        ("", r#"{"epoch": $N, "loss": $T, "auc": $A}"#, Value::Null),
+        ("", "Epoch $N train loss $T train acc $A", Value::Null),
+        ("", "Epoch $N loss $T acc $A", Value::Null),
+    ] {
+        let found = Folder::with("log", header.to_owned() + &log(template)).check("log");
+        assert_has(&found, json!({"tentative": !metric.is_null(), "metric": metric}));
+    }
+    let late = log("{\"epoch\": $N, \"mae\": $T}\n{\"epoch\": $N, \"val_mae\": $V}");
+    assert_has(&Folder::with("log", late).check("log"), json!({"metric": "val_mae", "tentative": false}));
+}
+
+#[test]
+fn printed_evaluations_that_keep_starting_over_do_not_arm() {
+    let folder = Folder::with("log", log("step $N00 train loss $T\nval step 1 loss 0.$N\nval step 2 loss $V"));
+    assert_has(&folder.check("log"), json!({"metric": "val loss", "tentative": true}));
+}
+
+#[test]
+fn an_array_that_is_cut_off_gives_its_whole_rows_and_no_stop() {
+    let rows = log(r#"{"epoch": $N, "val_loss": $V},"#);
+    let found = Folder::with("log", format!("[{rows}{{\"epoch\": 7, \"val_loss\": 0.1")).check("log -p 1");
+    assert_has(&found, json!({"evaluations": 6, "best.evaluation": 4}));
+    assert_says(&found["diagnostics"].to_string(), "open-row");
 }

@@ -82,6 +82,17 @@ pub fn is_keras_under_way(line: &[u8]) -> bool {
         && matches!(tokens.rest().trim_ascii_start(), [b'[', b'=' | b'.' | b'>', ..] | [0xE2, ..])
 }
 
+/// The values in pytorch-cifar's `[==>.] Step: 9ms | Tot: 2s | Loss: 0.9 | Acc: 71% (71/100) 3/4`, and whether it is full.
+#[inline]
+pub fn untitled(line: &[u8]) -> Option<(&[u8], bool)> {
+    let [b'[', b'=' | b'>', ..] = line.trim_ascii_start() else { return None };
+    let times = &line[memchr::memmem::find(line, b"| Tot: ")? + 1..];
+    let rest = times[memchr::memchr(b'|', times)?..].trim_ascii_end();
+    let (values, counter) = rest.split_at(memchr::memrchr2(b' ', 0x08, rest)? + 1);
+    let Token::Number(counter @ Number { out_of: Some(_), .. }) = Tokens::new(counter).next()? else { return None };
+    Some((values, !counter.is_under_way()))
+}
+
 /// `Epoch 1/8 ━━━ 3/12 30it/s train_loss: 0.021`
 pub fn is_panel(line: &[u8]) -> bool {
     is_drawn_in(line) && memchr::memmem::find(line, b"it/s").is_some()

@@ -1,5 +1,6 @@
 //! What earlier lines say of a line: its position and fold, its split, and whether training has begun.
 
+use super::laps::Laps;
 use super::rounds::{Rounds, Turn};
 use super::section::{self, Section};
 use super::trends::Trends;
@@ -52,6 +53,14 @@ pub struct Context {
     trends: Trends,
     /// The newest value of each held-out series, by its number.
     newest: Vec<Option<u64>>,
+    laps: Laps,
+    /// The epoch in which a [`LineKind::Pass`] last came.
+    passed: Position,
+}
+
+#[inline]
+fn has_training(catalog: &Catalog, entry: &Entry) -> bool {
+    entry.points.iter().any(|&(id, _)| catalog.meaning(id).is_metric() && catalog.is_training(id))
 }
 
 impl Context {
@@ -69,6 +78,8 @@ impl Context {
             rounds: Rounds::default(),
             trends: Trends::default(),
             newest: Vec::new(),
+            laps: Laps::default(),
+            passed: Position::default(),
         }
     }
 
@@ -106,6 +117,9 @@ impl Context {
         if self.last == LastLine::RecapHeading || (kind == LineKind::Sentence && self.section.has_results()) {
             entry.stamp.wording = Wording::Recap;
         }
+        if kind == LineKind::Pass && std::mem::replace(&mut self.passed, before).is_at(before) {
+            self.section.begin(b"test", false, record.line);
+        }
         let mut is_covered = false;
         match split {
             Some(name) => self.section.begin(name, kind == LineKind::Heading, record.line),
@@ -130,6 +144,7 @@ impl Context {
             }
             None => {}
         }
+        self.find_step(counter.filter(|_| has_split), catalog, entry);
         self.locate(record, kind, entry);
         if entry.stamp.wording == Wording::Plain && entry.void.is_none() {
             self.rounds.go(before, self.position);
@@ -174,7 +189,32 @@ impl Context {
             || [self.position.epoch(), self.position.step()].contains(&Some(done))
             || (self.totals[1].is_none() && self.position.step().is_none_or(|step| step < done));
         let (split, _) = catalog.name(id).split_once(' ')?;
-        (done < total && !is_trainings).then(|| split.to_owned())
+        (done < total && !is_trainings && !has_training(catalog, entry)).then(|| split.to_owned())
+    }
+
+    /// Gives a line its step in the whole run, where it has a counter for one or its steps start over.
+    #[inline]
+    fn find_step(&mut self, counter: Option<(f64, f64)>, catalog: &mut Catalog, entry: &mut Entry) {
+        let (own, before) = (entry.stamp.position, self.position);
+        let step = match (own.epoch(), own.step(), counter) {
+            // epoch 0 [5/900] train loss 0.9, valid loss 0.8
+            (Some(_), None, Some((done, total)))
+                if (done < total || (own.is_at(before) && before.step().is_some()))
+                    && entry.points.iter().any(|&(id, _)| catalog.meaning(id).is_held_out_metric())
+                    && has_training(catalog, entry) =>
+            {
+                done
+            }
+            (None, Some(step), _) if before.epoch().is_none() && entry.stamp.wording == Wording::Plain => {
+                if self.laps.is_back_at(step) && has_training(catalog, entry) && self.laps.start_over(step) {
+                    catalog.imply_epochs();
+                }
+                entry.totals.steps.take_if(|_| catalog.has_implied_epochs());
+                self.laps.go_to(step)
+            }
+            _ => return,
+        };
+        entry.stamp.position = own.with_step(Some(step));
     }
 
     /// An epoch or a fold is given once, as a heading over the lines that follow.
@@ -227,8 +267,7 @@ impl Context {
 
     #[inline]
     fn note_training(&mut self, counter: Option<(f64, f64)>, catalog: &Catalog, entry: &Entry) {
-        let is_training = |&(id, _): &(SeriesId, f64)| catalog.meaning(id).is_metric() && catalog.is_training(id);
-        if entry.points.iter().any(is_training) {
+        if has_training(catalog, entry) {
             self.rounds.train();
             self.totals[1] = counter.map(|(_, total)| total).or(self.totals[1]);
         }
@@ -252,6 +291,9 @@ impl Context {
     ) {
         let is_plain = entry.stamp.wording == Wording::Plain && entry.void.is_none();
         let (position, mut turn) = (entry.stamp.position, Turn::First);
+        if is_plain && entry.points.iter().any(|&(id, _)| catalog.meaning(id).is_metric() && !catalog.is_training(id)) {
+            self.laps.evaluate();
+        }
         entry.points.retain(|&(id, value)| {
             if !catalog.meaning(id).is_held_out() {
                 if is_plain && catalog.is_split_guessed(id) {

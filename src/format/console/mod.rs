@@ -10,6 +10,7 @@ mod bar;
 mod context;
 mod heading;
 mod label;
+mod laps;
 mod pairs;
 mod prefix;
 mod rounds;
@@ -53,6 +54,8 @@ pub enum LineKind {
     Bar,
     /// `Validating: 100%|██| 9/9 [00:01<00:00, loss=0.4]`, whose loss may be the last batch's.
     PassBar,
+    /// The end of a bar that does not say what it passed over. An epoch's second is its evaluation.
+    Pass,
     /// rich's bar, whose numbers may wrap onto the next line.
     Panel,
     /// `Validation:`, or `Test: [3/20] loss 0.9 (0.8)`. The results follow.
@@ -91,6 +94,9 @@ impl Scanner {
         // Most lines have no escape, backspace or bar.
         if line.iter().fold(true, |is_plain, &byte| is_plain & (b' '..0xE2).contains(&byte) & (byte != b'%')) {
             return !bar::is_keras_under_way(line) && self.text(line, LineKind::Values, keys, batch);
+        }
+        if let Some((values, is_full)) = bar::untitled(line) {
+            return is_full && self.text(values, LineKind::Pass, keys, batch);
         }
         let shown = as_shown(line);
         let mut rest = shown.trim_ascii();

@@ -1,7 +1,7 @@
 //! Gives each number on a line its name, and adds the two to a record.
 
 use super::label::{self, Label};
-use super::tokens::{Number, Token, Tokens};
+use super::tokens::{Number, Token, Tokens, is_in};
 use super::words::{Lexicon, Sense, Word};
 use super::{COUNTER, LineKind, sentences};
 use crate::format::number::is_whole;
@@ -85,6 +85,7 @@ pub struct Pairs<'a, 'r> {
     listed: Option<&'a [u8]>,
     /// The section word was part of a name, so it may have been meant for that one alone.
     section_is_spent: bool,
+    splits_name_numbers: bool,
     /// The rest of the line is about the best so far.
     is_reminding: bool,
     has_epoch: bool,
@@ -106,6 +107,7 @@ impl<'a, 'r> Pairs<'a, 'r> {
             copy: None,
             listed: None,
             section_is_spent: false,
+            splits_name_numbers: false,
             is_reminding: false,
             has_epoch: false,
             is_meter: false,
@@ -235,9 +237,18 @@ impl<'a, 'r> Pairs<'a, 'r> {
                     return self.label.clear();
                 }
             }
+            // `pérdida de validación: 0.5`
+            Sense::Other if last.is_some_and(|last| last.sense.is_metric()) && self.links_to_split(word) => {
+                word.sense = Sense::Filler
+            }
             _ => {}
         }
         self.label.add(word);
+    }
+
+    fn links_to_split(&mut self, word: Word) -> bool {
+        let is_link = word.is_in("de di da do del en na no sur der in на");
+        is_link && matches!(self.tokens.peek(), Some(Token::Word(next)) if self.lexicon.word(next).sense.names_split())
     }
 
     fn skip_unknown_word(&mut self) {
@@ -373,7 +384,8 @@ impl<'a, 'r> Pairs<'a, 'r> {
     #[inline]
     fn place(&mut self, name: &[u8], role: Role, number: Number) {
         let words = self.label.words();
-        let is_amount = |word: &Word| matches!(word.sense, Sense::Recap | Sense::Amount) || word.is_in("total");
+        let is_amount =
+            |word: &Word| matches!(word.sense, Sense::Recap | Sense::Amount) || word.is_in("total local inner");
         if self.is_reminding
             || (role != Role::Epoch && !number.is_whole())
             || (words.len() > 1 && words.iter().any(is_amount))
@@ -396,6 +408,9 @@ impl<'a, 'r> Pairs<'a, 'r> {
     fn value(&mut self, last: Word, mut number: Number) {
         // In `ema 0.999` it names a setting.
         self.copy.take_if(|_| last.sense == Sense::Copy);
+        if matches!(last.text, b"cost" | b"Cost") && self.is_time_spent(number) {
+            return;
+        }
         let is_metric = self.label.has(Sense::is_metric);
         if !(self.label.is_assigned() || last.sense.is_metric() || self.is_named_in_passing(last, number)) {
             return self.seen.unnamed_numbers += 1;
@@ -410,8 +425,11 @@ impl<'a, 'r> Pairs<'a, 'r> {
             self.begin_section(split);
         }
         let key = self.key(is_metric);
-        // In `train=0.4, ndcg=0.2` it names one number, and no section.
-        self.seen.section.take_if(|_| last.sense == Sense::Section(Split::Train) && !number.is_whole());
+        // In `train=0.4, val=0.5, loss=0.2` each names one number, and no section.
+        if matches!(last.sense, Sense::Section(_)) && !number.is_whole() {
+            self.splits_name_numbers |= last.sense == Sense::Section(Split::Train);
+            self.seen.section.take_if(|_| self.splits_name_numbers);
+        }
         let is_list = number.out_of.is_some() || self.listed.is_some() || self.tokens.rest().starts_with(b"%");
         match number.out_of {
             _ if is_list && self.list(number) => {}
@@ -422,6 +440,15 @@ impl<'a, 'r> Pairs<'a, 'r> {
         self.seen.has_metric |= is_metric;
         self.seen.has_fraction |= !number.is_whole() && !number.has_unit;
         self.seen.pairs += 1;
+    }
+
+    /// `eval cost: 9.1s`, `cost 9.1 sec` and `time cost: 9.1` are no losses.
+    #[cold]
+    fn is_time_spent(&self, number: Number) -> bool {
+        let is_unit = |text| is_in("s sec secs second seconds ms min mins minutes", text);
+        number.has_unit
+            || self.label.words().iter().any(|word| word.is_in("time"))
+            || matches!(self.tokens.peek(), Some(Token::Word(text)) if is_unit(text))
     }
 
     /// `loss 0.5 (val)`, `accuracy 91% on the test set`
@@ -484,7 +511,11 @@ impl<'a, 'r> Pairs<'a, 'r> {
         let mut ahead = self.tokens;
         let rest = std::iter::from_fn(|| ahead.next_in_list()).take(LONGEST_LIST);
         let values: Vec<_> = [first.value].into_iter().chain(first.out_of).chain(rest).collect();
-        let name = String::from_utf8_lossy(self.name).into_owned();
+        let mut name = String::from_utf8_lossy(self.name).into_owned();
+        if let Some(splits) = sentences::splits_after_list(ahead.rest()) {
+            name = format!("{splits} {name}");
+            ahead.advance(memchr::memchr(b')', ahead.rest()).map_or(0, |end| end + 1));
+        }
         let listed = self.listed.map(|text| String::from_utf8_lossy(&text[..text.len() - self.tokens.rest().len()]));
         let Some(names) = sentences::names_of_list(&name, listed.as_deref(), values.len()) else { return false };
         for (name, value) in names.iter().zip(values) {

@@ -87,6 +87,14 @@ pub fn word_after_value(text: &[u8]) -> Option<&[u8]> {
     (!word.is_empty() && rest.starts_with(end)).then_some(word)
 }
 
+/// The `train/val` in `loss 0.4/0.5 (train/val)`, from the end of the numbers.
+pub fn splits_after_list(text: &[u8]) -> Option<&str> {
+    let inside = text.strip_prefix(b"%").unwrap_or(text).trim_ascii_start().strip_prefix(b"(")?;
+    let end = inside.iter().take(LONGEST_REMARK).position(|&byte| byte == b')')?;
+    let splits = std::str::from_utf8(&inside[..end]).ok()?;
+    (splits.contains('/') && splits.split('/').all(|word| naming::split_word(word).is_some())).then_some(splits)
+}
+
 /// Optuna's `Trial 3 finished with value: 0.5` comes after that trial's lines, and is no heading over the next's.
 pub fn reports_on_trial(place: &[u8], after: Tokens) -> bool {
     place.eq_ignore_ascii_case(b"trial")

@@ -25,7 +25,8 @@ fn cells(line: &[u8], least_spaces: usize) -> Vec<Span> {
         _ => 0,
     };
     while at < line.len() {
-        let length = (at..line.len()).take_while(|&at| gap(at) == 0).count();
+        let length = array(&line[at..]).map(|(_, length)| length);
+        let length = length.unwrap_or_else(|| (at..line.len()).take_while(|&at| gap(at) == 0).count());
         match found.last_mut() {
             _ if length == 0 => at += gap(at),
             Some(last) if at - last.end < least_spaces && line[last.end] == b' ' => last.end = at + length,
@@ -43,9 +44,18 @@ fn number(cell: &[u8]) -> Option<Number> {
     tokens.rest().iter().all(|byte| b"%:*,".contains(byte)).then_some(number)
 }
 
-/// A number, a time such as `00:12`, or a blank.
+/// The numbers of `[0.1 0.2 0.3]`, if `text` starts so, and its length.
+fn array(text: &[u8]) -> Option<(Vec<f64>, usize)> {
+    let inside = text.strip_prefix(b"[")?;
+    let inside = &inside[..memchr::memchr(b']', inside)?];
+    let items = inside.split(|byte| b" ,".contains(byte)).filter(|item| !item.is_empty());
+    let numbers: Vec<_> = items.map(crate::format::number::parse).collect::<Option<_>>()?;
+    (numbers.len() > 1).then_some((numbers, inside.len() + 2))
+}
+
+/// A number, an array, a time such as `00:12`, or a blank.
 fn is_value(cell: &[u8]) -> bool {
-    cell[0].is_ascii_digit() || number(cell).is_some() || is_in(BLANKS, cell)
+    cell[0].is_ascii_digit() || number(cell).is_some() || is_in(BLANKS, cell) || array(cell).is_some()
 }
 
 /// The cells of a row: its label, if it has one, and its values. A star or a word may follow them.
@@ -221,7 +231,11 @@ impl Tables {
                 }
                 Some(Number { out_of: Some(_), .. }) => batch.text(key, cell),
                 Some(number) => batch.number(key, number.value),
-                None => {}
+                None => {
+                    for (at, &value) in array(cell).iter().flat_map(|(numbers, _)| numbers).enumerate() {
+                        batch.number(self.keys.key(format!("{name}[{at}]").as_bytes()), value);
+                    }
+                }
             }
         }
     }

@@ -52,7 +52,7 @@ pub enum Sense {
     Void,
     /// The line is a sanity check, or another trial before training.
     Trial,
-    /// `EMA`. It covers the rest of the line.
+    /// `EMA` or `Client4`. It covers the rest of the line.
     Copy,
     /// `Client`, whose number says whose result the line gives.
     Set,
@@ -71,7 +71,7 @@ impl Sense {
                 Self::Void
             }
             _ if is_in(naming::TRIALS) => Self::Trial,
-            _ if is_in(COPIES) => Self::Copy,
+            _ if is_in(COPIES) || is_member(word) => Self::Copy,
             _ if is_in(CHANGES) => Self::Change,
             _ if is_in(RECAPS) => Self::Recap,
             _ if is_in("current cur curr now") => Self::Current,
@@ -102,6 +102,12 @@ impl Sense {
     pub fn names_split(self) -> bool {
         matches!(self, Self::Section(_) | Self::Marked { .. })
     }
+}
+
+/// `Client4`, one of a federation's models.
+fn is_member(word: &str) -> bool {
+    let name = word.trim_end_matches(|c: char| c.is_ascii_digit());
+    name.len() < word.len() && naming::is_in("client user site party", name.trim_end_matches(['_', '-']))
 }
 
 #[derive(Clone, Copy)]
