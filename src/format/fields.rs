@@ -228,7 +228,7 @@ impl FieldReader {
         match (self.uses.get(field.key().index())?, field) {
             _ if self.marks.contains_key(&field.key()) => None,
             (Use::Series { .. } | Use::Role { .. }, Field::Unread { .. }) => Some(Part::Unread),
-            (&Use::Series { id, is_held_out: false }, Field::Number { .. }) => Some(Part::Series(id)),
+            (&Use::Series { id, .. }, Field::Number { .. }) => Some(Part::Series(id)),
             (Use::Role { role: Role::Epoch, .. }, Field::Number { .. }) => Some(Part::Epoch),
             (Use::Role { role: Role::Step, .. }, Field::Number { .. }) => Some(Part::Step),
             (Use::Role { role: Role::Clock, .. }, Field::Number { .. }) => Some(Part::Clock),

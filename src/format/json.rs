@@ -127,16 +127,37 @@ fn value_at(bytes: &[u8], key: Key, elements: &Elements, batch: &mut Batch) -> O
     }
     // Most strings are short and plain, and need no parser set up for them.
     if let [b'"', text @ ..] = bytes
-        && let Some(end) = text.iter().position(|&byte| byte == b'"' || byte == b'\\' || !(b' '..=b'~').contains(&byte))
-        && text[end] == b'"'
+        && let Some(end) = plain_string(text, key, batch)
     {
-        batch.text(key, &text[..end]);
         return Some(end + 2);
     }
     let mut json = jiter(bytes);
     let peek = json.peek().ok()?;
     value(&mut json, peek, key, elements, batch)?;
     Some(json.current_index())
+}
+
+/// Adds a string of printable ASCII in which only quotes are escaped, and returns its length as written.
+#[inline(always)]
+fn plain_string(text: &[u8], key: Key, batch: &mut Batch) -> Option<usize> {
+    let is_special = |&byte: &u8| byte == b'"' || byte == b'\\' || !(b' '..=b'~').contains(&byte);
+    let mut end = text.iter().position(is_special)?;
+    if text[end] == b'"' {
+        batch.text(key, &text[..end]);
+        return Some(end);
+    }
+    let (mut plain, mut length, mut start) = ([0; 128], 0, 0);
+    loop {
+        plain.get_mut(length..length + end - start)?.copy_from_slice(&text[start..end]);
+        length += end - start;
+        match text[end..] {
+            [b'"', ..] => break,
+            [b'\\', b'"', ..] => (start, end) = (end + 1, end + 2 + text[end + 2..].iter().position(is_special)?),
+            _ => return None,
+        }
+    }
+    batch.text(key, &plain[..length]);
+    Some(end)
 }
 
 fn value(json: &mut Jiter, peek: Peek, key: Key, elements: &Elements, batch: &mut Batch) -> Option<()> {
@@ -172,4 +193,25 @@ fn array(json: &mut Jiter, key: Key, elements: &Elements, batch: &mut Batch) -> 
         batch.back_to(mark);
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::{Keys, Origin};
+
+    #[test]
+    fn plain_strings_are_read_as_the_parser_reads_them() {
+        let (mut random, key) = (fastrand::Rng::with_seed(1), Keys::default().key(b"note"));
+        for _ in 0..20_000 {
+            let pieces = (0..random.usize(..9)).map(|_| ["a", "\\\"", "\\\\", "\\", "\"", "é", "n"][random.usize(..7)]);
+            let (text, mut batch) = (format!("\"{}\" ", pieces.collect::<String>()), Batch::default());
+            let ours = value_at(text.as_bytes(), key, &Elements::default(), &mut batch);
+            batch.end_record(Origin::Row);
+            let (record, mut json) = (batch.record(0), jiter(text.as_bytes()));
+            let theirs = json.next_str().ok().map(|text| text.as_bytes().to_vec());
+            assert_eq!(ours.and_then(|_| record.text(record.fields[0])), theirs.as_deref(), "{text}");
+            assert_eq!(ours, theirs.map(|_| json.current_index()), "{text}");
+        }
+    }
 }

@@ -155,13 +155,16 @@ fn shortcuts_change_nothing() {
                 format!("\"step\": {step}"),
                 format!("\"epoch\": {}", step / 4),
                 format!("\"epoch\": {}, \"step\": {}", step / 4, step % 4),
+                format!("\"epoch\": {}", f64::from(step) / if step < 30 { 1.0 } else { 1.25 }),
             ];
-            let values = if random.u8(..6) == 0 {
+            let values = if round >= 30 && random.u8(..9) > 0 {
+                format!("\"loss\": {}, \"val\": {{\"loss\": {}}}", random.f64(), random.u8(..4))
+            } else if random.u8(..6) == 0 {
                 format!("\"val\": {{\"loss\": {}}}", random.f64())
             } else {
                 format!("\"loss\": {:e}, \"norm\": {}", random.f64(), random.f32())
             };
-            format!("{}, {values}", position[round % 3])
+            format!("{}, {values}", position[round % 4])
         };
         let rows: Vec<String> = (0..200).map(row).collect();
         let plain = Folder::with(LOG, rows.iter().map(|row| format!("{{{row}}}\n")).collect::<String>());
@@ -174,7 +177,7 @@ fn shortcuts_change_nothing() {
         };
         assert_eq!(read(&plain, Needs::Everything), read(&odd, Needs::Everything));
         assert_eq!(read(&plain, Needs::Everything), read(&plain, Needs::Verdict));
-        if round < 6 {
+        if round % 30 < 4 {
             assert_eq!(plain.run("export run.jsonl"), odd.run("export run.jsonl"));
         }
     }

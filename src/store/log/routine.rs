@@ -3,7 +3,7 @@
 //! It is learnt from a row that went the long way and needed none of it, and any other row ends it.
 
 use super::Log;
-use crate::format::{Field, Key, Origin, Part, Record};
+use crate::format::{Field, Key, Origin, Part, Precision, Record, Stamp};
 use crate::naming::{SeriesId, Track};
 
 #[derive(Clone, Default)]
@@ -16,6 +16,7 @@ pub struct Routine {
     origin: Option<Origin>,
     run: usize,
     trains: bool,
+    evaluates: bool,
     /// A digest of the last row's fields, since learning pays only where rows repeat them.
     shape: usize,
 }
@@ -37,7 +38,8 @@ impl Log {
             .map(|wanted| routine.fields.iter().position(|&(_, part)| part == wanted));
         routine.series.clear();
         routine.series.extend(routine.fields.iter().enumerate().filter_map(series));
-        routine.trains = routine.series.iter().any(|&(_, id)| catalog.track(id) == Some(Track::Training));
+        let has = |track| routine.series.iter().any(|&(_, id)| catalog.track(id) == Some(track));
+        (routine.trains, routine.evaluates) = (has(Track::Training), has(Track::Evaluation));
         (routine.run, routine.origin) = (run, Some(record.origin));
     }
 
@@ -59,12 +61,15 @@ impl Log {
         let [epoch, step, clock] = routine.stamp;
         let Some(given) = Part::stamp(epoch.map(number), step.map(number), clock.map(number)) else { return false };
         let (run, values) = (self.index.run_mut(routine.run), routine.series.iter().map(|&(at, id)| (id, number(at))));
-        let Some(stamp) = run.locate_ahead(given, routine.trains) else { return false };
+        let Some(stamp) = run.locate_ahead(Stamp { line: record.line, ..given }, routine.trains) else { return false };
+        if routine.evaluates && stamp.precision != Precision::Exact {
+            return false;
+        }
         if !self.reader.pass(record.origin, stamp.time, values.clone().next()) {
             return false;
         }
         self.records = self.records.next();
-        let longer_turn = run.append_row(&stamp, values, routine.trains, self.records);
+        let longer_turn = run.append_row(&stamp, values, (routine.trains, routine.evaluates), self.records);
         self.allow_turn(longer_turn);
         true
     }

@@ -24,7 +24,7 @@ pub struct Intake<'a> {
 #[must_use]
 pub enum Outcome {
     Taken,
-    /// It held no evaluation, and all its points lay ahead.
+    /// All its points lay ahead, and so will those of a row like it that lies further on.
     Routine,
     /// The row is the next run's.
     NewRun(Box<Handover>),
@@ -86,7 +86,9 @@ impl Run {
         self.points.row_for(stamp, None);
         let turn = self.fill_row(stamp, values.iter().copied(), (clock.is_some(), evaluates), intake.added);
         intake.longer_turn = intake.longer_turn.or(turn);
-        Some(if evaluates || values.is_empty() { Outcome::Taken } else { Outcome::Routine })
+        // An evaluation is plain only after training, which its own row must then show.
+        let is_routine = !values.is_empty() && (!evaluates || (clock.is_some() && stamp.precision == Precision::Exact));
+        Some(if is_routine { Outcome::Routine } else { Outcome::Taken })
     }
 
     /// The located stamp of a row like the last, if it lies ahead of that.
@@ -102,12 +104,12 @@ impl Run {
         &mut self,
         stamp: &Stamp,
         values: impl Iterator<Item = (SeriesId, f64)> + Clone,
-        trains: bool,
+        (trains, evaluates): (bool, bool),
         record: RecordNumber,
     ) -> Option<usize> {
         self.changed = record;
         self.points.add_row(stamp);
-        self.fill_row(stamp, values, (trains, false), Added::By(record))
+        self.fill_row(stamp, values, (trains, evaluates), Added::By(record))
     }
 
     #[inline(always)]
