@@ -55,6 +55,11 @@ impl Family {
         child.pid != root && host::process(root).is_some_and(|root| is_one_of(WRAPPERS, &root))
     }
 
+    /// A shell's child has the shell's name until it has become what it was forked for.
+    pub fn is_bystander(pid: u32) -> bool {
+        host::process(pid).is_some_and(|process| is_one_of(BYSTANDERS, &process))
+    }
+
     /// Parents come before their children.
     pub fn members(&self) -> &[Process] {
         &self.members

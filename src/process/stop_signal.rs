@@ -63,8 +63,11 @@ impl StopSignal {
     pub fn tend(&mut self, monitor: &Monitor, root: u32) -> Vec<(usize, Event)> {
         let (now, mut events) = (monitor.now().instant(), Vec::new());
         // A stop that is withdrawn in time sends nothing. A shell's passing child was not the trainer.
-        let is_void =
-            |waiting: &mut Waiting| !monitor.status(waiting.watch).is_stop_asked() || !waiting.trainer.is_alive();
+        let is_void = |waiting: &mut Waiting| {
+            !monitor.status(waiting.watch).is_stop_asked()
+                || !waiting.trainer.is_alive()
+                || (waiting.trainer.pid != root && Family::is_bystander(waiting.trainer.pid))
+        };
         for void in self.waiting.extract_if(.., is_void) {
             let watch = monitor.status(void.watch);
             if !watch.is_stop_asked()
