@@ -134,6 +134,8 @@ pub struct Watch {
     news: News,
     sightings: Sightings,
     runs: Vec<Judged>,
+    /// A run, as it was judged under a policy on trial.
+    offer: Option<Box<(usize, Policy, Judge)>>,
     params: KnownParams,
     checkpoints: OwnCheckpoints,
     switch: Switch,
@@ -192,6 +194,7 @@ impl Watch {
             news: News::new(began),
             sightings: Sightings::default(),
             runs: Vec::new(),
+            offer: None,
             params: KnownParams::default(),
             shares_stop: false,
             asked: Vec::new(),
@@ -208,6 +211,10 @@ impl Watch {
 
     pub fn take_events(&mut self) -> impl Iterator<Item = Event> {
         self.journal.take_unread()
+    }
+
+    pub(super) fn offer_judge(&mut self, offer: (usize, Policy, Judge)) {
+        self.offer = Some(Box::new(offer));
     }
 
     pub(super) fn set_origin(&mut self, origin: Origin) {

@@ -15,7 +15,7 @@ use super::{Moment, Origin, Settings, Status, Waker, Watch};
 use crate::control::{Command, Event, Policy};
 use crate::source::{Database, Layout, LogPath, Pipe};
 use crate::sweep::Sweep;
-use crate::verdict::Diagnostic;
+use crate::verdict::{Diagnostic, Judge};
 use crate::{limits, text};
 
 /// The longest that reading may keep a key waiting.
@@ -274,6 +274,11 @@ impl Monitor {
         self.collect_events(at);
         self.timers.extend(self.watches[at].next_poll(self.now).map(|time| (at, time)));
         outcome
+    }
+
+    /// Spares the next edit to a watch the judging of a run that has been tried under its policy.
+    pub fn offer_judge(&mut self, at: usize, offer: (usize, Policy, Judge)) {
+        self.watches[at].offer_judge(offer);
     }
 
     /// For a command that cannot fail, or whose failure only needs saying.

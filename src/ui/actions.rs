@@ -167,7 +167,13 @@ impl App {
 
     fn commit(&mut self, editor: Box<Editor>) {
         match (self.selection(), editor.draft()) {
-            (Some((at, _)), Ok(policy)) => self.propose(at, Command::Edit(policy.clone()), editor.guards()),
+            (Some((at, _)), Ok(policy)) => {
+                let work = self.trial.take().and_then(|trial| trial.into_work_on(policy));
+                if let Some(((at, run), judge)) = work {
+                    self.job.monitor_mut().offer_judge(at, (run, policy.clone(), judge));
+                }
+                self.propose(at, Command::Edit(policy.clone()), editor.guards())
+            }
             _ => self.dialog = Some(Dialog::Edit(editor)),
         }
     }

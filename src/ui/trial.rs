@@ -22,9 +22,8 @@ pub struct Trial {
 impl Trial {
     /// Works for one slice, going on from `known` if that was of the same run and policy.
     pub fn advance(known: Option<Self>, run: RunId, verdict: Verdict, policy: Policy) -> Self {
-        let is_same = |known: &Self| {
-            known.run == run && known.policy == policy && known.judge.resets() == verdict.judge().resets()
-        };
+        let is_same =
+            |known: &Self| known.run == run && known.policy == policy && known.judge.is_copy_of(verdict.judge());
         let fresh = || Self { run, policy: policy.clone(), judge: verdict.judge().clone(), reach: Some(FIRST_REACH) };
         let (mut trial, start) = (known.filter(is_same).unwrap_or_else(fresh), Instant::now());
         loop {
@@ -36,6 +35,11 @@ impl Trial {
                 return trial;
             }
         }
+    }
+
+    /// Its run and what has been judged of that, if it is of this policy.
+    pub fn into_work_on(self, policy: &Policy) -> Option<(RunId, Judge)> {
+        (self.policy == *policy).then_some((self.run, self.judge))
     }
 
     /// Once it has caught up.

@@ -33,8 +33,10 @@ pub struct Judge {
     pinned: Option<String>,
     /// The run and its watched series, as they were when last judged.
     judged: Option<(RangeInclusive<RecordNumber>, Revision)>,
+    /// Drawn anew with each reading of the log, and shared by copies.
+    reading: u64,
     /// Where they differ from the stored series.
-    evaluations: Option<Evaluations>,
+    evaluations: Option<Box<Evaluations>>,
     tally: Tally,
     /// Worked out when first asked for, since most verdicts are never acted on.
     doubt: OnceLock<Option<Doubt>>,
@@ -67,6 +69,9 @@ impl Judge {
 
     /// The same, but no further than so many evaluations. Returns whether that was all, and so makes a verdict.
     pub fn catch_up_to(&mut self, log: &Log, run: &Run, terms: Terms, reach: usize) -> bool {
+        if self.judged.is_none() {
+            self.reading = fastrand::u64(..);
+        }
         let catalog = log.catalog();
         let rows = |id| run.get(id).map(|series| series.row(0)..=series.row(series.len() - 1));
         let points = |id| run.get(id).map_or(0, Series::len);
@@ -99,7 +104,7 @@ impl Judge {
             None if self.evaluations.take().is_some() => unchanged = 0,
             None => {}
         }
-        let series = self.evaluations.as_ref().map_or(stored, Evaluations::series);
+        let series = self.evaluations.as_deref().map_or(stored, Evaluations::series);
         let past = series.and_then(|series| Past::new(catalog, run, series, &self.choice, terms.rule));
         self.tally.catch_up(run, series, past, terms.rule, self.choice.mode(), unchanged..reach);
         (self.doubt, self.spikes) = Default::default();
@@ -121,6 +126,12 @@ impl Judge {
         let mut trial = self.clone();
         trial.catch_up(log, run, terms);
         trial
+    }
+
+    /// Whether it is a copy of `other` that can still catch up with the same run.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        let is_same = self.reading == other.reading && self.resets() == other.resets() && self.pinned == other.pinned;
+        is_same && other.judged.is_some()
     }
 
     /// Keeps the inferred metric whatever series appear later.
@@ -195,7 +206,7 @@ impl Judge {
     }
 
     pub(super) fn fillers(&self) -> &[(Filler, usize, usize)] {
-        self.evaluations.as_ref().map_or(&[], Evaluations::fillers)
+        self.evaluations.as_deref().map_or(&[], Evaluations::fillers)
     }
 
     /// What would hold a stop for this reason.

@@ -399,3 +399,14 @@ fn among_hundreds_of_runs_a_row_changes_at_once_and_the_order_soon_after() {
     press(&mut app, "/399");
     assert_says(&frame(&mut app, (120, 40)), "1-1 of 1 matching");
 }
+
+#[test]
+fn an_edit_is_not_judged_by_a_log_that_was_replaced_under_the_editor() {
+    let folder = Folder::with(LOG, rows(1, &WORKED_EXAMPLE));
+    let mut app = open(&folder, LOG, false);
+    press(&mut app, "e9");
+    folder.replace(LOG, rows(1, &[9.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 8.5, 8.75]));
+    (1..3).for_each(|seconds| update(&mut app, Duration::from_secs(seconds)));
+    press(&mut app, "\n");
+    assert_eq!(app.monitor().status(0).latest().unwrap().best().unwrap().evaluation, 2);
+}

@@ -226,6 +226,11 @@ impl Watch {
     }
 
     pub(super) fn set_policy(&mut self, policy: Policy, now: Moment) {
+        if let Some((run, tried, judge)) = self.offer.take().map(|offer| *offer)
+            && let Some(judged) = self.runs.get_mut(run).filter(|it| tried == policy && judge.is_copy_of(&it.judge))
+        {
+            judged.judge = judge;
+        }
         self.feed.set_terms(policy.terms(), now.instant());
         self.policy = policy;
         if self.policy.rule.can_fire() { self.judge_again(now) } else { self.disarm(now) }
