@@ -150,7 +150,7 @@ impl File {
         let follows = !arm && armer != Armer::ExitStatus;
         Ok(Settings {
             records: (armer != Armer::FlagsOrFile).then(Records::default),
-            flags: follows.then_some(Amendment { rule: given, overrides }),
+            flags: follows.then(|| Amendment { rule: given, overrides }.into()),
             by_folder: Vec::new(),
             rule,
             overrides: Overrides {

@@ -14,7 +14,7 @@ const POLL: Duration = Duration::from_millis(500);
 const POLL_WITHOUT_EVENTS: Duration = Duration::from_millis(100);
 /// In a large folder, a log that has been seen to grow is looked at sooner than those that may be long dead.
 const POLL_FOR_EACH_ACTIVE_LOG: Duration = Duration::from_millis(5);
-const POLL_FOR_EACH_LOG: Duration = Duration::from_millis(15);
+const POLL_FOR_EACH_LOG: Duration = Duration::from_millis(20);
 /// In a flood of events, pausing this long lets the kernel merge them.
 const FLOOD_PAUSE: Duration = Duration::from_millis(1);
 /// So many events for one path in a row are a flood. Unpacking a file makes a few, and pauses would put us behind.

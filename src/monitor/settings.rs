@@ -23,7 +23,7 @@ pub struct Settings {
     /// Where to look for the job's other guards. `None` looks for none.
     pub records: Option<Records>,
     /// If given, a job's own rule is followed, with these flags over it.
-    pub flags: Option<Amendment>,
+    pub flags: Option<Arc<Amendment>>,
     /// What logs that turn up in these folders start with instead, and whether armed.
     pub by_folder: Vec<(PathBuf, Policy, bool)>,
 }

@@ -19,8 +19,8 @@ use crate::sweep::RunId;
 /// Up to so many runs, it is drawn up for every frame.
 const FEW: usize = 250;
 /// For each run past those, it stands so long after a change, and so long while only time passes.
-const REST: Duration = Duration::from_micros(300);
-const LONG_REST: Duration = Duration::from_millis(4);
+const REST: Duration = Duration::from_micros(600);
+const LONG_REST: Duration = Duration::from_millis(10);
 
 pub struct Roster {
     rows: Vec<RunId>,

@@ -1,6 +1,7 @@
 //! What a watch makes of the others who guard its job, or did: whose rule it shows, and who would stop sooner.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Origin, Stage, Watch};
@@ -18,7 +19,7 @@ pub struct Others {
     looked: Option<Instant>,
     guards: Guards,
     /// The flags to lay over the job's rule, and the policy for a job that has none. `None` once the rule is our own.
-    following: Option<(Amendment, Policy)>,
+    following: Option<(Arc<Amendment>, Policy)>,
     /// For each armed guard whose rule is not ours, a judge of each run under it.
     rivals: Vec<(Guard, Vec<Judge>)>,
 }
@@ -54,7 +55,7 @@ impl Others {
 
     /// From now on the job's rule is shown as it is.
     pub fn drop_flags(&mut self) {
-        self.following.iter_mut().for_each(|(flags, _)| *flags = Amendment::default());
+        self.following.iter_mut().for_each(|(flags, _)| *flags = Arc::default());
     }
 }
 
