@@ -92,6 +92,8 @@ pub struct Subject<'a> {
     pub has_future: bool,
     /// The rule has power, or has used it, so its marks can drop the "would".
     pub is_real: bool,
+    /// The trainer is known to obey.
+    pub is_heard: bool,
     /// The evaluation at which a stop was in fact asked for, and whether the trainer has left.
     pub stopped_at: Option<(usize, bool)>,
 }
@@ -263,7 +265,11 @@ impl<'a> Subject<'a> {
             && verdict.rule().patience_trips()
             && (self.is_real || detector.tripped.is_none());
         if let Some(stride) = verdict.stride(|_, point| Some(curve.x(point))).filter(|_| expects_stop) {
-            let mut label = vec![if self.is_real { "stops here" } else { "would stop" }.to_owned()];
+            let mut label = vec![String::from(match (self.is_real, self.is_heard) {
+                (true, true) => "stops here",
+                (true, false) => "asks to stop",
+                (false, _) => "would stop",
+            })];
             label.extend(
                 detector
                     .to_beat()

@@ -286,7 +286,8 @@ impl App {
             None => watch.is_rule_in_force() && verdict.rule().has_criterion(),
         };
         let (is_going, has_future) = (self.is_going(watch, &verdict), self.has_future(watch, &verdict));
-        Subject { is_going, has_future, is_real, stopped_at, ..Subject::of(verdict, panel) }
+        let is_heard = watch.listening().is_sure();
+        Subject { is_going, has_future, is_real, is_heard, stopped_at, ..Subject::of(verdict, panel) }
     }
 
     /// Whether a forecast is worth showing.

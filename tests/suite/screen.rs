@@ -324,7 +324,7 @@ fn under_auto_it_shows_the_plan_the_forecast_how_near_the_stop_is_and_then_why_i
     terminal.wait_for("too early to forecast");
     assert!(!terminal.screen().contains('▒'));
     folder.append(LOG, rows(4, &values[3..10]));
-    for words in ["5%", "forecast: 0.", "▒", "Yes: new best at epoch 10", "asks it to stop once"] {
+    for words in ["5%", "may reach 0.", "▒", "Yes: new best at epoch 10", "asks it to stop once"] {
         terminal.wait_for(words);
     }
     folder.append(LOG, rows(11, &values[10..]));

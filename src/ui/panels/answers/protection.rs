@@ -16,7 +16,7 @@ fn of_the_past(case: Case) -> Answer {
     let Case { app, watch, verdict, .. } = case;
     let stop = app.stop_of(watch, &verdict).filter(|stop| stop.0 == StopPhase::Acknowledged);
     match stop.filter(|_| watch.job_end().is_none_or(|end| end == JobEnd::Stopped)) {
-        Some(_) => Answer::new("was it protected?", "Yes: it stopped when asked", theme::GOOD),
+        Some(_) => Answer::new("was it protected?", "Yes: it obeyed the stop", theme::GOOD),
         None => Answer::new(QUESTION, "No need: it has ended", theme::QUIET),
     }
 }

@@ -29,7 +29,7 @@ fn forecast(case: Case) -> Option<String> {
     app.has_future(watch, &verdict).then(|| match verdict.forecast() {
         None => "too early to forecast".to_owned(),
         Some(_) if verdict.has_little_to_gain() => "forecast: little left to gain".to_owned(),
-        Some(forecast) => format!("forecast: {} to {}", text::value(forecast.low), text::value(forecast.high)),
+        Some(forecast) => format!("may reach {} to {}", text::value(forecast.low), text::value(forecast.high)),
     })
 }
 
