@@ -168,6 +168,12 @@ fn a_doubt_about_console_text_is_named_and_a_flag_settles_it() {
 }
 
 #[test]
+fn a_resume_that_ends_on_its_evaluation_is_no_epoch() {
+    let run = log("step $N loss $T\nstep $N val loss $V") + "step 5 loss 0.2\nstep 5 val loss 0.6\nstep 3 loss 0.31\n";
+    assert_has(&Folder::with("log", run).check("log"), json!({"evaluations": 2, "tentative": false}));
+}
+
+#[test]
 fn unfamiliar_names_and_units_are_series_but_settings_are_not() {
     let run = log("Epoch $N: loss $T, time 31.2ms, mfu 12.$N%\nl_pix: $T\nteacher val acc 0.9 | student val acc $A");
     let series = ["loss", "time", "mfu", "l_pix", "teacher val acc", "student val acc"];

@@ -7,6 +7,8 @@ pub struct Laps {
     done: f64,
     /// As it was printed.
     step: f64,
+    /// The step at which this lap began, unless it is the first.
+    began: f64,
     /// The steps of this lap's first and last evaluation.
     evaluated: Option<(f64, f64)>,
 }
@@ -19,7 +21,9 @@ impl Laps {
 
     /// Returns whether the lap was an epoch, with one evaluation at its end. A run of its own would have had more.
     pub fn start_over(&mut self, step: f64) -> bool {
-        let is_epoch = self.evaluated.take() == Some((self.step, self.step));
+        // One that began further on than the next does was a resume.
+        let is_whole = std::mem::replace(&mut self.began, step) <= step;
+        let is_epoch = self.evaluated.take() == Some((self.step, self.step)) && is_whole;
         self.done += if is_epoch { self.step + f64::from(step == 0.0) } else { 0.0 };
         is_epoch
     }
