@@ -168,6 +168,25 @@ fn a_doubt_about_console_text_is_named_and_a_flag_settles_it() {
 }
 
 #[test]
+fn a_new_start_with_other_strides_is_no_second_writer() {
+    let rows = |steps: &[u32], level: f64| -> String {
+        let row = |&step: &u32| {
+            let loss = level + 100.0 / f64::from(step);
+            format!("{{\"step\": {step}, \"loss\": {loss}}}\n{{\"step\": {step}, \"val_loss\": {loss}}}\n")
+        };
+        steps.iter().map(row).collect()
+    };
+    for steps in [&[70, 140, 210, 280, 350, 420, 490][..], &[100, 300, 500, 700], &[100, 200, 220, 550, 600]] {
+        let found = Folder::with("log", rows(&[100, 200, 300, 400], 0.1) + &rows(steps, 0.5)).check("log");
+        assert_has(&found, json!({"runs.length": 2, "evaluations": steps.len()}));
+    }
+    // The one that lags goes on, so these are two.
+    let turns = [(&[100, 200, 300][..], 0.1), (&[100, 200], 0.5), (&[400, 500], 0.1), (&[300, 400], 0.5)];
+    let found = Folder::with("log", turns.map(|(steps, level)| rows(steps, level)).concat()).check("log");
+    assert_has(&found, json!({"runs.length": 1, "evaluations": 5}));
+}
+
+#[test]
 fn a_resume_that_ends_on_its_evaluation_is_no_epoch() {
     let run = log("step $N loss $T\nstep $N val loss $V") + "step 5 loss 0.2\nstep 5 val loss 0.6\nstep 3 loss 0.31\n";
     assert_has(&Folder::with("log", run).check("log"), json!({"evaluations": 2, "tentative": false}));

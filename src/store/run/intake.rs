@@ -303,6 +303,7 @@ impl Run {
         let left = self.get(id).filter(|series| series.len() > 1 && matches!(self.state, State::Going));
         let overlap = self
             .overlap
+            .filter(|overlap| overlap.covers(from))
             .or(left.map(|series| Overlap::new(id, self.position(series, series.len() - 2), series.last().position)));
         let firsts = [Some(id), intake.catalog.clock()].into_iter().flatten().filter_map(|id| self.get(id));
         let is_restart = firsts.map(|series| self.position(series, 0)).all(|first| !from.is_after(first));
