@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Class, Direction, Meaning, Mode, Split, is_learning_rate, split_of_file};
+use super::{Class, Direction, MEANS, Meaning, Mode, Split, is_in, is_learning_rate, split_of_file};
 use crate::{limits, text};
 
 /// A series' number within its log.
@@ -301,10 +301,13 @@ impl Catalog {
 
     fn offer_stand_in(&mut self, id: SeriesId, is_own_line: bool) {
         let meaning = self.meaning(id);
+        // `Dice mean`, over classes.
+        let is_mean = self.name(id).rsplit_once(' ').is_some_and(|(_, last)| is_in(MEANS, last));
         let kind = match () {
             () if !meaning.is_bare_score() || self.file_split.is_some() => return,
             () if is_own_line || meaning.is_held_out_by_custom() => StandIn::BesideAnyLoss,
             () if meaning.is_accuracy() => StandIn::Alone,
+            () if is_mean => StandIn::BesideAnyLoss,
             () => StandIn::BesideMarkedLoss,
         };
         if !self.admits(kind) {

@@ -21,7 +21,7 @@ pub use direction::Direction;
 pub use languages::{chinese_term, in_english};
 pub use meaning::Meaning;
 pub use secrets::{is_secret_name, is_secret_number, is_secret_text};
-pub use tables::{NOT_RATES, SUMMARIES, TRIALS};
+pub use tables::{MEANS, NOT_RATES, SUMMARIES, TRIALS};
 
 /// Which way is better.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -175,7 +175,7 @@ pub fn words(name: &str) -> Vec<String> {
         push_words(token, &mut found);
         // `cross_entropy` and `log_loss` are one word each.
         if let [.., first, second] = &mut found[..]
-            && first.len() > 1
+            && (first.len() > 1 || second == "index")
             && WORDS.contains_key(format!("{first}{second}").as_str())
             && second.starts_with(char::is_alphabetic)
         {

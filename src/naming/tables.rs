@@ -28,7 +28,8 @@ pub const METRICS: &[(Class, Mode, &str)] = &[
     (
         Score,
         Max,
-        "psnr reward return mcc matthews kappa qwk auprc aucpr prauc pck nds pq cider meteor r2 hmean spacyscore",
+        "psnr reward return mcc matthews kappa qwk auprc aucpr prauc pck nds pq cider meteor r2 hmean spacyscore \
+        cindex concordance",
     ),
     (Score, Min, "rmse mse l2 mae l1 error errors err merror wer cer fid mape smape rmsle msle nrmse mase wape rmspe"),
     (Score, Min, "eer der epe mpjpe crps quantile pinball huber poisson tweedie hinge cost ade fde absrel"),
@@ -139,6 +140,9 @@ pub const CONTROLS: &[(Control, &str)] = &[
 
 /// In place of a fold or at the start of a row, these mark a row that sums up others.
 pub const SUMMARIES: &str = "total totals sum mean avg average std overall";
+
+/// After the values for each class, these name the one for all.
+pub const MEANS: &str = "mean avg average";
 
 /// These mark a line or a label as no part of the training: a sanity check, or a search for a learning rate.
 pub const TRIALS: &str = "sanity sanity_check lr_find lr_finder lrfind lrfinder find_lr lr_range_test";

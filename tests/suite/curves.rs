@@ -36,7 +36,7 @@ fn a_job_that_is_learning_goes_on() {
         rows(1, &[f64::INFINITY; 5]).replace("inf", "Infinity"),
         rows(1, &[0.0, 0.0, 0.0, 0.0, 0.7]).replace("val_loss", "val_acc"),
         named.map(|(row, set)| row.replace('{', &format!("{{\"dataset\": \"{set}\", ")) + "\n").collect(),
-        [1, 8, 3, 6, 7, 9].map(|client| format!("Client {client} loss 0.{client} val_loss 0.{client}5\n")).concat(),
+        [1, 8, 3, 6, 7, 9].map(|site| format!("Site {site} loss 0.{site} val_loss 0.{site}5\n")).concat(),
         (1..6).map(|at| format!("lr_find iter {at} loss {at}.1 val_loss {at}.2\n")).collect::<String>()
             + "epoch 1 val_loss 2.3\n",
         "epoch 1 val loss 0.9\nepoch 2 val loss 0.8\n".to_owned()

@@ -168,6 +168,12 @@ fn a_doubt_about_console_text_is_named_and_a_flag_settles_it() {
 }
 
 #[test]
+fn batches_with_steps_of_their_own_do_not_arm() {
+    let run = log("step $N00 train loss $T\nval step 1 loss 0.$N\nval step 2 loss 0.9$N\nval loss $V");
+    assert_has(&Folder::with("log", run).check("log"), json!({"tentative": true}));
+}
+
+#[test]
 fn a_new_start_with_other_strides_is_no_second_writer() {
     let rows = |steps: &[u32], level: f64| -> String {
         let row = |&step: &u32| {

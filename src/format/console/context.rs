@@ -48,6 +48,10 @@ pub struct Context {
     has_begun: bool,
     /// The totals of training's counters: of its epochs, and of its steps or batches.
     totals: [Option<f64>; 2],
+    /// That of an evaluation's batches.
+    pass_total: Option<f64>,
+    /// Where the last line of training was.
+    trained: Position,
     section: Section,
     rounds: Rounds,
     trends: Trends,
@@ -63,6 +67,10 @@ fn has_training(catalog: &Catalog, entry: &Entry) -> bool {
     entry.points.iter().any(|&(id, _)| catalog.meaning(id).is_metric() && catalog.is_training(id))
 }
 
+fn is_untrained(catalog: &Catalog, entry: &Entry) -> bool {
+    catalog.train_loss().is_none() && !has_training(catalog, entry)
+}
+
 impl Context {
     pub fn new(keys: Keys) -> Self {
         Self {
@@ -74,6 +82,8 @@ impl Context {
             last: LastLine::default(),
             has_begun: false,
             totals: [None; 2],
+            pass_total: None,
+            trained: Position::default(),
             section: Section::default(),
             rounds: Rounds::default(),
             trends: Trends::default(),
@@ -103,6 +113,8 @@ impl Context {
             // Valid [20/20] loss 0.3       the last batch's, or the mean of all
             _ if self.last == LastLine::Batch && counter.is_some() => Backing::Guessed,
             _ if is_bar => Backing::Shown,
+            // With no training to compare it with, the counter in `Epoch 0 [100/900] val loss 0.5` may be of batches.
+            _ if counter.is_some() && own.epoch().is_some() && is_untrained(catalog, entry) => Backing::Guessed,
             _ => Backing::Stated,
         };
 
@@ -111,8 +123,12 @@ impl Context {
         }
         if let Some(name) = counter.and_then(|counter| self.pass_under_way(counter, catalog, entry)) {
             self.section.begin(name.as_bytes(), true, record.line);
-            self.last = LastLine::Batch;
+            (self.last, self.pass_total) = (LastLine::Batch, counter.map(|(_, total)| total));
             return entry.void = Some(Void::NoMeasurement);
+        }
+        // `[4/4] val loss 0.5` is at no step of training's.
+        if self.last == LastLine::Batch && counter.is_some_and(|ends| Some(ends) == own.step().zip(self.pass_total)) {
+            entry.stamp.position = own.with_step(None);
         }
         if self.last == LastLine::RecapHeading || (kind == LineKind::Sentence && self.section.has_results()) {
             entry.stamp.wording = Wording::Recap;
@@ -147,7 +163,10 @@ impl Context {
         self.find_step(counter.filter(|_| has_split), catalog, entry);
         self.locate(record, kind, entry);
         if entry.stamp.wording == Wording::Plain && entry.void.is_none() {
-            self.rounds.go(before, self.position);
+            // `val step 2 loss 0.5`, far behind training, may count an evaluation's batches.
+            if !has_split || !self.position.is_before(self.trained) || has_training(catalog, entry) {
+                self.rounds.go(before, self.position);
+            }
             self.note_training(counter, catalog, entry);
         }
         if has_split {
@@ -185,9 +204,17 @@ impl Context {
     /// The split of `Valid [3/20] loss 0.5`, if its counter is none of training's and so counts batches.
     fn pass_under_way(&self, (done, total): (f64, f64), catalog: &Catalog, entry: &Entry) -> Option<String> {
         let &(id, _) = entry.points.iter().find(|&&(id, _)| catalog.meaning(id).is_held_out_metric())?;
-        let is_trainings = self.totals.contains(&Some(total))
-            || [self.position.epoch(), self.position.step()].contains(&Some(done))
-            || (self.totals[1].is_none() && self.position.step().is_none_or(|step| step < done));
+        let has_epoch = entry.stamp.position.epoch().is_some();
+        let is_trainings = match self.trained.step() {
+            _ if self.totals.contains(&Some(total)) => true,
+            _ if self.pass_total == Some(total) => false,
+            _ if self.position.step() == Some(done) => true,
+            _ if self.position.epoch() == Some(done) && !has_epoch && self.totals[0].is_none() => true,
+            _ if self.totals[1].is_some() => false,
+            Some(step) => step < done,
+            // Training is printed by the epoch, or not at all.
+            None => self.trained.epoch().is_none() && (done > 1.0 || !has_epoch),
+        };
         let (split, _) = catalog.name(id).split_once(' ')?;
         (done < total && !is_trainings && !has_training(catalog, entry)).then(|| split.to_owned())
     }
@@ -201,7 +228,7 @@ impl Context {
             (Some(_), None, Some((done, total)))
                 if (done < total || (own.is_at(before) && before.step().is_some()))
                     && entry.points.iter().any(|&(id, _)| catalog.meaning(id).is_held_out_metric())
-                    && has_training(catalog, entry) =>
+                    && (has_training(catalog, entry) || is_untrained(catalog, entry)) =>
             {
                 done
             }
@@ -269,6 +296,7 @@ impl Context {
     fn note_training(&mut self, counter: Option<(f64, f64)>, catalog: &Catalog, entry: &Entry) {
         if has_training(catalog, entry) {
             self.rounds.train();
+            self.trained = self.position;
             self.totals[1] = counter.map(|(_, total)| total).or(self.totals[1]);
         }
         // Settings hold `epoch: 100` too, but neither a first epoch nor a metric that has come before.
@@ -314,8 +342,7 @@ impl Context {
             !is_stale
         });
         // A second pass under the same heading is of other weights or other data.
-        let is_inherited = entry.stamp.precision == Precision::Inherited;
-        if (turn == Turn::Unusual && is_inherited) || (turn > Turn::First && (is_covered || kind == LineKind::Cells)) {
+        if turn == Turn::Unusual || (turn > Turn::First && (is_covered || kind == LineKind::Cells)) {
             entry.stamp.wording = Wording::Recap;
         }
     }

@@ -117,6 +117,14 @@ impl Scanner {
     /// Adds what the text around an object says: `Epoch 3, val loss 0.5, scores: {...}`. Returns whether it is a recap.
     pub fn beside_object(&mut self, before: &[u8], after: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
         let text = without_escapes(before);
+        if let Some(name) = sentences::name_of_object(&text)
+            && matches!(self.lexicon.word(name).sense, Sense::Metric | Sense::Marked { .. })
+            && let [value, label] = [&b"value"[..], b"name"].map(|name| keys.key(name))
+            && batch.open_fields().iter().any(|field| field.key() == value)
+        {
+            batch.text(label, name);
+            return false;
+        }
         let seen = self.scan(&[Bar::find(&text).map_or(&text, |bar| bar.after), after], keys, batch);
         let label = seen.first_section.filter(|_| seen.pairs == 0).or(seen.section);
         if let Some(word) = label.filter(|word| word.is_held_out()) {
@@ -141,7 +149,7 @@ impl Scanner {
         if text.is_empty() {
             return false;
         }
-        if sentences::coco_summary(text, keys, batch) {
+        if sentences::coco_summary(text, keys, batch) || sentences::llm_c_row(text, keys, batch) {
             batch.end_record(Origin::Console(kind));
             return true;
         }
@@ -183,7 +191,8 @@ impl Scanner {
     ) -> Option<LineKind> {
         if seen.may_be_table()
             && !bar::is_drawn_in(text)
-            && let message = prefix::message(text)
+            && let message = table::without_tuples(prefix::message(text))
+            && let message = message.trim_ascii_end()
             && table::is_part(message, &mut self.lexicon)
         {
             batch.drop_open_fields();

@@ -9,6 +9,7 @@ use crate::format::record::{Batch, Key, KeyCache};
 use crate::naming::{self, Role, Split};
 
 const LONGEST_LIST: usize = 8;
+const MOST_PARTS: usize = 32;
 const EVAL: Word = Word { text: b"eval", sense: Sense::Section(Split::Validation) };
 
 /// What a line has shown beside its fields.
@@ -177,6 +178,12 @@ impl<'a, 'r> Pairs<'a, 'r> {
     #[inline]
     fn word(&mut self, text: &'a [u8], from: &'a [u8]) {
         let mut word = self.lexicon.word(text);
+        if word.sense.is_metric()
+            && matches!(self.tokens.rest(), [b' ', b'A'..=b'z', ..] | [b':', b' ', b'A'..=b'z', ..])
+            && self.parts(word)
+        {
+            return;
+        }
         let (seen, last) = (&mut self.seen, self.label.last());
         match word.sense {
             Sense::Metric if self.tokens.rest().starts_with(b",") => self.listed = self.listed.or(Some(from)),
@@ -204,6 +211,9 @@ impl<'a, 'r> Pairs<'a, 'r> {
             }
             Sense::Void | Sense::Trial => seen.void = seen.void.or(Some(word.sense)),
             Sense::Copy => self.copy = Some(text),
+            Sense::Set | Sense::Other if matches!(text, b"class" | b"Class" | b"client" | b"Client") => {
+                word = self.member(word, from)
+            }
             Sense::Batch if seen.is_held_out() => (seen.has_batches, seen.is_of_batch) = (true, true),
             // Sockeye numbers its evaluations: `Checkpoint [3] Validation-perplexity=9.1`.
             Sense::Recap if text == b"Checkpoint" && self.tokens.rest().starts_with(b" [") => {
@@ -244,6 +254,53 @@ impl<'a, 'r> Pairs<'a, 'r> {
             _ => {}
         }
         self.label.add(word);
+    }
+
+    /// Reads the rest of `Dice WT 0.89 TC 0.87 mean 0.88`, where the mean shows that one metric governs them all.
+    #[inline(never)]
+    fn parts(&mut self, metric: Word<'a>) -> bool {
+        let (mut ahead, mut parts) = (self.tokens, Vec::new());
+        loop {
+            let mut next = || ahead.find(|token| !matches!(token, Token::Assign | Token::Comma));
+            let Some(Token::Word(text)) = next() else { return false };
+            let is_mean = is_in(naming::MEANS, text);
+            if !is_mean && self.lexicon.word(text).sense != Sense::Other {
+                return false;
+            }
+            let Some(Token::Number(Number { value, out_of: None, .. })) = next() else { return false };
+            parts.push((text, value));
+            match parts.len() {
+                3.. if is_mean => break,
+                count if is_mean || count > MOST_PARTS => return false,
+                _ => ahead = Tokens::new(ahead.rest().strip_prefix(b"%").unwrap_or(ahead.rest())),
+            }
+        }
+        self.label.add(metric);
+        self.key(true);
+        let head = self.name.clone();
+        for (part, value) in parts {
+            self.add(&[&head, part].join(&b' '), value);
+        }
+        (self.tokens, self.seen.has_metric, self.seen.has_fraction) = (ahead, true, true);
+        self.seen.pairs += 1;
+        self.label.clear();
+        true
+    }
+
+    /// Takes the number of `Client 0` or `Class 3`, whose results are other series than the whole model's.
+    #[cold]
+    fn member(&mut self, word: Word<'a>, from: &'a [u8]) -> Word<'a> {
+        let (mut ahead, start) = (self.tokens, from.len() - self.tokens.rest().len() - word.text.len());
+        let Some(Token::Number(number)) = ahead.next() else { return word };
+        let text = &from[start..from.len() - ahead.rest().len()];
+        if text.contains(&b'.') || !number.is_whole() {
+            return word;
+        }
+        if word.sense == Sense::Set && self.seen.pairs == 0 {
+            self.add(word.text, number.value);
+        }
+        (self.tokens, self.copy) = (ahead, Some(text));
+        Word { text, sense: Sense::Copy }
     }
 
     fn links_to_split(&mut self, word: Word) -> bool {
@@ -377,7 +434,7 @@ impl<'a, 'r> Pairs<'a, 'r> {
         if number.out_of.is_some() && self.seen.pairs == 0 {
             self.is_meter = true;
             self.seen.counter = self.seen.counter.or(Some(number));
-            self.seen.has_batches |= self.has_epoch;
+            self.seen.has_batches |= self.has_epoch && self.seen.section.is_some();
         }
     }
 
@@ -423,6 +480,12 @@ impl<'a, 'r> Pairs<'a, 'r> {
         }
         if is_metric && let Some(split) = self.split_after() {
             self.begin_section(split);
+            while let Some((next, split, rest)) = self.next_with_split() {
+                let key = self.key(true);
+                self.add_key(key, number.value);
+                self.begin_section(split);
+                (number, self.tokens) = (next, rest);
+            }
         }
         let key = self.key(is_metric);
         // In `train=0.4, val=0.5, loss=0.2` each names one number, and no section.
@@ -456,6 +519,21 @@ impl<'a, 'r> Pairs<'a, 'r> {
     fn split_after(&mut self) -> Option<Word<'a>> {
         let word = self.lexicon.word(sentences::word_after_value(self.tokens.rest())?);
         matches!(word.sense, Sense::Section(_)).then_some(word)
+    }
+
+    /// The second number of `loss 0.4 (train) 0.5 (val)`, its split, and the text after that number.
+    #[cold]
+    fn next_with_split(&mut self) -> Option<(Number, Word<'a>, Tokens<'a>)> {
+        let mut ahead = self.tokens;
+        let is_between = |token: &Token| matches!(token, Token::Break | Token::Comma);
+        let mut tokens = ahead.by_ref().filter(|token| !is_between(token));
+        let [Some(Token::Open), _, Some(Token::Close), Some(Token::Number(number))] =
+            std::array::from_fn(|_| tokens.next())
+        else {
+            return None;
+        };
+        let split = self.lexicon.word(sentences::word_after_value(ahead.rest())?);
+        matches!(split.sense, Sense::Section(_)).then_some((number, split, ahead))
     }
 
     /// With no colon, `lr 0.1`, `val 0.5`, `val hmean 0.5` and `iter 9, mfu 12.4` are pairs. Prose is none.

@@ -156,3 +156,28 @@ pub fn coco_summary(line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool
     }
     has("@[ IoU=")
 }
+
+/// llm.c's `s:750 tel:4.7` and `s:750 trl:4.8 lr:0.0006`. Returns whether it is such a line.
+#[inline]
+pub fn llm_c_row(line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
+    let [b's', b':', b'0'..=b'9', ..] = line else { return false };
+    let mut parts = line.split(|byte| b" :".contains(byte));
+    if !matches!(parts.clone().nth(2), Some(b"tel" | b"trl" | b"eval")) {
+        return false;
+    }
+    while let (Some(name), Some(value)) = (parts.next(), parts.next().and_then(number::parse)) {
+        let name: &[u8] = match name {
+            b"s" => b"step",
+            b"tel" => b"val_loss",
+            b"trl" => b"train_loss",
+            name => name,
+        };
+        batch.number(keys.key(name), value);
+    }
+    true
+}
+
+/// The last word before MLPerf's `eval_accuracy: {"epoch": 3, "value": 0.6}`.
+pub fn name_of_object(before: &[u8]) -> Option<&[u8]> {
+    before.strip_suffix(b": ")?.rsplit(|&byte| byte == b' ').next().filter(|name| !name.is_empty())
+}

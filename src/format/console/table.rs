@@ -1,5 +1,10 @@
 //! Tables inside console text. A scanner passes their lines on as text, since a row means nothing without its header.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
 use super::LineKind;
 use super::tokens::{Number, Token, Tokens, is_in};
 use super::words::{Lexicon, Sense};
@@ -12,6 +17,10 @@ const BLANKS: &str = "- -- n/a na none";
 const TOTALS: &str = "all mean avg average overall total global";
 /// Under one of these, each row is about one class.
 const CLASSES: &str = "class classes category label";
+
+/// The columns of the `results.txt` that YOLOv5 and YOLOv7 write without a header, as `results.csv` names them.
+const YOLO_RESULTS: &str = "epoch gpu_mem train/box_loss train/obj_loss train/cls_loss train/loss labels img_size \
+    metrics/precision metrics/recall metrics/mAP_0.5 metrics/mAP_0.5:0.95 val/box_loss val/obj_loss val/cls_loss";
 
 type Span = std::ops::Range<usize>;
 
@@ -85,6 +94,25 @@ fn is_header(line: &[u8], lexicon: &mut Lexicon) -> bool {
     let splits = senses.iter().filter(|sense| matches!(sense, Sense::Section(_))).count();
     (is_spaced && (has_metric || splits > 1 || (senses[0].is_place() && senses.len() > 3)))
         || (has_metric && senses.len() > 2 && senses[0].is_place())
+}
+
+/// `epoch (val_ndcg, val_hr)` and `20 (0.51, 0.77)` with spaces for their brackets and commas. A shape is no tuple.
+pub fn without_tuples(line: &[u8]) -> Cow<'_, [u8]> {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        let item = r"(?:[A-Za-z][\w@/-]*|-?\d+\.[\de-]+|np\.float\d+\([\w.-]+\))";
+        [&format!(r"(?-u)^[\w ]+(?: +\({item}(?:, ?{item})+\))+$"), r"(?-u)np\.float\d+|[(,)]"]
+            .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+    });
+    if line.ends_with(b")") && PATTERNS[0].is_match(line) { PATTERNS[1].replace_all(line, b" ") } else { line.into() }
+}
+
+/// The names for a row such as `3/99 10.8G` and 13 numbers.
+fn yolo_names(line: &[u8], values: &[Span]) -> Option<Vec<String>> {
+    let [epoch, memory, ..] = values else { return None };
+    let is_yolo = values.len() == YOLO_RESULTS.split(' ').count()
+        && line[memory.clone()].ends_with(b"G")
+        && number(&line[epoch.clone()])?.out_of.is_some();
+    is_yolo.then(|| YOLO_RESULTS.split(' ').map(str::to_owned).collect())
 }
 
 pub fn is_part(line: &[u8], lexicon: &mut Lexicon) -> bool {
@@ -221,6 +249,7 @@ impl Tables {
         let label = label.map(String::from_utf8_lossy);
         let label = label.as_deref().map(|label| label.trim_end_matches(':'));
         let header = self.passing.iter().chain(&self.lasting).find_map(|header| header.names(label, values));
+        let header = header.or_else(|| yolo_names(line, values));
         for (name, span) in header.iter().flatten().zip(values) {
             let (cell, key) = (&line[span.clone()], self.keys.key(name.as_bytes()));
             match number(cell) {
