@@ -33,6 +33,7 @@ def traced(binary: Path, folder: Path) -> str:
     with (folder / "run.jsonl").open("a") as log:
         print(json.dumps({"step": 1001, "loss": 0.001, "val_loss": 0.005}), file=log)
     terminal.wait_for("1,001")
+    time.sleep(3)  # For the machine's first readings.
     terminal.press("q")
     while not (folder / "done").exists():
         time.sleep(0.1)
