@@ -253,7 +253,8 @@ def _may_rate_move(trainer: Trainer) -> bool:
         bool(trainer.lr_scheduler_configs)
         or steps_itself
         or not module.automatic_optimization
-        or has_foreign(trainer.callbacks, package.__name__.partition(".")[0])
+        # The first is our own.
+        or has_foreign(trainer.callbacks[1:], package.__name__.partition(".")[0])
     )
 
 
