@@ -16,6 +16,7 @@ use crate::job::Job;
 use crate::monitor::{self, Front, Monitor, Needs, Settings, Status};
 use crate::process::{BackgroundWriter, Signal, Signals};
 use crate::text;
+use crate::verdict::Diagnostic;
 
 /// A doubt about the metric may pass with the next row, which is often only a moment behind.
 const TIME_TO_CLEAR: Duration = Duration::from_secs(1);
@@ -154,6 +155,10 @@ impl Guarding {
                 "to guard several, watch their folder"
             };
             self.out.line(&format!("{}: a trainer that starts later is not guarded; {advice}", watch.name()));
+        }
+        let is_unheard = |watch: &Status| watch.is_stop_asked() && !watch.is_over() && !watch.listening().is_sure();
+        for watch in monitor.shown().filter(is_unheard) {
+            self.out.line(&format!("{}: warning: {}", watch.name(), Diagnostic::MayNotListen));
         }
         Some(self.status())
     }

@@ -94,3 +94,13 @@ fn inject_refuses_a_log_that_it_would_write_to() {
     assert_eq!((status, folder.names().len()), (2, 1));
     assert_says(&error, "would spoil results.csv");
 }
+
+#[test]
+fn a_guard_that_leaves_at_its_stop_says_if_that_may_be_in_vain() {
+    for (start, warns) in [("", true), (START, false)] {
+        let folder = Folder::with(LOG, start.to_owned() + &rows(1, &WORKED_EXAMPLE[..7]));
+        let mut guard = folder.guard("run.jsonl -p 3");
+        folder.append(LOG, rows(8, &WORKED_EXAMPLE[7..8]));
+        assert_eq!((guard.status(), guard.output().contains("may never look")), (0, warns));
+    }
+}
