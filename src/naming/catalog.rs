@@ -68,6 +68,8 @@ struct Named {
     stands_apart: bool,
     /// The best that it has had, in console text.
     backing: Option<Backing>,
+    /// How many of its values console text has given, whatever became of them.
+    printings: usize,
     /// Console text gives it several values in most evaluations.
     is_shared: bool,
     /// Set while a score with no split is offered for want of a held-out series.
@@ -189,6 +191,7 @@ impl Catalog {
             name: name.to_string(),
             stands_apart: false,
             backing: None,
+            printings: 0,
             is_shared: false,
             stand_in: None,
         });
@@ -199,7 +202,8 @@ impl Catalog {
 
     /// Notes how plainly one line has given a series' split.
     pub fn back(&mut self, id: SeriesId, backing: Backing) {
-        let known = &mut self.series[id.index()].backing;
+        let Named { backing: known, printings, .. } = &mut self.series[id.index()];
+        *printings += 1;
         *known = Some(backing).max(*known);
     }
 
@@ -212,6 +216,10 @@ impl Catalog {
     /// Whether it is a held-out series that was read from console text.
     pub fn is_printed(&self, id: SeriesId) -> bool {
         self.series[id.index()].backing.is_some()
+    }
+
+    pub fn printings(&self, id: SeriesId) -> usize {
+        self.series[id.index()].printings
     }
 
     pub fn imply_epochs(&mut self) {
@@ -314,7 +322,7 @@ impl Catalog {
             return;
         }
         // `PSNR Urban`
-        let head = || meaning.stem.split(' ').find_map(|word| Meaning::of(word).mode());
+        let head = || meaning.stem.split(' ').find_map(|word| Direction::of(word).mode());
         if let Some(mode) = meaning.mode().is_none().then(head).flatten() {
             self.guess_direction(id, mode);
         }

@@ -7,7 +7,7 @@ use crate::store::{Added, Ending, Notice};
 
 /// Another series has come so many times since the watched one last did, beyond its own habit.
 const QUIET_FOR: usize = 3;
-/// So many steps back, and more than one for so many evaluations, are the log's habit and no accidents.
+/// Fewer steps back than this are accidents, and not the log's habit.
 const HABITUAL: usize = 3;
 
 impl Verdict<'_> {
@@ -33,13 +33,25 @@ impl Verdict<'_> {
         }
     }
 
-    /// Whether evaluations in console text displace each other, or start over, too often to be one training's.
+    /// Whether most evaluations in console text displace another, or begin a run. Resumes and restarts do neither.
     fn is_misplaced(&self, id: SeriesId) -> bool {
-        let catalog = self.log.catalog();
-        let upsets = [Notice::Replaced, Notice::Resumed, Notice::Restarted];
-        let upsets: usize = upsets.into_iter().map(|notice| self.log.notices().count(notice)).sum();
-        let kept = || self.log.runs().iter().filter_map(|run| run.get(id)).map(|series| series.len()).sum::<usize>();
-        catalog.is_printed(id) && (catalog.has_implied_epochs() || (upsets >= HABITUAL && HABITUAL * upsets > kept()))
+        let (catalog, notices) = (self.log.catalog(), self.log.notices());
+        let series = || self.log.runs().iter().filter_map(|run| run.get(id));
+        let lengths = || series().map(|series| series.len());
+        let is_habit = |count: usize, others: usize| count >= HABITUAL && count > others;
+        let are_displaced = || {
+            let displaced: usize = series().filter_map(|series| Some(series.displaced()?.len())).sum();
+            let upsets = displaced + notices.count(Notice::Resumed);
+            // One resume may undo many evaluations, so those that remain are no measure.
+            let printed = catalog.printings(id).max(lengths().sum::<usize>() + upsets);
+            is_habit(upsets, printed - upsets)
+        };
+        let are_alone = || {
+            let alone = lengths().filter(|&length| length == 1).count();
+            notices.count(Notice::Restarted) >= HABITUAL
+                && is_habit(alone, lengths().filter(|&length| length > 1).sum())
+        };
+        catalog.is_printed(id) && (catalog.has_implied_epochs() || are_displaced() || are_alone())
     }
 
     pub fn no_direction(&self) -> Option<Diagnostic> {

@@ -168,6 +168,13 @@ fn a_doubt_about_console_text_is_named_and_a_flag_settles_it() {
 }
 
 #[test]
+fn printed_resumes_from_one_checkpoint_leave_the_rule_armed() {
+    let again = |time| format!("step 5 loss 0.2{time}\nstep 6 loss 0.1{time}\nstep 6 val loss 0.6{time}\n");
+    let run = log("step $N loss $T\nstep $N val loss $V") + &[1, 2, 3].map(again).concat();
+    assert_has(&Folder::with("log", run).check("log"), json!({"runs.length": 1, "tentative": false}));
+}
+
+#[test]
 fn batches_with_steps_of_their_own_do_not_arm() {
     let run = log("step $N00 train loss $T\nval step 1 loss 0.$N\nval step 2 loss 0.9$N\nval loss $V");
     assert_has(&Folder::with("log", run).check("log"), json!({"tentative": true}));

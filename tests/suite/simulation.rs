@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use rayon::prelude::*;
-use stopwatch_tui::verdict::Diagnostic;
 
 use crate::support::{Folder, LOG, STOP, Watcher};
 
@@ -172,14 +171,6 @@ impl History {
         self.look_soon();
         self.look(QUIET);
         self.look(QUIET);
-        // Printed steps that start over so often may be epochs, and the watch says so instead of stopping.
-        if matches!(
-            self.watcher.status().latest().and_then(|verdict| verdict.guess()),
-            Some(Diagnostic::UnclearPositions(_))
-        ) {
-            assert!(matches!(self.format, Format::Console), "a needless doubt, {}", self.context());
-            return self.is_behind_copy = false;
-        }
         let (best, wait) = self.truth.standing();
         assert!(wait < self.patience || self.truth.newest != Newest::News, "a missed stop, {}", self.context());
         if best.is_some() {

@@ -7,6 +7,8 @@ pub struct Laps {
     done: f64,
     /// As it was printed.
     step: f64,
+    /// The log's first step.
+    first: Option<f64>,
     /// The step at which this lap began, unless it is the first.
     began: f64,
     /// The steps of this lap's first and last evaluation.
@@ -23,7 +25,9 @@ impl Laps {
     pub fn start_over(&mut self, step: f64) -> bool {
         // One that began further on than the next does was a resume.
         let is_whole = std::mem::replace(&mut self.began, step) <= step;
-        let is_epoch = self.evaluated.take() == Some((self.step, self.step)) && is_whole;
+        // So was one that goes back only a little way, to a checkpoint.
+        let is_from_start = self.first.is_some_and(|first| step <= first) || 2.0 * step <= self.step;
+        let is_epoch = self.evaluated.take() == Some((self.step, self.step)) && is_whole && is_from_start;
         self.done += if is_epoch { self.step + f64::from(step == 0.0) } else { 0.0 };
         is_epoch
     }
@@ -31,6 +35,7 @@ impl Laps {
     /// The step in the whole run.
     #[inline]
     pub fn go_to(&mut self, step: f64) -> f64 {
+        self.first.get_or_insert(step);
         self.step = step;
         self.done + step
     }
