@@ -315,7 +315,7 @@ impl Catalog {
             () if !meaning.is_bare_score() || self.file_split.is_some() => return,
             () if is_own_line || meaning.is_held_out_by_custom() => StandIn::BesideAnyLoss,
             () if meaning.is_accuracy() => StandIn::Alone,
-            () if is_mean => StandIn::BesideAnyLoss,
+            () if is_mean || meaning.is_of_whole_set() => StandIn::BesideAnyLoss,
             () => StandIn::BesideMarkedLoss,
         };
         if !self.admits(kind) {

@@ -53,6 +53,8 @@ pub struct Facts<'a> {
     /// The rows of a series' first and last point, if it has any.
     pub rows: &'a dyn Fn(SeriesId) -> Option<RangeInclusive<usize>>,
     pub points: &'a dyn Fn(SeriesId) -> usize,
+    /// A series' first and last value.
+    pub ends: &'a dyn Fn(SeriesId) -> Option<(f64, f64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -96,7 +98,14 @@ impl Choice {
         if let Some(watched) = choice.watched {
             let said = stated.modes.iter().find(|(name, _)| name.eq_ignore_ascii_case(catalog.name(watched)));
             let given = overrides.mode.or(said.map(|(_, mode)| *mode));
-            choice.direction = given.map_or(catalog.meaning(watched).direction, Direction::Certain);
+            let meaning = catalog.meaning(watched);
+            // Training improves, so `train` shows which way is better for `val`.
+            let shown = || Direction::of_training((facts.ends)(partner.filter(|_| meaning.is_split_alone())?)?);
+            choice.direction = match (given, meaning.direction) {
+                (Some(mode), _) => Direction::Certain(mode),
+                (None, Direction::Unknown) => shown().unwrap_or_default(),
+                (None, direction) => direction,
+            };
         }
         choice
     }
@@ -110,6 +119,10 @@ impl Choice {
         let recurs = |&id: &SeriesId| (facts.points)(id) >= RECURRING && catalog.meaning(id).is_metric();
         if candidates.iter().any(recurs) {
             candidates.retain(|&id| (facts.points)(id) > 1);
+        }
+        // A recurring `val` says more than a closing score that names no split.
+        if candidates.iter().any(|&id| (facts.points)(id) >= RECURRING && catalog.meaning(id).is_split_alone()) {
+            candidates.retain(|&id| (facts.points)(id) > 1 || catalog.meaning(id).is_held_out());
         }
         let Some(first) = facts.pinned.or(candidates.first().copied()) else { return Self::default() };
         // `val_loss` up to a resume and `val/loss` after it are one series, and no rivals.

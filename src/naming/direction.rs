@@ -23,6 +23,12 @@ impl Direction {
         }
     }
 
+    /// A guess from the first and the newest value of a training series, if it has moved.
+    pub fn of_training((first, newest): (f64, f64)) -> Option<Self> {
+        let order = newest.partial_cmp(&first).filter(|order| order.is_ne())?;
+        Some(Self::Guessed(if order.is_gt() { Mode::Max } else { Mode::Min }))
+    }
+
     pub(super) fn of(name: &str) -> Self {
         // `mAP (11 points)` is most likely a mean average precision.
         match (Self::of_words(name), name.split_once(" (")) {

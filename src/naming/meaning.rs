@@ -92,7 +92,28 @@ impl Meaning {
         }
         meaning.stem = stem.join(" ");
         meaning.rank_cutoffs(&stem);
+        // Not `per_epoch`, whose second word is no part of the stem.
+        if !meaning.is_per_batch && !has(tables::NEUTRAL) {
+            meaning.guess_error_rate(&stem);
+        }
         meaning
+    }
+
+    /// `wer_clean` is most likely an error rate. So are `per` and `per_de`, of phonemes, but not `per_class`.
+    fn guess_error_rate(&mut self, stem: &[&str]) {
+        let is_rate = match *stem {
+            ["per"] => true,
+            ["per", language] => language.len() == 2 && !is_in("ep it ms px op", language),
+            [rate, set] => {
+                is_in(tables::ERROR_RATES, rate)
+                    && ![tables::REVERSALS, tables::INVERSES, tables::NEGATIONS].iter().any(|list| is_in(list, set))
+                    && !WORDS.contains_key(set)
+            }
+            _ => false,
+        };
+        if is_rate && self.is_measure && self.direction == Direction::Unknown {
+            (self.class, self.direction) = (self.class.min(Class::Minor), Direction::Guessed(Mode::Min));
+        }
     }
 
     /// By convention, top-1 accuracy and mAP over IoU 50 to 95 are the plain ones.
@@ -155,6 +176,23 @@ impl Meaning {
             && matches!(self.class, Class::Score | Class::Minor)
             && !self.is_reward()
             && !self.stem.split(' ').any(|word| is_in(tables::DOUBTFUL_SCORES, word))
+    }
+
+    /// Averages over classes and rates of decoded text are seldom worked out on training batches.
+    pub fn is_of_whole_set(&self) -> bool {
+        let mut words = self.stem.split(' ');
+        self.stem.starts_with("m f")
+            || words.any(|word| is_in(tables::AVERAGES, word))
+            || self
+                .stem
+                .split(' ')
+                .next()
+                .is_some_and(|word| is_in(tables::ERROR_RATES, word) && self.mode() == Some(Mode::Min))
+    }
+
+    /// `val` or `Valid`, with no word for what is measured.
+    pub fn is_split_alone(&self) -> bool {
+        self.split.is_some() && self.stem.is_empty()
     }
 
     /// Trainers count it on training batches as a matter of course.

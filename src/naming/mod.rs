@@ -215,9 +215,19 @@ fn push_words(token: &str, found: &mut Vec<String>) {
         lower.split_at_checked(at).is_some_and(|(split, rest)| split_word(split).is_some() && is_in("loss acc", rest))
     }) {
         found.extend([lower[..at].to_owned(), lower[at..].to_owned()]);
+    } else if let Some((average, score)) = averaged_score(&lower) {
+        found.extend([average.to_owned(), score.to_owned()]);
     } else if !lower.is_empty() {
         found.push(lower);
     }
+}
+
+/// The two words of `macrof1` or `mf1`.
+fn averaged_score(word: &str) -> Option<(&str, &str)> {
+    let spelled = tables::AVERAGES.split(' ').find_map(|average| word.strip_prefix(average));
+    let initialled = || word.strip_prefix(['m', 'w']).filter(|score| is_in(tables::CLASS_SCORES, score));
+    let score = spelled.filter(|score| matches!(WORDS.get(score), Some(Word::Metric { .. }))).or_else(initialled)?;
+    Some(word.split_at(word.len() - score.len()))
 }
 
 /// A field's role, and its rank among the fields of that role: the lowest wins.

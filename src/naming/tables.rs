@@ -23,7 +23,7 @@ pub const METRICS: &[(Class, Mode, &str)] = &[
     (
         Score,
         Max,
-        "map ap miou meaniou meaniu auc auroc rocauc accuracy accuracies acc accu accy accuarcy accurancy acurracy accracy bacc f1 f1score exactmatch dice dsc iou ndcg mrr bleu sacrebleu chrf rouge",
+        "map ap miou meaniou meaniu auc auroc rocauc accuracy accuracies acc accu accy accuarcy accurancy acurracy accracy bacc f1 f1score fb1 exactmatch dice dsc iou ndcg mrr bleu sacrebleu chrf rouge",
     ),
     (
         Score,
@@ -34,7 +34,8 @@ pub const METRICS: &[(Class, Mode, &str)] = &[
     (Score, Min, "rmse mse l2 mae l1 error errors err merror wer cer fid mape smape rmsle msle nrmse mase wape rmspe"),
     (Score, Min, "eer der epe mpjpe crps quantile pinball huber poisson tweedie hinge cost ade fde absrel"),
     (Minor, Max, "ssim precision prec recall sensitivity specificity jaccard fscore fbeta f2 ar hit hits hr"),
-    (Minor, Max, "em corr pearson pearsonr spearman spearmanr srcc plcc gini success pesq stoi sdr sisdr snr"),
+    (Minor, Max, "em corr corrcoef pearson pearsonr spearman spearmanr srcc srocc plcc krcc krocc kendall kendalltau"),
+    (Minor, Max, "gini success pesq stoi sdr sisdr snr"),
     (Minor, Min, "lpips brier ece nme kid kl kld hausdorff hd95 chamfer"),
 ];
 
@@ -42,6 +43,12 @@ pub const METRICS: &[(Class, Mode, &str)] = &[
 pub const ACCURACIES: &str = "top";
 pub const COSTLY_SCORES: &str =
     "miou meaniou meaniu ndcg mrr hr hit hits bleu sacrebleu chrf rouge cider meteor fid kid eer";
+/// Ways to average a score over classes, which may be joined to its name: `macrof1`.
+pub const AVERAGES: &str = "macro micro weighted";
+/// Before these, an initial stands for the average: `mf1`, `wf1`.
+pub const CLASS_SCORES: &str = "f1 fscore dice dsc auc auroc precision recall";
+/// Error rates of decoded text, which are often given for each language or set: `wer_clean`.
+pub const ERROR_RATES: &str = "wer cer per";
 /// With no split, these are as likely to be what training minimises, a setting or a status.
 pub const DOUBTFUL_SCORES: &str =
     "cost l1 l2 mse huber hinge quantile pinball poisson tweedie kl kld chamfer precision success error errors err snr";
@@ -53,7 +60,7 @@ pub const REVERSALS: &str =
 /// Words that name a variant, a part or a unit of a metric, and leave its direction alone.
 pub const VARIANTS: &str = "macro micro weighted balanced binary categorical sparse multi multilabel class classes label \
     root squared square absolute abs percentage log logarithmic normalized normalised norm median smoothed ema rate coef \
-    coeff coefficient correlation corrcoef cosine index roc pr curve lsum token tokens word char character words pixel sample \
+    coeff coefficient correlation cosine index roc pr curve lsum token tokens word char character words pixel sample \
     per bbox box segm seg mask cls obj coco small medium large simple main lm mlm recon rec reconstruction reg \
     dataloader idx set nats bits byte seconds sec ms mm cm px db ev mev kcal deg pct percent rollout episode ep";
 /// Words that do not make a series any less the plain one.

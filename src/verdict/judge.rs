@@ -75,9 +75,16 @@ impl Judge {
         let catalog = log.catalog();
         let rows = |id| run.get(id).map(|series| series.row(0)..=series.row(series.len() - 1));
         let points = |id| run.get(id).map_or(0, Series::len);
+        let ends = |id| run.get(id).map(|series| (series.values().get(0), series.values().get(series.len() - 1)));
         let pinned = self.pinned.as_deref().and_then(|name| catalog.find(name)).filter(|&id| run.get(id).is_some());
-        let facts =
-            Facts { overrides: terms.overrides, stated: run.fit().stated(), pinned, rows: &rows, points: &points };
+        let facts = Facts {
+            overrides: terms.overrides,
+            stated: run.fit().stated(),
+            pinned,
+            rows: &rows,
+            points: &points,
+            ends: &ends,
+        };
         let before = std::mem::replace(&mut self.choice, Choice::of(catalog, &facts));
         let stored = self.choice.watched.and_then(|id| run.get(id));
         let mut unchanged = match (&self.judged, stored) {

@@ -175,6 +175,23 @@ fn printed_resumes_from_one_checkpoint_leave_the_rule_armed() {
 }
 
 #[test]
+fn improvements_alone_are_shown_and_do_not_arm() {
+    let run = log("Metric val_loss improved by 0.050 >= min_delta = 0.0. New best score: $T");
+    assert_has(&Folder::with("log", run).check("log"), json!({"metric": "improved val_loss", "tentative": true}));
+}
+
+#[test]
+fn a_bare_train_shows_the_direction_of_a_bare_val() {
+    for (name, text, mode) in [
+        ("log.json", r#"{"train": [0.9, 0.7, 0.5], "val": [0.8, 0.7, 0.75]}"#, "min"),
+        ("log.csv", "epoch,train,val\n1,0.5,0.6\n2,0.7,0.7\n3,0.9,0.65\n", "max"),
+    ] {
+        let expected = json!({"metric": "val", "mode": mode, "tentative": true, "best.evaluation": 2});
+        assert_has(&Folder::with(name, text).check(name), expected);
+    }
+}
+
+#[test]
 fn batches_with_steps_of_their_own_do_not_arm() {
     let run = log("step $N00 train loss $T\nval step 1 loss 0.$N\nval step 2 loss 0.9$N\nval loss $V");
     assert_has(&Folder::with("log", run).check("log"), json!({"tentative": true}));

@@ -108,7 +108,7 @@ impl Context {
         let (split, counter) = self.notes(record);
         let has_split = entry.points.iter().any(|&(id, _)| catalog.meaning(id).split.is_some());
         let mut backing = match kind {
-            LineKind::PassBar => Backing::Guessed,
+            LineKind::PassBar | LineKind::Improvement => Backing::Guessed,
             // Valid [19/20] loss 0.7
             // Valid [20/20] loss 0.3       the last batch's, or the mean of all
             _ if self.last == LastLine::Batch && counter.is_some() => Backing::Guessed,
@@ -118,7 +118,10 @@ impl Context {
             _ => Backing::Stated,
         };
 
-        if !self.has_begun && self.is_setting(kind, catalog, entry) {
+        // Improvements are read only for want of the evaluations themselves.
+        let is_needless = kind == LineKind::Improvement
+            && catalog.candidates().iter().any(|&other| entry.points.iter().all(|&(id, _)| id != other));
+        if is_needless || (!self.has_begun && self.is_setting(kind, catalog, entry)) {
             return entry.void = Some(Void::NoMeasurement);
         }
         if let Some(name) = counter.and_then(|counter| self.pass_under_way(counter, catalog, entry)) {

@@ -50,6 +50,8 @@ pub enum LineKind {
     Sentence,
     /// `Best model: val loss 0.5`
     Recap,
+    /// `Metric val_loss improved. New best score: 0.5`. The evaluations that did not improve are missing.
+    Improvement,
     /// A full progress bar, which goes on showing old values.
     Bar,
     /// `Validating: 100%|██| 9/9 [00:01<00:00, loss=0.4]`, whose loss may be the last batch's.
@@ -189,6 +191,11 @@ impl Scanner {
         keys: &mut KeyCache,
         batch: &mut Batch,
     ) -> Option<LineKind> {
+        if let Some((metric, value)) = sentences::improvement(text) {
+            batch.drop_open_fields();
+            batch.number(keys.key(&[b"improved ", metric].concat()), value);
+            return Some(LineKind::Improvement);
+        }
         if seen.may_be_table()
             && !bar::is_drawn_in(text)
             && let message = table::without_tuples(prefix::message(text))

@@ -5,8 +5,10 @@ use rustc_hash::FxHashSet;
 use crate::format::{LineNumber, Position};
 use crate::naming::{Backing, Catalog, Meaning, SeriesId};
 
-/// Before training, a heading may be a key in printed settings, so it reaches no further than this.
+/// Before training, a heading may be a key in printed settings, so it surely reaches no further than this.
 const REACH_IN_PREAMBLE: u32 = 2;
+/// So far below it, a line may still be a first evaluation, though not surely.
+const UNSURE_REACH_IN_PREAMBLE: u32 = 3;
 const SHAPES_REMEMBERED: usize = 1024;
 
 /// A line with values, none of which names a split.
@@ -110,9 +112,12 @@ impl Open {
         let distance = line.number.zip(self.line).map_or(0, |(line, heading)| line.get().saturating_sub(heading.get()));
         let moves_on = line.own.is_known() && !line.own.is_at(line.current);
         self.is_firm &= !((line.own.is_known() && moves_on) || (distance > 1 && (line.own.is_known() || is_plain)));
+        self.is_firm &= self.has_metric || !line.is_in_preamble || distance <= REACH_IN_PREAMBLE;
         match self.has_metric {
             _ if line.is_training => true,
-            false => (line.is_in_preamble && distance > REACH_IN_PREAMBLE) || (moves_on && !self.may_name_place(line)),
+            false => {
+                (line.is_in_preamble && distance > UNSURE_REACH_IN_PREAMBLE) || (moves_on && !self.may_name_place(line))
+            }
             true => is_plain || moves_on || line.points.iter().any(|(id, _)| self.covered.contains(id)),
         }
     }

@@ -181,3 +181,9 @@ pub fn llm_c_row(line: &[u8], keys: &mut KeyCache, batch: &mut Batch) -> bool {
 pub fn name_of_object(before: &[u8]) -> Option<&[u8]> {
     before.strip_suffix(b": ")?.rsplit(|&byte| byte == b' ').next().filter(|name| !name.is_empty())
 }
+
+/// The metric and its value in Lightning's `Metric val_loss improved by 0.1 >= min_delta = 0.0. New best score: 0.4`.
+pub fn improvement(text: &[u8]) -> Option<(&[u8], f64)> {
+    let (metric, rest) = str::from_utf8(text.strip_prefix(b"Metric ")?).ok()?.split_once(" improved")?;
+    Some((metric.as_bytes(), rest.rsplit_once("New best score:")?.1.trim().parse().ok()?))
+}

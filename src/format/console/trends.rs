@@ -20,10 +20,10 @@ impl Trends {
                 _ if meaning.class != Class::Unknown || !meaning.is_measure => {}
                 Some(Split::Train) => self.training.entry(meaning.stem.clone()).or_insert((value, value)).1 = value,
                 Some(_)
-                    if let Some(&(first, newest)) =
-                        self.training.get(&meaning.stem).filter(|ends| ends.0 != ends.1) =>
+                    if let Some(mode) =
+                        self.training.get(&meaning.stem).and_then(|&ends| Direction::of_training(ends)?.mode()) =>
                 {
-                    catalog.guess_direction(id, if newest > first { Mode::Max } else { Mode::Min })
+                    catalog.guess_direction(id, mode)
                 }
                 Some(_) if matches!(meaning.direction, Direction::Guessed(_)) => {
                     let [first, least, greatest] = self.own.entry(id).or_insert([value; 3]);
