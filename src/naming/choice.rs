@@ -101,9 +101,16 @@ impl Choice {
             let meaning = catalog.meaning(watched);
             // Training improves, so `train` shows which way is better for `val`.
             let shown = || Direction::of_training((facts.ends)(partner.filter(|_| meaning.is_split_alone())?)?);
+            // `dev_loss -5754 | -5667` may be a log-likelihood, unless a training loss of its kind falls.
+            let negative = |id| (facts.ends)(id).filter(|(first, last)| first.max(*last) < 0.0);
+            let training = || catalog.train_loss().filter(is_other).and_then(negative);
+            let may_be_negated = || negative(watched).is_some() && training().is_none_or(|(first, last)| last >= first);
             choice.direction = match (given, meaning.direction) {
                 (Some(mode), _) => Direction::Certain(mode),
                 (None, Direction::Unknown) => shown().unwrap_or_default(),
+                (None, Direction::Certain(Mode::Min)) if meaning.is_loss() && may_be_negated() => {
+                    Direction::Likely(Mode::Min)
+                }
                 (None, direction) => direction,
             };
         }

@@ -8,7 +8,8 @@ use super::{Class, Mode, WORDS, Word, is_in, tables, words};
 pub enum Direction {
     #[default]
     Unknown,
-    /// The name is a known metric of something unknown: `val_wiki_ppl`. A stop needs the curve to agree.
+    /// The name is a known metric of something unknown: `val_wiki_ppl`, or a loss is below zero. A stop needs the
+    /// curve to agree.
     Likely(Mode),
     Certain(Mode),
     /// The name holds no metric, and only the rest of its line suggests one: `Loss: 0.4, Valid: 71.2`.

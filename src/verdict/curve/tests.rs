@@ -93,6 +93,11 @@ fn what_they_suggest_holds_the_stop_until_the_run_is_done_learning() {
         ("two seeds at one position", "epoch 1 val_loss 9 | epoch 1 val_loss 1 | epoch 2 val_loss 8 | epoch 2 val_loss 2 | epoch 3 val_loss 7 | epoch 3 val_loss 3 | epoch 4 val_loss 6 | epoch 4 val_loss 4".to_owned(), "taking-turns", 4),
         ("single batches", "loss 1 | val_loss 0.5 | val_loss 0.9 | val_loss 0.7 | val_loss 0.8".to_owned(), "bursts", 4),
         ("a name that misleads", epochs("0.1 0.3 0.4 0.5").replace("val_loss", "val_cleared_error"), "wrong-way", 4),
+        ("a likelihood that is called a loss", epochs("-9.0 -8.0 -7.5 -7.2"), "wrong-way", 4),
+        ("the same, alone", "val_loss -9 | val_loss -8 | val_loss -7 | val_loss -6".to_owned(), "wrong-way", 4),
+        ("the same in training", steps("-9.5/-9.0 -8.2/-8.0 -7.6/-7.5 -7.1/-7.2"), "wrong-way", 4),
+        ("a negative loss that overfits at once", steps("-9.5/-9.0 -10/-8.0 -11/-7.5 -12/-7.2"), "stop", 4),
+        ("a negative loss that fell", epochs("-1.0 -9.0 -8.0 -7.5 -7.2"), "stop", 5),
         ("a name that does not", epochs("0.9 0.4 0.5 0.5 0.6").replace("val_loss", "val_cleared_error"), "stop", 5),
     ]);
 }
