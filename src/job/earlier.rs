@@ -29,6 +29,8 @@ pub struct Earlier {
     is_named: bool,
     /// When our folder was made, by the clock that dates their logs too.
     began: Option<SystemTime>,
+    /// Our output has been tried. The log may yet take its place, and is tried too.
+    has_tried_output: bool,
 }
 
 fn made(folder: &Path) -> Option<SystemTime> {
@@ -78,7 +80,13 @@ impl Earlier {
         let is_continued =
             |name: &str| continued.iter().any(|copy| copy.split_once(' ').is_some_and(|copy| copy.1 == name));
         let runs = runs.into_iter().filter(|(name, _)| !is_continued(name)).map(|(_, run)| run).collect();
-        Self { own_folder: own_folder.to_owned(), runs, is_named: false, began: made(own_folder) }
+        Self {
+            own_folder: own_folder.to_owned(),
+            runs,
+            is_named: false,
+            began: made(own_folder),
+            has_tried_output: false,
+        }
     }
 
     /// Call before `latest` is moved on, since it may be what was named.
@@ -94,7 +102,13 @@ impl Earlier {
     pub fn named(own_folder: &Path, folder: PathBuf) -> Self {
         let record = sighting(&folder).map(|sighting| sighting.record().clone());
         let runs = vec![Forerunner { folder, record, is_same_job: true }];
-        Self { own_folder: own_folder.to_owned(), runs, is_named: true, began: made(own_folder) }
+        Self {
+            own_folder: own_folder.to_owned(),
+            runs,
+            is_named: true,
+            began: made(own_folder),
+            has_tried_output: false,
+        }
     }
 
     /// Of the same job, where the Python package may find its weights.
@@ -103,9 +117,20 @@ impl Earlier {
         same.filter_map(|run| std::path::absolute(run.folder.join(RUN_LOG)).ok())
     }
 
-    /// Call at the first evaluation. Copies in the log that `watch` continues, and returns its folder and
-    /// record, or why that is not certain. `None` if this is no resume.
-    pub(super) fn adopt(self, watch: Status, settings: &Settings) -> Option<Result<(PathBuf, Option<Record>), String>> {
+    /// Whether `watch` shows a first evaluation that [`Self::adopt`] has not been tried on.
+    pub(super) fn is_due(&self, watch: Status) -> bool {
+        watch.latest().is_some_and(|run| run.evaluations() > 0)
+            && !(self.has_tried_output && watch.source().is_stand_in)
+    }
+
+    /// Copies in the log that `watch` continues, and returns its folder and record, or why that is not certain.
+    /// `None` if this is no resume.
+    pub(super) fn adopt(
+        &mut self,
+        watch: Status,
+        settings: &Settings,
+    ) -> Option<Result<(PathBuf, Option<Record>), String>> {
+        self.has_tried_output = watch.source().is_stand_in;
         let ours = watch.latest()?;
         let (says, opening) = (ours.run().fit().resume(), ours.run().rows().position(0));
         let is_at_start =
@@ -113,7 +138,7 @@ impl Earlier {
         if !self.is_named && (says == Some(false) || (says.is_none() && is_at_start)) {
             return None;
         }
-        let (same, others): (Vec<_>, Vec<_>) = self.runs.into_iter().partition(|run| run.is_same_job);
+        let (same, others): (Vec<_>, Vec<_>) = self.runs.iter().partition(|run| run.is_same_job);
         let settings = settings.only_reading();
         let mut reaching = Vec::new();
         for run in same.into_iter().chain(others.into_iter().take(MOST_STRANGERS)) {
@@ -134,7 +159,7 @@ impl Earlier {
         reaching.retain(|(is_same, ..)| *is_same);
         Some(match (reaching.pop(), reaching.len()) {
             (Some((_, run, files)), 0) => match copy_in(&files, &run.folder, &self.own_folder.join(EARLIER)) {
-                Ok(()) => Ok((run.folder, run.record)),
+                Ok(()) => Ok((run.folder.clone(), run.record.clone())),
                 Err(error) => Err(format!("the log in {} cannot be copied ({error})", text::path(&run.folder))),
             },
             (Some(_), more) => Err(format!("{} unfinished runs of this command reach this far", more + 1)),

@@ -158,9 +158,13 @@ impl Job {
     }
 
     fn look_for_resume(&mut self) {
-        let has_evaluated = |_: &mut Earlier| self.monitor.status(0).latest().is_some_and(|run| run.evaluations() > 0);
-        let Some(earlier) = self.earlier.take_if(has_evaluated) else { return };
-        let Some(adopted) = earlier.adopt(self.monitor.status(0), self.monitor.settings()) else { return };
+        let Some(mut earlier) = self.earlier.take_if(|earlier| earlier.is_due(self.monitor.status(0))) else { return };
+        let watch = self.monitor.status(0);
+        let adopted = earlier.adopt(watch, self.monitor.settings());
+        if watch.source().is_stand_in && !matches!(adopted, Some(Ok(_))) {
+            self.earlier = Some(earlier);
+        }
+        let Some(adopted) = adopted else { return };
         if let Ok((_, record)) = &adopted {
             self.monitor.tell(0, Command::ReadAnew);
             if let Some((duty, record)) = self.duty.as_mut().zip(record.as_ref()) {

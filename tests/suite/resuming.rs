@@ -69,6 +69,17 @@ fn printed_metrics_are_resumed_too() {
 }
 
 #[test]
+fn a_result_that_is_printed_before_the_first_row_does_not_hide_the_resume() {
+    let folder = crashed("");
+    folder.write("trainer", format!("echo Epoch 8 val acc 0.7; until [ -e seen ]; do sleep 0.02; done\n{TRAINER}"));
+    let mut job = start(&folder, RUN, rows(8, &[0.58]), "new best");
+    folder.write("seen", "");
+    job.wait_for("with its counter and best");
+    assert_eq!(job.status(), 0);
+    assert_has(&folder.check(LATEST), json!({"best.epoch": 5, "ended.how": "stopped"}));
+}
+
+#[test]
 fn what_is_not_certain_is_not_adopted() {
     let declaring = |fields: &str| format!("{{\"event\": \"start\", {fields}}}\n");
     let with_rate = |rate: f64| declaring(&format!("\"params\": {{\"lr\": {rate}}}"));
